@@ -1,0 +1,114 @@
+package supervisor
+
+import "slices"
+
+// This file starts a node's children in order and stops them in reverse.
+
+func (n *node) addChild(spec Spec) {
+	c := &child{supervisor: n, spec: spec, path: n.childPath(spec.Name), position: n.nextPosition}
+	n.nextPosition++
+	c.enter(Waiting)
+	n.tree.byPath[c.path] = c
+	n.children.add(c)
+	n.toStart.add(c)
+}
+
+func (n *node) removeChild(c *child) {
+	c.cancelBackoff()
+	n.toStart.remove(c)
+	if c.node != nil {
+		n.queueStop(c, fateRemove, ReasonShutdown)
+		return
+	}
+	n.children.remove(c)
+	delete(n.tree.byPath, c.path)
+	n.emit(c, Event{Kind: Removed})
+	for _, done := range c.onRemove {
+		done <- nil
+	}
+}
+
+// startNext starts the next child whose turn it is, and reports whether one is starting.
+func (n *node) startNext() bool {
+	if n.starting != nil {
+		return true
+	}
+	if len(n.toStart) == 0 || n.toStart[0].held() {
+		return false
+	}
+	groupBegins := n.record.spec.Strategy == OneForAll && n.toStart[0] == n.children[0]
+	if groupBegins && slices.ContainsFunc(n.toStart, (*child).held) {
+		return false
+	}
+	n.starting, n.toStart = n.toStart[0], n.toStart[1:]
+	n.launch(n.starting)
+	return true
+}
+
+func (n *node) launch(c *child) {
+	successor := newNode(n.tree, n, c)
+	successor.pid = n.ctx.Spawn(successor.props())
+}
+
+func (n *node) childStarted(c *child) {
+	if c.state != Starting {
+		return
+	}
+	if n.starting == c {
+		n.starting = nil
+	}
+	c.enter(Running)
+	n.emit(c, Event{Kind: Started})
+}
+
+// queueStop has a live child stopped once every later child in the queue has gone.
+func (n *node) queueStop(c *child, f fate, reason StopReason) {
+	n.doom(c, f, reason)
+	n.toStop.add(c)
+}
+
+func (n *node) doom(c *child, f fate, reason StopReason) {
+	c.fate = f
+	if !c.stopSent {
+		c.reason = reason
+	}
+	if c.state != Stopping {
+		c.enter(Stopping)
+	}
+	if n.starting == c {
+		n.starting = nil
+	}
+}
+
+func (n *node) sendStop(c *child) {
+	if !c.stopSent {
+		c.stopSent = true
+		life, reason := c.node, c.reason
+		life.post(func() { life.stop(reason) })
+	}
+}
+
+// stopNext stops the last child in the queue, and reports whether there is one.
+func (n *node) stopNext() bool {
+	if len(n.toStop) == 0 {
+		return false
+	}
+	n.sendStop(n.toStop[len(n.toStop)-1])
+	return true
+}
+
+func (n *node) childStopped(c *child, problem error) {
+	c.node = nil
+	n.toStop.remove(c)
+	n.emit(c, Event{Kind: Stopped, Reason: c.reason, Err: problem})
+	switch c.fate {
+	case fateRestart:
+		n.scheduleRestart(c)
+	case fatePark:
+		n.park(c)
+	case fateStay:
+		c.enter(Exited)
+	case fateRemove:
+		n.removeChild(c)
+	}
+}

@@ -1,0 +1,46 @@
+package process
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"syscall"
+	"time"
+)
+
+// killTimeout bounds the wait for a process that the kernel holds in uninterruptible sleep.
+const killTimeout = 30 * time.Second
+
+// Identity names one process for all time: a pid is reused, but never with the
+// same start time within one boot. The zero value names none.
+type Identity struct {
+	PID       int    `json:"pid"`
+	StartTime uint64 `json:"startTime"`
+	BootID    string `json:"bootId"`
+}
+
+// Kill ends the process and, if Start started it, its descendants, and waits
+// until they have gone. It is harmless when they have gone already.
+func (id Identity) Kill() error {
+	ctx, cancel := context.WithTimeout(context.Background(), killTimeout)
+	defer cancel()
+	// A member may fork between the search and the signal, so search until none is left.
+	for family := id.family(); len(family) > 0; family = id.family() {
+		var problems error
+		for _, member := range family {
+			if err := member.Signal(syscall.SIGKILL); err != nil && !errors.Is(err, os.ErrProcessDone) {
+				problems = errors.Join(problems, fmt.Errorf("killing process %d: %w", member.PID, err))
+			}
+		}
+		if problems != nil {
+			return problems
+		}
+		for _, member := range family {
+			if err := member.Wait(ctx); err != nil {
+				return fmt.Errorf("process %d is still there after SIGKILL: %w", member.PID, err)
+			}
+		}
+	}
+	return nil
+}

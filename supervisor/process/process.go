@@ -1,0 +1,169 @@
+// Package process starts OS processes so that they and their descendants can be
+// found and ended later, even by another program, without ever signalling a
+// stranger that has reused a pid.
+//
+// It is rd's own wiring and may change in any release. Other programs use
+// supervisor.Command.
+package process
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"time"
+)
+
+// drainTimeout bounds the wait for the last output of processes that have gone.
+const drainTimeout = time.Second
+
+// Command describes a process to start.
+type Command struct {
+	Args []string
+	Dir  string
+	// Env is nil to keep ours. /bin/sh passes it on, and may drop a name that a shell cannot hold.
+	Env []string
+	// Output gets standard output and standard error; nil discards them. An
+	// *os.File is handed over directly, so the process can outlive us.
+	Output io.Writer
+	// Record, if set, is called before the program runs. If it fails, or we die
+	// first, the program never runs, so no process exists unrecorded.
+	Record func(Identity) error
+}
+
+// Process is a child that Start started. Stop or Kill must follow.
+type Process struct {
+	Identity
+	exited  chan struct{}
+	err     error
+	output  *os.File
+	drained chan struct{}
+}
+
+// Start runs a command in a session of its own.
+func Start(c Command) (*Process, error) {
+	program, err := c.program()
+	if err != nil {
+		return nil, err
+	}
+	gateOut, gate, err := os.Pipe()
+	if err != nil {
+		return nil, err
+	}
+	defer gate.Close()
+	defer gateOut.Close()
+
+	cmd := gatedCommand(gateOut, program, c.Args[1:])
+	cmd.Dir, cmd.Env = c.Dir, c.Env
+	p := &Process{exited: make(chan struct{})}
+	if err := p.launch(cmd, c.Output); err != nil {
+		return nil, fmt.Errorf("starting %s: %w", c.Args[0], err)
+	}
+
+	err = p.claim(cmd.Process.Pid, c.Record)
+	go func() {
+		p.err = cmd.Wait()
+		close(p.exited)
+	}()
+	if err == nil {
+		_, err = gate.WriteString("\n")
+	}
+	if err != nil {
+		gate.Close()
+		p.reap()
+		return nil, fmt.Errorf("starting %s: %w", c.Args[0], err)
+	}
+	return p, nil
+}
+
+func (c Command) program() (string, error) {
+	if len(c.Args) == 0 {
+		return "", errors.New("the command is empty; name a program")
+	}
+	name := c.Args[0]
+	if !filepath.IsAbs(name) && strings.ContainsRune(name, filepath.Separator) {
+		var err error
+		if name, err = filepath.Abs(filepath.Join(c.Dir, name)); err != nil {
+			return "", err
+		}
+	}
+	return exec.LookPath(name)
+}
+
+// launch makes the pipe itself because exec's own would tie Wait to every descendant that holds it.
+func (p *Process) launch(cmd *exec.Cmd, output io.Writer) error {
+	if _, direct := output.(*os.File); direct || output == nil {
+		cmd.Stdout, cmd.Stderr = output, output
+		return cmd.Start()
+	}
+	reader, writer, err := os.Pipe()
+	if err != nil {
+		return err
+	}
+	defer writer.Close()
+	cmd.Stdout, cmd.Stderr = writer, writer
+	if err := cmd.Start(); err != nil {
+		reader.Close()
+		return err
+	}
+	p.output, p.drained = reader, make(chan struct{})
+	go func() {
+		defer close(p.drained)
+		defer reader.Close()
+		_, _ = io.Copy(output, reader)
+		// A writer that fails, on a full disk say, must not block or break the process.
+		_, _ = io.Copy(io.Discard, reader)
+	}()
+	return nil
+}
+
+func (p *Process) claim(pid int, record func(Identity) error) (err error) {
+	if p.Identity, err = Identify(pid); err != nil {
+		return err
+	}
+	if err := p.mark(); err != nil || record == nil {
+		return err
+	}
+	return record(p.Identity)
+}
+
+// Exited is closed when the process itself has ended. Descendants may live on.
+func (p *Process) Exited() <-chan struct{} { return p.exited }
+
+// Err is how the process ended, once Exited is closed.
+func (p *Process) Err() error { return p.err }
+
+// Stop signals the process and its descendants, and kills those left when ctx ends.
+func (p *Process) Stop(ctx context.Context, signal syscall.Signal) error {
+	family := p.family()
+	for _, member := range family {
+		_ = member.Signal(signal) // whoever misses it is killed below
+		_ = member.Resume()
+	}
+	for _, member := range family {
+		_ = member.Wait(ctx)
+	}
+	return p.Kill()
+}
+
+// Kill ends the process and its descendants, and waits until they have gone.
+func (p *Process) Kill() error {
+	if err := p.Identity.Kill(); err != nil {
+		return err
+	}
+	p.reap()
+	return nil
+}
+
+func (p *Process) reap() {
+	<-p.exited
+	if p.output != nil {
+		_ = p.output.SetReadDeadline(time.Now().Add(drainTimeout)) // fails once it is drained
+		<-p.drained
+	}
+}
