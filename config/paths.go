@@ -1,0 +1,219 @@
+package config
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+)
+
+// DefaultInstance is the instance that commands use unless told otherwise.
+const DefaultInstance = "default"
+
+// LimaInstanceName is the same for all instances, as each has a Lima home of its own.
+const LimaInstanceName = "rd"
+
+// Paths locates one instance's files. Every name on disk is in this file, except
+// those inside a guest image and those that Lima chooses.
+type Paths struct {
+	Instance string
+	// Config is rd.toml.
+	Config string
+	// Data holds the state and the disks. The daemon's lock is on this folder.
+	Data string
+	Logs string
+	// Cache holds guest images, for all instances.
+	Cache string
+	// Sockets is not under XDG_RUNTIME_DIR, which differs between logins and
+	// vanishes at logout: a Docker socket's path must stay the same.
+	Sockets  string
+	LimaHome string
+	// Short is where Sockets and LimaHome go when their usual paths would not work.
+	Short string
+}
+
+var instanceName = regexp.MustCompile(`^[a-z0-9][a-z0-9_-]{0,31}$`)
+
+// ErrInstanceName reports a name that cannot be an instance's.
+var ErrInstanceName = errors.New("use up to 32 lower-case letters, digits, - and _, beginning with a letter or digit")
+
+// Locate works out an instance's paths from the environment. It creates nothing.
+// An empty name means RD_INSTANCE, or else the default.
+func Locate(instance string, getenv func(string) string) (Paths, error) {
+	instance = cmp.Or(instance, getenv("RD_INSTANCE"), DefaultInstance)
+	if !instanceName.MatchString(instance) {
+		return Paths{}, fmt.Errorf("%q cannot name an instance: %w", instance, ErrInstanceName)
+	}
+	r, err := findRoots(getenv)
+	if err != nil {
+		return Paths{}, err
+	}
+
+	p := Paths{
+		Instance: instance,
+		Config:   filepath.Join(r.config, "rd.toml"),
+		Data:     filepath.Join(r.data, instance),
+		Logs:     filepath.Join(r.state, "logs", instance),
+		Sockets:  filepath.Join(r.state, "run", instance),
+		Cache:    r.cache,
+	}
+	if instance != DefaultInstance {
+		p.Config = filepath.Join(r.config, "instances", instance, "rd.toml")
+	}
+	// Lima resolves links before it measures a path. Resolving also gives each
+	// spelling of a folder the same short one.
+	data := resolved(p.Data)
+	p.LimaHome = filepath.Join(data, "lima")
+	// Not TMPDIR: every caller must arrive at the same folder.
+	p.Short = fmt.Sprintf("/tmp/rd-%d-%.6x", os.Getuid(), sha256.Sum256([]byte(data)))
+	if p.Sockets = resolved(p.Sockets); !suitsSockets(p.Sockets) {
+		p.Sockets = filepath.Join(p.Short, "run")
+	}
+	if !suitsSockets(p.LimaInstance()) {
+		p.LimaHome = filepath.Join(p.Short, "lima")
+	}
+	return p, nil
+}
+
+type roots struct{ config, data, state, cache string }
+
+func findRoots(getenv func(string) string) (roots, error) {
+	var problem error
+	absolute := func(path string) string {
+		path, err := filepath.Abs(path)
+		problem = errors.Join(problem, err)
+		return path
+	}
+	xdg := func(variable, usual string) string {
+		if dir := getenv(variable); filepath.IsAbs(dir) {
+			return filepath.Join(dir, "rd")
+		}
+		if getenv("HOME") == "" {
+			problem = errors.New("HOME is not set; set it, or both RD_HOME and RD_CACHE")
+		}
+		return absolute(filepath.Join(getenv("HOME"), usual, "rd"))
+	}
+
+	var r roots
+	if home := getenv("RD_HOME"); home != "" {
+		home = absolute(home)
+		r = roots{config: home, data: filepath.Join(home, "data"), state: home}
+	} else {
+		r = roots{config: xdg("XDG_CONFIG_HOME", ".config"), data: xdg("XDG_DATA_HOME", ".local/share"), state: xdg("XDG_STATE_HOME", ".local/state")}
+	}
+	if cache := getenv("RD_CACHE"); cache != "" {
+		r.cache = absolute(cache)
+	} else {
+		r.cache = xdg("XDG_CACHE_HOME", ".cache")
+	}
+	return r, problem
+}
+
+// resolved follows the links in as much of a path as exists.
+func resolved(path string) string {
+	if target, err := filepath.EvalSymlinks(path); err == nil {
+		return target
+	}
+	if parent := filepath.Dir(path); parent != path {
+		return filepath.Join(resolved(parent), filepath.Base(path))
+	}
+	return path
+}
+
+var plainPath = regexp.MustCompile(`^[A-Za-z0-9/._+-]+$`)
+
+// suitsSockets reports whether a socket in dir fits the system's limit, and can stand in a unix:// URL.
+func suitsSockets(dir string) bool {
+	const limit, longestName = 104, len("/ssh.sock.1234567890123456")
+	return len(dir)+longestName < limit && plainPath.MatchString(dir)
+}
+
+// ControlSocket serves the control API.
+func (p Paths) ControlSocket() string { return filepath.Join(p.Sockets, "control.sock") }
+
+// DockerSocket serves the Docker API.
+func (p Paths) DockerSocket() string { return filepath.Join(p.Sockets, "docker.sock") }
+
+// ShellSocket relays SSH sessions to the guest.
+func (p Paths) ShellSocket() string { return filepath.Join(p.Sockets, "shell.sock") }
+
+// HostagentSocket serves the API of Lima's hostagent.
+func (p Paths) HostagentSocket() string { return filepath.Join(p.Sockets, "hostagent.sock") }
+
+// CommandMonitor is QEMU's QMP socket for brief use. Each serves one client at a time.
+func (p Paths) CommandMonitor() string { return filepath.Join(p.Sockets, "qmp.sock") }
+
+// WatchMonitor is the QMP socket that the daemon keeps open.
+func (p Paths) WatchMonitor() string { return filepath.Join(p.Sockets, "qmp-watch.sock") }
+
+// LeaseSocket is the connection by which the guest knows that it is supervised.
+func (p Paths) LeaseSocket() string { return filepath.Join(p.Sockets, "lease.sock") }
+
+// State holds what the user last asked for.
+func (p Paths) State() string { return filepath.Join(p.Data, "state.json") }
+
+// Intent names the folders that are being created or deleted.
+func (p Paths) Intent() string { return filepath.Join(p.Data, "intent.json") }
+
+// BootPlan tells the hostagent what to boot.
+func (p Paths) BootPlan() string { return filepath.Join(p.Data, "boot.json") }
+
+// QEMURecord identifies the latest QEMU.
+func (p Paths) QEMURecord() string { return filepath.Join(p.Data, "qemu.json") }
+
+// HostagentRecord identifies the latest hostagent.
+func (p Paths) HostagentRecord() string { return filepath.Join(p.Data, "hostagent.json") }
+
+// ProbeRecord identifies the latest QEMU that tested hardware acceleration.
+func (p Paths) ProbeRecord() string { return filepath.Join(p.Data, "probe.json") }
+
+// AccelVerdict remembers whether hardware acceleration works.
+func (p Paths) AccelVerdict() string { return filepath.Join(p.Data, "accel.json") }
+
+// Kubeconfig is reserved for this instance's cluster.
+func (p Paths) Kubeconfig() string { return filepath.Join(p.Data, "kubeconfig") }
+
+// Disks is outside Lima's instance folder, which is disposable.
+func (p Paths) Disks() string { return filepath.Join(p.Data, "disks") }
+
+// DataDisk holds images, containers and volumes.
+func (p Paths) DataDisk() string { return filepath.Join(p.Disks(), "data.img") }
+
+// System is this instance's copy of the guest image.
+func (p Paths) System() string { return filepath.Join(p.Disks(), "system") }
+
+// LimaInstance is Lima's instance folder.
+func (p Paths) LimaInstance() string { return filepath.Join(p.LimaHome, LimaInstanceName) }
+
+// Keys is where Lima expects the user's SSH key.
+func (p Paths) Keys() string { return filepath.Join(p.LimaHome, "_config") }
+
+// UserKey logs in to the guest. Its public half has ".pub" added.
+func (p Paths) UserKey() string { return filepath.Join(p.Keys(), "user") }
+
+// HostKey is how the guest proves itself.
+func (p Paths) HostKey() string { return filepath.Join(p.Keys(), "guest_host_key") }
+
+// OwnerMarker is the file that makes a folder ours.
+func OwnerMarker(folder string) string { return filepath.Join(folder, "rd-owner.json") }
+
+// LogName names a log file.
+type LogName string
+
+// The logs of an instance.
+const (
+	DaemonLog    LogName = "daemon"
+	HostagentLog LogName = "hostagent"
+	QEMULog      LogName = "qemu"
+	SerialLog    LogName = "serial"
+	EventsLog    LogName = "events"
+)
+
+// LogNames lists every log.
+func LogNames() []LogName { return []LogName{DaemonLog, HostagentLog, QEMULog, SerialLog, EventsLog} }
+
+// Log is the current file of a log. Older ones have ".1", ".2" and so on added.
+func (p Paths) Log(name LogName) string { return filepath.Join(p.Logs, string(name)+".log") }

@@ -1,0 +1,27 @@
+package config
+
+import "fmt"
+
+// Size is a number of bytes.
+type Size int64
+
+// Units of Size.
+const (
+	KiB Size = 1 << (10 * (iota + 1))
+	MiB
+	GiB
+	TiB
+)
+
+// String is exact, in the largest unit that divides the size.
+func (s Size) String() string {
+	for _, unit := range []struct {
+		size Size
+		name string
+	}{{TiB, "TiB"}, {GiB, "GiB"}, {MiB, "MiB"}, {KiB, "KiB"}} {
+		if s != 0 && s%unit.size == 0 {
+			return fmt.Sprintf("%d%s", s/unit.size, unit.name)
+		}
+	}
+	return fmt.Sprintf("%dB", int64(s))
+}

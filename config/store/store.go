@@ -1,0 +1,106 @@
+// Package store keeps small records on disk so that they survive a power cut.
+//
+// It is rd's own wiring and may change in any release.
+package store
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/google/renameio/v2"
+)
+
+// version is that of every record. Raise it only with a migration in Read.
+const version = 1
+
+var (
+	// ErrDamaged reports a file that is not a record.
+	ErrDamaged = errors.New("is damaged")
+	// ErrNewer reports a record that must be left as it is.
+	ErrNewer = errors.New("was written by a newer rd; upgrade rd")
+)
+
+type envelope[T any] struct {
+	Version int `json:"version"`
+	Data    T   `json:"data"`
+}
+
+// Read returns a record, or an error that wraps fs.ErrNotExist, ErrDamaged or ErrNewer.
+func Read[T any](path string) (T, error) {
+	var record, zero T
+	data, err := os.ReadFile(path)
+	if err != nil {
+		return zero, err
+	}
+	var outer envelope[json.RawMessage]
+	err = json.Unmarshal(data, &outer)
+	switch {
+	case outer.Version > version:
+		return zero, fmt.Errorf("%s %w", path, ErrNewer)
+	case err != nil || outer.Version != version || json.Unmarshal(outer.Data, &record) != nil:
+		return zero, fmt.Errorf("%s %w", path, ErrDamaged)
+	}
+	return record, nil
+}
+
+// ReadOrZero is Read for a record that can be done without: one that is missing or damaged is zero.
+func ReadOrZero[T any](path string) (T, error) {
+	record, err := Read[T](path)
+	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, ErrDamaged) {
+		err = nil
+	}
+	return record, err
+}
+
+// Write replaces a record.
+func Write[T any](path string, record T) error {
+	data, err := json.MarshalIndent(envelope[T]{Version: version, Data: record}, "", "  ")
+	if err != nil {
+		return err
+	}
+	return WriteFile(path, append(data, '\n'))
+}
+
+// WriteFile replaces a file that only its owner may read, wholly or not at all.
+func WriteFile(path string, data []byte) error {
+	dir := filepath.Dir(path)
+	if err := renameio.WriteFile(path, data, 0o600, renameio.WithTempDir(dir), renameio.WithStaticPermissions(0o600)); err != nil {
+		return err
+	}
+	return Sync(dir)
+}
+
+// Remove deletes a file, if it is there, along with any write of it that was cut short.
+func Remove(path string) error {
+	dir, name := filepath.Split(path)
+	entries, _ := os.ReadDir(dir) // what cannot be listed is only litter
+	for _, entry := range entries {
+		if matched, _ := filepath.Match("."+name+"[0-9]*", entry.Name()); matched {
+			_ = os.Remove(filepath.Join(dir, entry.Name()))
+		}
+	}
+	if err := os.Remove(path); errors.Is(err, fs.ErrNotExist) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	return Sync(dir)
+}
+
+// Sync flushes files or folders to disk.
+func Sync(paths ...string) error {
+	for _, path := range paths {
+		file, err := os.Open(path)
+		if err != nil {
+			return err
+		}
+		if err := errors.Join(file.Sync(), file.Close()); err != nil {
+			return err
+		}
+	}
+	return nil
+}

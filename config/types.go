@@ -1,0 +1,116 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/docker/go-units"
+	"github.com/pelletier/go-toml/v2/unstable"
+)
+
+// valueType reads one kind of setting. Its errors complete the sentence "key = value ...".
+type valueType[T any] struct {
+	parse func(value) (T, error)
+}
+
+func integer(least, most int) valueType[int] {
+	return valueType[int]{parse: func(v value) (int, error) {
+		base := 10
+		if v.kind == unstable.Integer {
+			base = 0 // TOML has 0x10 and 1_000, but no octal by a leading zero
+		}
+		n, err := strconv.ParseInt(strings.TrimSpace(v.text), base, 64)
+		if err != nil || n < int64(least) || n > int64(most) {
+			return 0, fmt.Errorf("is not a whole number from %d to %d", least, most)
+		}
+		return int(n), nil
+	}}
+}
+
+func boolean() valueType[bool] {
+	words := word("true", "false")
+	return valueType[bool]{parse: func(v value) (bool, error) {
+		chosen, err := words.parse(v)
+		return chosen == "true", err
+	}}
+}
+
+func word[T ~string](choices ...T) valueType[T] {
+	names := make([]string, len(choices))
+	for i, choice := range choices {
+		names[i] = string(choice)
+	}
+	return valueType[T]{parse: func(v value) (T, error) {
+		for _, choice := range choices {
+			if strings.EqualFold(strings.TrimSpace(v.text), string(choice)) {
+				return choice, nil
+			}
+		}
+		return "", fmt.Errorf("is not allowed; write one of: %s", strings.Join(names, ", "))
+	}}
+}
+
+var (
+	bareNumber  = regexp.MustCompile(`^\+?[0-9_]+(\.[0-9]+)?$`)
+	sizePattern = regexp.MustCompile(`^([0-9]{1,15}(?:\.[0-9]{1,9})?)([kmgt]?)(i?b?)$`)
+)
+
+// squeezed drops letter case and every kind of space.
+func squeezed(text string) string { return strings.ToLower(strings.Join(strings.Fields(text), "")) }
+
+// size reads every unit as a power of 1024, as Docker does: nobody means 3.7 GiB by "4 GB" of memory.
+func size(least, most, step Size, usualUnit string) valueType[Size] {
+	return valueType[Size]{parse: func(v value) (Size, error) {
+		text := squeezed(v.text)
+		if bareNumber.MatchString(text) {
+			return 0, fmt.Errorf("has no unit; write %q", text+usualUnit)
+		}
+		parts := sizePattern.FindStringSubmatch(text)
+		if parts == nil {
+			return 0, fmt.Errorf("is not a size; write a number and a unit, such as %q", "4"+usualUnit)
+		}
+		bytes, err := units.RAMInBytes(parts[1] + parts[2])
+		if err != nil || Size(bytes) < least || Size(bytes) > most {
+			return 0, fmt.Errorf("is not a size from %s to %s", least, most)
+		}
+		return Size(bytes) / step * step, nil
+	}}
+}
+
+var timeWords = strings.NewReplacer(
+	"hours", "h", "hour", "h", "minutes", "m", "minute", "m", "mins", "m", "min", "m",
+	"seconds", "s", "second", "s", "secs", "s", "sec", "s",
+)
+
+func duration(least, most time.Duration) valueType[time.Duration] {
+	return valueType[time.Duration]{parse: func(v value) (time.Duration, error) {
+		text := squeezed(v.text)
+		if bareNumber.MatchString(text) {
+			return 0, fmt.Errorf("has no unit; write %q or %q", text+"s", text+"m")
+		}
+		d, err := time.ParseDuration(timeWords.Replace(text))
+		if err != nil {
+			return 0, errors.New(`is not a duration; write a number and a unit, such as "30s" or "5m"`)
+		}
+		if d < least || d > most {
+			return 0, fmt.Errorf("is not a duration from %s to %s", FormatDuration(least), FormatDuration(most))
+		}
+		return d, nil
+	}}
+}
+
+// FormatDuration writes a duration as a person would: 5m, not 5m0s.
+func FormatDuration(d time.Duration) string {
+	text := d.String()
+	if strings.HasSuffix(text, "m0s") {
+		text = strings.TrimSuffix(text, "0s")
+	}
+	if strings.HasSuffix(text, "h0m") {
+		text = strings.TrimSuffix(text, "0m")
+	}
+	return text
+}
