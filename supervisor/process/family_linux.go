@@ -67,6 +67,21 @@ func (id Identity) family() []Identity {
 	return family
 }
 
+// Adopted lists our children that Start started, in this process or in one whose orphans we took in.
+func Adopted() []Identity {
+	var children []Identity
+	procs, _ := procfs.AllProcs()
+	for _, proc := range procs {
+		if stat, err := proc.Stat(); err != nil || stat.PPID != os.Getpid() {
+			continue
+		}
+		if id, err := Identify(proc.PID); err == nil && hasMark(id.PID, id.markValue()) {
+			children = append(children, id)
+		}
+	}
+	return children
+}
+
 func hasMark(pid int, mark uint64) bool {
 	var limit unix.Rlimit
 	return unix.Prlimit(pid, unix.RLIMIT_LOCKS, nil, &limit) == nil && limit.Cur == mark

@@ -28,6 +28,8 @@ type Command struct {
 	Dir  string
 	// Env is nil to keep ours. /bin/sh passes it on, and may drop a name that a shell cannot hold.
 	Env []string
+	// Stdin is nil for none.
+	Stdin *os.File
 	// Output gets standard output and standard error; nil discards them. An
 	// *os.File is handed over directly, so the process can outlive us.
 	Output io.Writer
@@ -60,6 +62,9 @@ func Start(c Command) (*Process, error) {
 
 	cmd := gatedCommand(gateOut, program, c.Args[1:])
 	cmd.Dir, cmd.Env = c.Dir, c.Env
+	if c.Stdin != nil {
+		cmd.Stdin = c.Stdin
+	}
 	p := &Process{exited: make(chan struct{})}
 	if err := p.launch(cmd, c.Output); err != nil {
 		return nil, fmt.Errorf("starting %s: %w", c.Args[0], err)

@@ -1,0 +1,154 @@
+package lima
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"example.com/rd/config"
+	"example.com/rd/config/store"
+	"example.com/rd/lima/internal/hosttool"
+	"example.com/rd/lima/internal/image"
+	"example.com/rd/lima/internal/qmp"
+	"example.com/rd/lima/internal/record"
+	"example.com/rd/supervisor/process"
+)
+
+const (
+	kvmDevice = "/dev/kvm"
+	// probeTimeout is several times what software emulation would need.
+	probeTimeout = 30 * time.Second
+)
+
+// verdict is the outcome of a probe, which holds until the host reboots.
+type verdict struct {
+	HostBootID string `json:"hostBootId"`
+	// Problem is empty if acceleration works.
+	Problem string `json:"problem"`
+}
+
+func (i *Instance) chooseAccel(ctx context.Context, p Preparation) (emulated bool, warning string, err error) {
+	if p.Hardware.Accel == config.AccelSoftware {
+		return true, "", nil
+	}
+	problem, err := i.accelProblem(ctx, p)
+	switch {
+	case err != nil || problem == "":
+		return false, "", err
+	case p.Hardware.Accel == config.AccelHardware:
+		return false, "", fmt.Errorf(`vm.accel is "hardware", but %s; set it to "auto" to fall back to software emulation`, problem)
+	}
+	return true, fmt.Sprintf(`using software emulation, which is many times slower, because %s; vm.accel = "software" hides this warning`, problem), nil
+}
+
+func (i *Instance) accelProblem(ctx context.Context, p Preparation) (string, error) {
+	if problem := deviceProblem(); problem != "" {
+		return problem, nil
+	}
+	// Someone who insists on hardware may have just mended it.
+	if known, tested := i.knownVerdict(); tested && (known.Problem == "" || p.Hardware.Accel == config.AccelAuto) {
+		return known.Problem, nil
+	}
+
+	p.Stage("testing hardware acceleration")
+	limited, cancel := context.WithTimeout(ctx, probeTimeout)
+	defer cancel()
+	problem, err := i.probe(limited, "-accel", "kvm", "-cpu", "host")
+	if errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil {
+		// Not remembered: the host may only have been busy.
+		return fmt.Sprintf("KVM did not boot a kernel within %v", probeTimeout), nil
+	} else if err != nil {
+		return "", err
+	}
+	return problem, store.Write(i.paths.AccelVerdict(), verdict{HostBootID: hostBootID(), Problem: problem})
+}
+
+func (i *Instance) knownVerdict() (verdict, bool) {
+	if known, err := store.Read[verdict](i.paths.AccelVerdict()); err == nil && known.HostBootID == hostBootID() {
+		return known, true
+	}
+	return verdict{}, false
+}
+
+func hostBootID() string {
+	self, _ := process.Identify(os.Getpid()) // without /proc, no guest starts anyway
+	return self.BootID
+}
+
+func deviceProblem() string {
+	device, err := os.OpenFile(kvmDevice, os.O_RDWR, 0)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return "this host has no " + kvmDevice + " (is virtualization on in its firmware?)"
+	case errors.Is(err, fs.ErrPermission):
+		return "you may not use " + kvmDevice + " (`sudo usermod -aG kvm $USER`, then log in again)"
+	case err != nil:
+		return err.Error()
+	}
+	device.Close()
+	return ""
+}
+
+// probe boots the real kernel with no disk and no network, until it looks for its
+// root. Nothing less is proof: a broken KVM can run the firmware and fail later.
+func (i *Instance) probe(ctx context.Context, accel ...string) (problem string, err error) {
+	qemu, err := hosttool.QEMU.Path()
+	if err != nil {
+		return "", err
+	}
+	var booted atomic.Bool
+	output := &process.Tail{Keep: 1, OnLine: func(line string) {
+		if strings.Contains(line, "Unable to mount root fs") {
+			booted.Store(true)
+		}
+	}}
+	p, err := process.Start(process.Command{
+		Args: slices.Concat([]string{qemu}, baseArgs, accel, []string{
+			"-m", "256", "-serial", "stdio", "-qmp", unixServer(i.paths.CommandMonitor()),
+			"-kernel", filepath.Join(i.paths.System(), image.Kernel), "-append", "console=ttyS0 quiet panic=-1",
+		}),
+		Output: output,
+		Record: record.At(i.paths.ProbeRecord()),
+	})
+	if err != nil {
+		return "", err
+	}
+	stuck, err := i.awaitProbe(ctx, p)
+	if err := errors.Join(err, p.Kill(), store.Remove(i.paths.ProbeRecord()), store.Remove(i.paths.CommandMonitor())); err != nil {
+		return "", err
+	}
+	switch {
+	case booted.Load():
+		return "", nil
+	case stuck:
+		return "KVM stops with an internal error when it runs a guest", nil
+	default:
+		return fmt.Sprintf("KVM cannot run a guest (%s)", output), nil
+	}
+}
+
+func (i *Instance) awaitProbe(ctx context.Context, p *process.Process) (stuck bool, err error) {
+	for {
+		select {
+		case <-p.Exited():
+			return false, nil
+		case <-ctx.Done():
+			return false, context.Cause(ctx)
+		case <-time.After(100 * time.Millisecond):
+		}
+		if monitor, err := qmp.Dial(ctx, i.paths.CommandMonitor()); err == nil {
+			state, _ := monitor.RunState(ctx)
+			monitor.Close()
+			if state == qmp.InternalError {
+				return true, nil
+			}
+		}
+	}
+}

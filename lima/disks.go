@@ -1,0 +1,82 @@
+package lima
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"os/exec"
+	"strings"
+
+	"example.com/rd/config"
+	"example.com/rd/config/store"
+	"example.com/rd/lima/internal/hosttool"
+	"example.com/rd/lima/internal/image"
+)
+
+// ensureDisks needs the guest to be off.
+func (i *Instance) ensureDisks(ctx context.Context, p Preparation) error {
+	if !i.Created() {
+		// The image comes first, so that a build that fails leaves no instance.
+		if err := i.cache().Ensure(ctx, p.Stage); err != nil {
+			return err
+		}
+		p.Stage("creating the data disk")
+		if err := i.create(disksFolder, func() error { return i.formatDataDisk(ctx, p.Hardware.Disk) }); err != nil {
+			return err
+		}
+	}
+	if err := i.growDataDisk(p.Hardware.Disk); err != nil {
+		return err
+	}
+	if p.RebuildSystem || !image.IsCurrent(i.paths.System()) {
+		return i.cache().Install(ctx, i.paths.System(), p.Stage)
+	}
+	return nil
+}
+
+// formatDataDisk is the only time that the disk is ever formatted.
+func (i *Instance) formatDataDisk(ctx context.Context, size config.Size) error {
+	mke2fs, err := hosttool.Mke2fs.Path()
+	if err != nil {
+		return err
+	}
+	disk := i.paths.DataDisk()
+	if err := os.Mkdir(i.paths.Disks(), 0o700); err != nil {
+		return err
+	}
+	if err := errors.Join(os.WriteFile(disk, nil, 0o600), os.Truncate(disk, int64(size))); err != nil {
+		return err
+	}
+	// A sparse file reads as zeros, so the tables and the journal need no writing.
+	output, err := exec.CommandContext(ctx, mke2fs, "-q", "-F", "-t", "ext4", "-T", "default", "-L", "rd-data", "-m", "1",
+		"-E", "lazy_itable_init=1,lazy_journal_init=1,nodiscard,root_owner=0:0", disk).CombinedOutput()
+	if err != nil {
+		return fmt.Errorf("formatting the data disk: %w: %s", err, strings.TrimSpace(string(output)))
+	}
+	return store.Sync(disk)
+}
+
+func (i *Instance) growDataDisk(size config.Size) error {
+	info, err := os.Stat(i.paths.DataDisk())
+	if errors.Is(err, fs.ErrNotExist) {
+		return fmt.Errorf("the data disk %s is missing, and rd never replaces it; put it back, or run `rd delete` to start afresh", i.paths.DataDisk())
+	} else if err != nil {
+		return err
+	}
+	if err := i.CheckDiskSize(size); err != nil || config.Size(info.Size()) == size {
+		return err
+	}
+	return os.Truncate(i.paths.DataDisk(), int64(size))
+}
+
+// CheckDiskSize refuses a vm.disk that is smaller than the data disk. Its error is a *config.Error.
+func (i *Instance) CheckDiskSize(size config.Size) error {
+	info, err := os.Stat(i.paths.DataDisk())
+	if err == nil && i.Created() && config.Size(info.Size()) > size {
+		return &config.Error{File: i.paths.Config, Cause: fmt.Sprintf(
+			"vm.disk is %s, but the data disk has %s and never shrinks; write %[2]q or more, or run `rd delete` first", size, config.Size(info.Size()))}
+	}
+	return nil
+}

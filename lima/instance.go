@@ -1,0 +1,191 @@
+// Package lima is the only code that knows Lima and QEMU. It creates, boots,
+// watches, stops and deletes one instance. Every method that changes something
+// needs the daemon's lock.
+//
+// It is rd's own wiring and may change in any release.
+package lima
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"runtime"
+
+	"golang.org/x/crypto/ssh"
+
+	"example.com/rd/config"
+	"example.com/rd/config/store"
+	"example.com/rd/lima/internal/hosttool"
+	"example.com/rd/lima/internal/image"
+	"example.com/rd/lima/internal/record"
+)
+
+// Instance is one VM's files and processes. It holds no state of its own.
+type Instance struct {
+	paths config.Paths
+}
+
+// Open returns the instance at paths. It creates nothing. Lima finds its home in
+// the environment, so a process can open only one.
+func Open(paths config.Paths) *Instance {
+	_ = os.Setenv("LIMA_HOME", paths.LimaHome) // fails only on a NUL, which no path holds
+	return &Instance{paths: paths}
+}
+
+// Hardware is what cannot change without a reboot.
+type Hardware struct {
+	CPUs     int          `json:"cpus"`
+	Memory   config.Size  `json:"memory"`
+	Disk     config.Size  `json:"disk"`
+	Accel    config.Accel `json:"accel"`
+	Outbound bool         `json:"outbound"`
+	// RebootedAt differs for each reboot that was asked for.
+	RebootedAt int64 `json:"rebootedAt"`
+}
+
+// HardwareFor picks the hardware out of the settings.
+func HardwareFor(s config.Settings, rebootedAt int64) Hardware {
+	return Hardware{
+		CPUs: s.VM.CPUs, Memory: s.VM.Memory, Disk: s.VM.Disk, Accel: s.VM.Accel,
+		Outbound: s.Network.Outbound, RebootedAt: rebootedAt,
+	}
+}
+
+// plan is all that the hostagent needs to boot a guest.
+type plan struct {
+	Hardware Hardware `json:"hardware"`
+	// Keys identifies the SSH keys. A guest that was given others is out of reach.
+	Keys     string `json:"keys"`
+	Emulated bool   `json:"emulated"`
+	Warning  string `json:"warning,omitempty"`
+}
+
+// Preparation is what Prepare is to do.
+type Preparation struct {
+	Hardware Hardware
+	// RebuildSystem replaces the system disk, unless a guest is running on it.
+	RebuildSystem bool
+	// Stage is told what takes time.
+	Stage func(string)
+}
+
+// Prepared is an instance for which a hostagent can start.
+type Prepared struct {
+	// Adopting says that a guest is running already.
+	Adopting bool
+	Login    *ssh.ClientConfig
+	Warning  string
+}
+
+// Prepare creates or mends whatever a boot needs. A running guest is left for
+// adoption if it has this hardware, and is powered off otherwise.
+func (i *Instance) Prepare(ctx context.Context, p Preparation) (Prepared, error) {
+	if err := i.recover(); err != nil {
+		return Prepared{}, err
+	}
+	if err := errors.Join(i.CheckOwner(), i.CheckHost()); err != nil {
+		return Prepared{}, err
+	}
+	keys, err := i.ensureKeys()
+	if err != nil {
+		return Prepared{}, fmt.Errorf("making the SSH keys: %w", err)
+	}
+	machine, err := i.Machine()
+	if err != nil {
+		return Prepared{}, err
+	}
+	if machine.QEMU.Alive() {
+		if machine.Plan.Hardware == p.Hardware && machine.Plan.Keys == keys.fingerprint() {
+			return Prepared{Adopting: true, Login: keys.login(), Warning: machine.Plan.Warning}, i.publish(ctx, machine.Plan)
+		}
+		p.Stage("powering off the previous guest")
+	}
+	if err := i.Halt(ctx); err != nil {
+		return Prepared{}, err
+	}
+
+	if err := i.ensureDisks(ctx, p); err != nil {
+		return Prepared{}, err
+	}
+	next := plan{Hardware: p.Hardware, Keys: keys.fingerprint()}
+	if next.Emulated, next.Warning, err = i.chooseAccel(ctx, p); err != nil {
+		return Prepared{}, err
+	}
+	return Prepared{Login: keys.login(), Warning: next.Warning}, i.publish(ctx, next)
+}
+
+// publish writes what the hostagent reads.
+func (i *Instance) publish(ctx context.Context, p plan) error {
+	if err := i.ensureLimaInstance(ctx, p.Hardware); err != nil {
+		return err
+	}
+	if written, err := store.Read[plan](i.paths.BootPlan()); err == nil && written == p {
+		return nil
+	}
+	return store.Write(i.paths.BootPlan(), p)
+}
+
+// CheckHost names the host programs that the next boot needs and lacks.
+func (i *Instance) CheckHost() error {
+	if runtime.GOOS != "linux" || runtime.GOARCH != "amd64" {
+		return fmt.Errorf("rd runs on linux/amd64 only, not on %s/%s", runtime.GOOS, runtime.GOARCH)
+	}
+	tools := []hosttool.Tool{hosttool.QEMU, hosttool.SSH}
+	if !image.IsCurrent(i.paths.System()) && !image.IsCurrent(i.cache().Dir()) {
+		tools = append(tools, image.Tools()...)
+	} else if !i.Created() {
+		tools = append(tools, hosttool.Mke2fs)
+	}
+	return hosttool.Require(tools...)
+}
+
+// recover ends what a daemon that died may have left half done.
+func (i *Instance) recover() error {
+	return errors.Join(record.Kill(i.paths.HostagentRecord()), record.Kill(i.paths.ProbeRecord()), i.finishIntent())
+}
+
+// Halt leaves no process of the instance. At ctx's deadline it cuts the guest's
+// power; if ctx is cancelled, it leaves the rest to the next call.
+func (i *Instance) Halt(ctx context.Context) error {
+	if err := errors.Join(i.recover(), i.powerOff(ctx)); err != nil {
+		return err
+	}
+	var problems error
+	for _, path := range []string{
+		i.paths.HostagentSocket(), i.paths.CommandMonitor(), i.paths.WatchMonitor(), i.paths.LeaseSocket(), i.paths.QEMURecord(),
+	} {
+		problems = errors.Join(problems, store.Remove(path))
+	}
+	return problems
+}
+
+// Delete halts the instance and removes its disks, its keys and Lima's folder.
+func (i *Instance) Delete(ctx context.Context) error {
+	if err := i.CheckOwner(); err != nil {
+		return err
+	}
+	if err := i.Halt(ctx); err != nil {
+		return err
+	}
+	if err := i.destroy(ctx, limaFolder, disksFolder); err != nil {
+		return err
+	}
+	var problems error
+	for _, path := range []string{
+		i.paths.UserKey(), i.paths.UserKey() + ".pub", i.paths.HostKey(), i.paths.BootPlan(), i.paths.AccelVerdict(),
+	} {
+		problems = errors.Join(problems, store.Remove(path))
+	}
+	// These stay if they hold anything that is not ours.
+	_ = os.Remove(i.paths.Keys())
+	_ = os.Remove(i.paths.LimaHome)
+	return problems
+}
+
+func (i *Instance) cache() image.Cache { return image.Cache(i.paths.Cache) }
+
+// BuildImage puts the guest image in the cache, unless it is there, and returns its folder.
+func (i *Instance) BuildImage(ctx context.Context, stage func(string)) (string, error) {
+	return i.cache().Dir(), i.cache().Ensure(ctx, stage)
+}

@@ -1,0 +1,55 @@
+#!/bin/bash
+# Runs inside the new root, after the packages and the recipe's files are in it.
+set -euo pipefail
+
+version=$(basename /usr/lib/modules/*)
+readonly version
+readonly modules=/usr/lib/modules/$version/kernel
+
+# Drop the drivers of hardware that no VM has.
+rm -rf "$modules/sound" "$modules"/net/{bluetooth,mac80211,wireless}
+find "$modules/drivers" -mindepth 1 -maxdepth 1 -type d \
+	! -regex '.*/\(acpi\|block\|char\|firmware\|input\|md\|misc\|net\|vhost\|virtio\)' -exec rm -r {} +
+rm -rf "$modules"/drivers/net/{can,dsa,ethernet,phy,usb,wireless,wwan}
+# Unpacking a module at each boot is slow under software emulation.
+find "$modules" -name '*.ko.xz' -print0 | xargs -0 -P "$(nproc)" -n 100 xz -d
+depmod "$version"
+
+# The initramfs holds what it takes to mount the system disk, in load order.
+readonly initrd=/tmp/initrd
+mkdir -p $initrd/{bin,dev,modules,root}
+cp /usr/bin/busybox $initrd/bin/
+install -m 0755 /tmp/init $initrd/init
+modprobe --set-version "$version" --show-depends --all virtio_pci virtio_blk crc32c ext4 |
+	awk '$1 == "insmod" && !seen[$2]++ { printf "%02d %s\n", n++, $2 }' |
+	while read -r position module; do
+		cp "$module" "$initrd/modules/$position-${module##*/}"
+	done
+(cd $initrd && find . | busybox cpio -o -H newc) >/boot/initrd
+mv "/boot/vmlinuz-$version" /boot/kernel
+rm -f /vmlinuz* /initrd.img*
+
+chmod 0755 /usr/libexec/rd/*
+chmod 0440 /etc/sudoers.d/rd
+# The password "*" matches nothing but, unlike "!", does not lock the account.
+useradd --create-home --uid 1000 --groups docker,systemd-journal --shell /bin/bash --password '*' rd
+
+# Nothing of the builder's stays, and no secret: keys arrive at each boot.
+rm -f /etc/ssh/ssh_host_* /var/lib/dbus/machine-id /var/lib/systemd/random-seed
+find /var/log -type f -delete
+: >/etc/machine-id
+
+systemctl --quiet enable rd-setup.service rd-data.service rd-ssh.socket rd-lease.service
+systemctl --quiet set-default multi-user.target
+# No timer may contact anything, and the rest only slows the boot.
+systemctl --quiet mask \
+	apt-daily.timer apt-daily-upgrade.timer dpkg-db-backup.timer e2scrub_all.timer e2scrub_reap.service \
+	ssh.service ssh.socket sshd-keygen.service getty.target systemd-logind.service \
+	systemd-user-sessions.service systemd-pstore.service systemd-random-seed.service \
+	systemd-journal-flush.service systemd-modules-load.service systemd-remount-fs.service \
+	systemd-machine-id-commit.service systemd-firstboot.service systemd-binfmt.service \
+	systemd-sysusers.service systemd-journal-catalog-update.service systemd-update-done.service \
+	ldconfig.service kmod-static-nodes.service modprobe@.service \
+	systemd-tmpfiles-setup-dev-early.service systemd-tmpfiles-setup-dev.service \
+	dev-hugepages.mount sys-kernel-config.mount sys-fs-fuse-connections.mount
+rm -f /usr/lib/systemd/system-generators/*

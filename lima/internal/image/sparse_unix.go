@@ -1,0 +1,83 @@
+//go:build unix
+
+package image
+
+import (
+	"bytes"
+	"context"
+	"encoding/binary"
+	"errors"
+	"hash/crc32"
+	"io"
+	"os"
+
+	"golang.org/x/sys/unix"
+)
+
+const blockSize = 64 << 10
+
+// scan gives each block that is not all zeros to visit, and returns a checksum
+// that does not depend on where the file has holes.
+func scan(ctx context.Context, file *os.File, visit func(block []byte, offset int64) error) (uint32, error) {
+	sum := crc32.New(crc32.MakeTable(crc32.Castagnoli))
+	buffer, zeros := make([]byte, blockSize), make([]byte, blockSize)
+	for offset := int64(0); ctx.Err() == nil; offset += blockSize {
+		data, err := file.Seek(offset, unix.SEEK_DATA)
+		if errors.Is(err, unix.ENXIO) {
+			return sum.Sum32(), nil
+		} else if err != nil {
+			return 0, err
+		}
+		offset = data / blockSize * blockSize
+		n, err := file.ReadAt(buffer, offset)
+		if err != nil && !errors.Is(err, io.EOF) {
+			return 0, err
+		}
+		if bytes.Equal(buffer[:n], zeros[:n]) {
+			continue
+		}
+		sum.Write(binary.BigEndian.AppendUint64(nil, uint64(offset)))
+		sum.Write(buffer[:n])
+		if err := visit(buffer[:n], offset); err != nil {
+			return 0, err
+		}
+	}
+	return 0, context.Cause(ctx)
+}
+
+// checksum also flushes the file to disk.
+func checksum(ctx context.Context, path string) (uint32, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return 0, err
+	}
+	defer file.Close()
+	sum, err := scan(ctx, file, func([]byte, int64) error { return nil })
+	return sum, errors.Join(err, file.Sync())
+}
+
+// copySparse makes a durable copy that takes no room for zeros, and returns the checksum.
+func copySparse(ctx context.Context, from, to string) (uint32, error) {
+	source, err := os.Open(from)
+	if err != nil {
+		return 0, err
+	}
+	defer source.Close()
+	info, err := source.Stat()
+	if err != nil {
+		return 0, err
+	}
+	target, err := os.OpenFile(to, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if err != nil {
+		return 0, err
+	}
+	defer target.Close()
+	sum, err := scan(ctx, source, func(block []byte, offset int64) error {
+		_, err := target.WriteAt(block, offset)
+		return err
+	})
+	if err != nil {
+		return 0, err
+	}
+	return sum, errors.Join(target.Truncate(info.Size()), target.Sync())
+}

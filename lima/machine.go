@@ -1,0 +1,140 @@
+package lima
+
+import (
+	"context"
+	"errors"
+	"io"
+	"net"
+	"strconv"
+	"time"
+
+	"example.com/rd/config"
+	"example.com/rd/config/store"
+	"example.com/rd/lima/internal/hosttool"
+	"example.com/rd/lima/internal/qmp"
+	"example.com/rd/supervisor/process"
+)
+
+const (
+	// PowerOffTimeout is how long a guest has to shut down before its power is cut.
+	PowerOffTimeout = 90 * time.Second
+	// commandTimeout is how long a brief QMP exchange may take.
+	commandTimeout = 10 * time.Second
+)
+
+// Machine is the record of a QEMU. It belongs to the instance, and outlives the hostagent that started it.
+type Machine struct {
+	QEMU    process.Identity `json:"qemu"`
+	SSHPort int              `json:"sshPort"`
+	Plan    plan             `json:"plan"`
+}
+
+// SSHAddress is where the guest's SSH server is on the host.
+func (m Machine) SSHAddress() string { return net.JoinHostPort("127.0.0.1", strconv.Itoa(m.SSHPort)) }
+
+// Machine returns the latest record, which may be of a QEMU that has gone, or zero.
+func (i *Instance) Machine() (Machine, error) {
+	return store.ReadOrZero[Machine](i.paths.QEMURecord())
+}
+
+func (i *Instance) launch(sshPort int) (*process.Process, error) {
+	p, err := store.Read[plan](i.paths.BootPlan())
+	if err != nil {
+		return nil, err
+	}
+	qemu, err := hosttool.QEMU.Path()
+	if err != nil {
+		return nil, err
+	}
+	console, err := i.beginLog(config.SerialLog)
+	if err != nil {
+		return nil, err
+	}
+	console.Close()
+	output, err := i.beginLog(config.QEMULog)
+	if err != nil {
+		return nil, err
+	}
+	defer output.Close()
+	return process.Start(process.Command{
+		Args:   append([]string{qemu}, qemuArgs(i.paths, p, sshPort)...),
+		Output: output,
+		Record: func(id process.Identity) error {
+			return store.Write(i.paths.QEMURecord(), Machine{QEMU: id, SSHPort: sshPort, Plan: p})
+		},
+	})
+}
+
+// powerOff ends QEMU. A guest that is up shuts down in order. Before that it
+// has no container and cannot hear the button, so its power is cut.
+func (i *Instance) powerOff(ctx context.Context) error {
+	m, err := i.Machine()
+	if err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(ctx, PowerOffTimeout)
+	defer cancel()
+	_ = m.QEMU.Resume() // it may have gone
+	for first := true; m.QEMU.Alive() && i.pressPowerButton(ctx, first) == nil; first = false {
+		// The guest can miss a press while it starts.
+		brief, cancel := context.WithTimeout(ctx, time.Second)
+		_ = m.QEMU.Wait(brief)
+		cancel()
+	}
+	if errors.Is(ctx.Err(), context.Canceled) {
+		return ctx.Err()
+	}
+	return m.QEMU.Kill()
+}
+
+var errDeaf = errors.New("the guest cannot hear its power button")
+
+func (i *Instance) pressPowerButton(ctx context.Context, first bool) error {
+	return i.command(ctx, func(ctx context.Context, monitor *qmp.Monitor) error {
+		state, stateErr := monitor.RunState(ctx)
+		up, upErr := monitor.PortOpen(ctx, leaseID)
+		if stateErr != nil || upErr != nil || state != qmp.Running || first && !up {
+			return errDeaf
+		}
+		return monitor.Do(ctx, "system_powerdown")
+	})
+}
+
+func (i *Instance) command(ctx context.Context, use func(context.Context, *qmp.Monitor) error) error {
+	ctx, cancel := context.WithTimeout(ctx, commandTimeout)
+	defer cancel()
+	monitor, err := qmp.Dial(ctx, i.paths.CommandMonitor())
+	if err != nil {
+		return err
+	}
+	defer monitor.Close()
+	return use(ctx, monitor)
+}
+
+// ReopenConsole has a live QEMU write to the serial log's path again, after that file was renamed.
+func (i *Instance) ReopenConsole(ctx context.Context) error {
+	if m, err := i.Machine(); err != nil || !m.QEMU.Alive() {
+		return err
+	}
+	return i.command(ctx, func(ctx context.Context, monitor *qmp.Monitor) error {
+		return monitor.ReopenFile(ctx, consoleID, i.paths.Log(config.SerialLog))
+	})
+}
+
+// HoldLease tells each guest that it is supervised, until ctx ends. A guest that
+// has been without a lease for two minutes powers itself off.
+func (i *Instance) HoldLease(ctx context.Context) {
+	for {
+		if conn, err := new(net.Dialer).DialContext(ctx, "unix", i.paths.LeaseSocket()); err == nil {
+			release := context.AfterFunc(ctx, func() { conn.Close() })
+			_, _ = io.Copy(io.Discard, conn)
+			release()
+			conn.Close()
+		}
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(2 * time.Second):
+		}
+	}
+}

@@ -1,0 +1,84 @@
+package lima
+
+import (
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"example.com/rd/config"
+	"example.com/rd/lima/internal/image"
+)
+
+// The ids by which QMP finds our devices.
+const (
+	consoleID = "console"
+	leaseID   = "lease"
+	balloonID = "balloon"
+)
+
+// With -no-reboot each boot of the guest is a new QEMU, so the host sees them all.
+var baseArgs = []string{
+	"-nodefaults", "-no-user-config", "-display", "none", "-no-reboot",
+	"-machine", "q35,vmport=off,sata=off,smbus=off",
+}
+
+// escaped keeps text whole inside a QEMU option, where a comma would end it.
+func escaped(text string) string { return strings.ReplaceAll(text, ",", ",,") }
+
+func unixServer(path string) string { return "unix:" + escaped(path) + ",server=on,wait=off" }
+
+// qemuArgs stands in for Lima's qemu.Cmdline, which cannot choose the
+// accelerator, cut off the network, or take a path with a comma.
+func qemuArgs(paths config.Paths, p plan, sshPort int) []string {
+	h := p.Hardware
+	accel := []string{"-accel", "kvm", "-cpu", "host"}
+	kernelArgs := "console=ttyS0 loglevel=5 panic=-1 cryptomgr.notests lsm=landlock,yama audit=0 i8042.nokbd i8042.noaux"
+	if p.Emulated {
+		// Newer processors are slower to emulate. Page-table isolation empties QEMU's
+		// TLB at each system call, and random addresses make it translate each
+		// library again for each process.
+		accel = []string{"-accel", "tcg,thread=multi,tb-size=256", "-cpu", "Nehalem"}
+		kernelArgs += " mitigations=off norandmaps no_timer_check"
+	}
+	restrict := "on"
+	if h.Outbound {
+		restrict = "off"
+	}
+	// werror=enospc pauses the guest when the host's disk is full, so that it sees no error.
+	disk := func(id, path string) []string {
+		return []string{
+			"-drive", fmt.Sprintf("id=%s,if=none,format=raw,discard=unmap,werror=enospc,file.driver=file,file.filename=%s", id, escaped(path)),
+			"-device", "virtio-blk-pci,drive=" + id,
+		}
+	}
+
+	return slices.Concat(baseArgs, accel,
+		[]string{
+			"-name", "rd-" + paths.Instance,
+			"-smp", strconv.Itoa(h.CPUs),
+			"-m", strconv.FormatInt(int64(h.Memory/config.MiB), 10),
+			"-kernel", filepath.Join(paths.System(), image.Kernel),
+			"-initrd", filepath.Join(paths.System(), image.Initrd),
+			"-append", kernelArgs,
+			"-fw_cfg", "name=opt/rd/host_key,file=" + escaped(paths.HostKey()),
+			"-fw_cfg", "name=opt/rd/authorized_keys,file=" + escaped(paths.UserKey()+".pub"),
+		},
+		disk("system", filepath.Join(paths.System(), image.Disk)),
+		disk("data", paths.DataDisk()),
+		[]string{
+			"-netdev", fmt.Sprintf("user,id=net,net=192.168.5.0/24,ipv6=off,restrict=%s,hostfwd=tcp:127.0.0.1:%d-:22", restrict, sshPort),
+			"-device", "virtio-net-pci,netdev=net,romfile=",
+			"-device", "virtio-rng-pci",
+			"-device", "virtio-balloon-pci,free-page-reporting=on,guest-stats-polling-interval=10,id=" + balloonID,
+			"-device", "pvpanic-pci", "-action", "panic=pause",
+			"-device", "virtio-serial-pci,max_ports=2",
+			"-chardev", fmt.Sprintf("socket,id=%s,server=on,wait=off,path=%s", leaseID, escaped(paths.LeaseSocket())),
+			"-device", "virtserialport,name=rd.lease,chardev=" + leaseID,
+			"-chardev", fmt.Sprintf("file,id=%s,append=on,path=%s", consoleID, escaped(paths.Log(config.SerialLog))),
+			"-serial", "chardev:" + consoleID,
+			"-qmp", unixServer(paths.CommandMonitor()),
+			"-qmp", unixServer(paths.WatchMonitor()),
+		})
+}
