@@ -1,0 +1,86 @@
+package actors
+
+import (
+	"cmp"
+	"context"
+	"log/slog"
+	"time"
+
+	"go.uber.org/zap"
+	"go.uber.org/zap/exp/zapslog"
+
+	"example.com/rd/actors/heart"
+	"example.com/rd/actors/internal/root"
+	"example.com/rd/actors/journal"
+	"example.com/rd/actors/logfile"
+	"example.com/rd/config"
+	"example.com/rd/lima"
+	"example.com/rd/supervisor"
+)
+
+// RunDaemon is the process that the heart starts. It runs the tree until it is
+// asked to stop or ctx ends. For a restart it returns heart.ErrRestart.
+func RunDaemon(ctx context.Context, paths config.Paths) error {
+	link, err := heart.Attach(paths)
+	if err != nil {
+		return err
+	}
+	log := logfile.NewLogger(logfile.NewWriter(paths.Log(config.DaemonLog)))
+	lima.LogTo(log)
+	history := root.NewHistory(log, func(event journal.Event) { journal.Append(paths, event) })
+	if link.LastDeath != "" {
+		history.DaemonDied(link.DiedAt, link.LastDeath)
+	}
+
+	exits := make(chan supervisor.StopReason, 1)
+	w := wiring{paths: paths, instance: lima.Open(paths), log: log, history: history, link: link, exit: func(reason supervisor.StopReason) {
+		select {
+		case exits <- reason:
+		default:
+		}
+	}}
+	// A signal during the start is handled below, like any other.
+	endless := context.WithoutCancel(ctx)
+	tree, err := supervisor.Start(endless, w.tree(), supervisor.Options{
+		OnEvent: history.Lifecycle,
+		Logger:  slog.New(zapslog.NewHandler(log.WithOptions(zap.IncreaseLevel(zap.WarnLevel)).Core())),
+	})
+	if err != nil {
+		return err
+	}
+	go beat(tree, link)
+
+	reason, orphaned := supervisor.ReasonShutdown, false
+	select {
+	case reason = <-exits:
+	case <-link.Orphaned():
+		reason, orphaned = supervisor.ReasonRestart, true
+	case <-link.Evicted():
+		log.Warn("the instance's folder was removed; stopping")
+	case <-ctx.Done():
+	case <-tree.Done():
+	}
+	if err := cmp.Or(tree.Stop(endless, reason), tree.Err()); err != nil {
+		return err
+	}
+	switch {
+	case orphaned:
+		return link.BecomeHeart()
+	case reason == supervisor.ReasonRestart:
+		return heart.ErrRestart
+	}
+	return nil
+}
+
+// beat takes a snapshot first, so that a tree in deadlock falls silent.
+func beat(tree *supervisor.Tree, link *heart.Link) {
+	for {
+		tree.Snapshot()
+		link.Beat()
+		select {
+		case <-tree.Done():
+			return
+		case <-time.After(heart.BeatInterval):
+		}
+	}
+}

@@ -1,0 +1,82 @@
+package heart
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+)
+
+const handoverVariable = "RD_HANDOVER"
+
+// handover is what one of our processes tells the next, through the environment.
+type handover struct {
+	LockFD int `json:"lockFd"`
+	// BeatFD is set for the daemon.
+	BeatFD int `json:"beatFd"`
+
+	// Respawns counts the daemons that have died under this heart.
+	Respawns int `json:"respawns"`
+	// LastDeath and DiedAt are about the latest of them.
+	LastDeath string    `json:"lastDeath"`
+	DiedAt    time.Time `json:"diedAt"`
+}
+
+// takeHandover also clears the variable, which means nothing to our children.
+func takeHandover() (h handover, ok bool) {
+	ok = json.Unmarshal([]byte(os.Getenv(handoverVariable)), &h) == nil && h.LockFD > 0
+	_ = os.Unsetenv(handoverVariable)
+	return h, ok
+}
+
+// environment makes our folders absolute, as the next process starts in /.
+func (h handover) environment() []string {
+	encoded, _ := json.Marshal(h) // plain fields cannot fail
+	env := os.Environ()
+	for i, pair := range env {
+		name, value, _ := strings.Cut(pair, "=")
+		if value != "" && slices.Contains([]string{"RD_HOME", "RD_CACHE", "HOME"}, name) {
+			if absolute, err := filepath.Abs(value); err == nil {
+				env[i] = name + "=" + absolute
+			}
+		}
+	}
+	return append(env, handoverVariable+"="+string(encoded))
+}
+
+var installedPath = sync.OnceValue(func() string {
+	path, _ := os.Executable() // without it, the running file serves
+	return path
+})
+
+func runningFile() string { return fmt.Sprintf("/proc/%d/exe", os.Getpid()) }
+
+// ThisProgram is a path to the very program that is running, even after an upgrade has replaced its file.
+func ThisProgram() string {
+	installed, installedErr := os.Stat(installedPath())
+	running, runningErr := os.Stat(runningFile())
+	if installedErr == nil && runningErr == nil && os.SameFile(installed, running) {
+		return installedPath()
+	}
+	return runningFile()
+}
+
+// newestProgram is the file that is installed now, if there still is one.
+func newestProgram() string {
+	if _, err := os.Stat(installedPath()); err != nil {
+		return runningFile()
+	}
+	return installedPath()
+}
+
+func heartArgs(instance string) []string {
+	return []string{installedPath(), "daemon", "run", "--instance", instance}
+}
+
+func daemonArgs(instance string) []string {
+	return []string{installedPath(), "daemon", "serve", "--instance", instance}
+}

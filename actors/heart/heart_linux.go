@@ -1,0 +1,226 @@
+package heart
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"os"
+	"os/exec"
+	"os/signal"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"example.com/rd/actors/journal"
+	"example.com/rd/actors/logfile"
+	"example.com/rd/config"
+	"example.com/rd/messages"
+	"example.com/rd/supervisor"
+	"example.com/rd/supervisor/process"
+)
+
+// Spawn starts a heart that outlives us, and gives it the lock.
+func Spawn(paths config.Paths, lock *Lock) error {
+	defer lock.Release()
+	if err := paths.MakePrivate(paths.Logs); err != nil {
+		return err
+	}
+	log, err := os.OpenFile(paths.Log(config.DaemonLog), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
+	if err != nil {
+		return err
+	}
+	defer log.Close()
+	// A pipe that our caller left open would keep them waiting for as long as the daemon lives.
+	_ = unix.CloseRange(3, math.MaxUint32, unix.CLOSE_RANGE_CLOEXEC)
+	cmd := &exec.Cmd{
+		Path: ThisProgram(), Args: heartArgs(paths.Instance), Dir: "/", Env: handover{LockFD: 3}.environment(),
+		Stderr: log, ExtraFiles: []*os.File{lock.folder}, SysProcAttr: &syscall.SysProcAttr{Setsid: true},
+	}
+	if err := cmd.Start(); err != nil {
+		return err
+	}
+	go cmd.Wait() //nolint:errcheck // only reaps; the lock tells whether a heart lives
+	return nil
+}
+
+// Run is the heart. It keeps a daemon running until that exits cleanly or ctx
+// ends, and then calls sweep, still holding the lock.
+func Run(ctx context.Context, paths config.Paths, sweep func(context.Context) error) error {
+	h := heart{paths: paths, childExits: make(chan os.Signal, 1)}
+	var inherited bool
+	if h.record, inherited = takeHandover(); inherited {
+		h.lock = inheritedLock(h.record.LockFD)
+	} else {
+		var err error
+		if h.lock, err = TryLock(paths); err != nil {
+			return err
+		}
+	}
+	defer h.lock.Release()
+	// Orphans, QEMU above all, become our children, so that they are reaped even where nobody else does that.
+	if err := unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0); err != nil {
+		return err
+	}
+	signal.Notify(h.childExits, syscall.SIGCHLD)
+
+	err := h.keepDaemon(ctx)
+	if h.lock.covers(paths.Data) {
+		err = errors.Join(err, sweep(context.WithoutCancel(ctx)))
+	}
+	// No record names these if the instance's folder has been removed.
+	for _, orphan := range process.Adopted() {
+		err = errors.Join(err, orphan.Kill())
+	}
+	reap(0)
+	return err
+}
+
+type heart struct {
+	paths      config.Paths
+	lock       *Lock
+	record     handover
+	childExits chan os.Signal
+}
+
+func (h *heart) keepDaemon(ctx context.Context) error {
+	var pause time.Duration
+	for h.lock.covers(h.paths.Data) {
+		born := time.Now()
+		death, err := h.runDaemon(ctx)
+		switch {
+		case errors.Is(err, ErrRestart) && ctx.Err() == nil:
+			return h.lock.execHeart(h.paths, handover{})
+		case ctx.Err() != nil:
+			return nil
+		case death == "":
+			return err
+		}
+		h.record.recordDeath(h.paths, death)
+
+		if time.Since(born) >= healthyAfter {
+			pause = 0
+		}
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-time.After(pause):
+		}
+		pause = min(max(2*pause, 100*time.Millisecond), longestPause)
+	}
+	return nil
+}
+
+func (r *handover) recordDeath(paths config.Paths, cause string) {
+	r.Respawns, r.LastDeath, r.DiedAt = r.Respawns+1, cause, time.Now()
+	journal.Append(paths, journal.Event{Time: r.DiedAt, Actor: messages.Root, Type: journal.Type(supervisor.Crashed), Message: cause})
+}
+
+// runDaemon returns how a daemon died, or nothing if it exited cleanly.
+func (h *heart) runDaemon(ctx context.Context) (death string, err error) {
+	daemon, beats, err := h.startDaemon()
+	if err != nil {
+		return "", err
+	}
+	defer beats.Close()
+	defer daemon.Release() //nolint:errcheck // reap has waited for it
+
+	stopping, missed := ctx.Done(), 0
+	ticks := time.NewTicker(BeatInterval)
+	defer ticks.Stop()
+	for {
+		select {
+		case <-stopping:
+			stopping = nil
+			_, _ = daemon.Signal(syscall.SIGTERM), daemon.Signal(syscall.SIGCONT)
+		case <-ticks.C:
+			if missed++; heard(beats) {
+				missed = 0
+			} else if missed >= missedBeats {
+				death = fmt.Sprintf("the daemon was silent for %v, and was killed", missedBeats*BeatInterval)
+				_ = daemon.Kill()
+			}
+		case <-h.childExits:
+		}
+		switch status, ended := reap(daemon.Pid); {
+		case !ended:
+		case status.Signaled():
+			return cmp.Or(death, fmt.Sprintf("the daemon died (signal: %v)", status.Signal())), nil
+		case status.ExitStatus() == RestartExitCode:
+			return "", ErrRestart
+		case status.ExitStatus() != 0:
+			return fmt.Sprintf("the daemon died (exit status %d); see `rd logs daemon`", status.ExitStatus()), nil
+		default:
+			return "", nil
+		}
+	}
+}
+
+// startDaemon avoids os/exec, whose Wait would compete with reap.
+func (h *heart) startDaemon() (*os.Process, *os.File, error) {
+	if err := h.paths.MakePrivate(h.paths.Logs); err != nil {
+		return nil, nil, err
+	}
+	pair, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
+	if err != nil {
+		return nil, nil, err
+	}
+	ours, theirs := os.NewFile(uintptr(pair[0]), "beats"), os.NewFile(uintptr(pair[1]), "beats")
+	defer theirs.Close()
+	// What the daemon prints, such as a fatal error, goes to the log as it is by then.
+	printed, output, err := os.Pipe()
+	if err != nil {
+		ours.Close()
+		return nil, nil, err
+	}
+	defer output.Close()
+	go func() {
+		defer printed.Close()
+		_, _ = io.Copy(logfile.NewWriter(h.paths.Log(config.DaemonLog)), printed)
+		_, _ = io.Copy(io.Discard, printed)
+	}()
+
+	record := h.record
+	record.LockFD, record.BeatFD = 3, 4
+	daemon, err := os.StartProcess(ThisProgram(), daemonArgs(h.paths.Instance), &os.ProcAttr{
+		Dir: "/", Env: record.environment(), Files: []*os.File{os.Stdin, output, output, h.lock.folder, theirs},
+		// A terminal's Ctrl-C reaches the daemon through us alone.
+		Sys: &syscall.SysProcAttr{Setsid: true},
+	})
+	if err != nil {
+		ours.Close()
+		return nil, nil, fmt.Errorf("starting the daemon: %w", err)
+	}
+	return daemon, ours, nil
+}
+
+func heard(beats *os.File) bool {
+	n, _, _ := unix.Recvfrom(int(beats.Fd()), make([]byte, 4096), unix.MSG_DONTWAIT)
+	return n > 0
+}
+
+// reap collects every child that has ended, and reports on one of them.
+func reap(pid int) (status syscall.WaitStatus, ended bool) {
+	for {
+		var s syscall.WaitStatus
+		reaped, err := syscall.Wait4(-1, &s, syscall.WNOHANG, nil)
+		if reaped == pid {
+			status, ended = s, true
+		}
+		if reaped <= 0 && !errors.Is(err, syscall.EINTR) {
+			return status, ended
+		}
+	}
+}
+
+// execHeart turns this process into a heart, of the program that is installed now.
+func (l *Lock) execHeart(paths config.Paths, record handover) error {
+	record.LockFD, record.BeatFD = int(l.folder.Fd()), 0
+	if _, err := unix.FcntlInt(l.folder.Fd(), unix.F_SETFD, 0); err != nil {
+		return err
+	}
+	return syscall.Exec(newestProgram(), heartArgs(paths.Instance), record.environment())
+}

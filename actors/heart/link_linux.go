@@ -1,0 +1,66 @@
+package heart
+
+import (
+	"errors"
+	"io"
+	"os"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"example.com/rd/config"
+)
+
+// Link is the daemon's tie to its heart.
+type Link struct {
+	handover
+	paths             config.Paths
+	lock              *Lock
+	beats             *os.File
+	orphaned, evicted chan struct{}
+}
+
+// Attach finds the heart that started this process.
+func Attach(paths config.Paths) (*Link, error) {
+	record, ok := takeHandover()
+	if !ok || record.BeatFD == 0 {
+		return nil, errors.New("only the heart starts this command; use `rd daemon run`")
+	}
+	unix.CloseOnExec(record.BeatFD)
+	l := &Link{
+		handover: record, paths: paths, lock: inheritedLock(record.LockFD), beats: os.NewFile(uintptr(record.BeatFD), "beats"),
+		orphaned: make(chan struct{}), evicted: make(chan struct{}),
+	}
+	go func() {
+		_, _ = io.Copy(io.Discard, l.beats)
+		close(l.orphaned)
+	}()
+	go func() {
+		for l.lock.covers(paths.Data) {
+			time.Sleep(BeatInterval)
+		}
+		close(l.evicted)
+	}()
+	return l, nil
+}
+
+// Beat tells the heart that the daemon is alive. It never blocks.
+func (l *Link) Beat() {
+	_ = unix.Send(l.BeatFD, []byte{0}, unix.MSG_DONTWAIT|unix.MSG_NOSIGNAL)
+}
+
+// Orphaned is closed when the heart has died.
+func (l *Link) Orphaned() <-chan struct{} { return l.orphaned }
+
+// Evicted is closed when the instance's folder has been removed, and the lock guards nothing.
+func (l *Link) Evicted() <-chan struct{} { return l.evicted }
+
+// BecomeHeart replaces this process with a heart. It returns only on failure.
+func (l *Link) BecomeHeart() error {
+	// Our output went to the old heart.
+	if null, err := os.OpenFile(os.DevNull, os.O_WRONLY, 0); err == nil {
+		_, _ = unix.Dup2(int(null.Fd()), 1), unix.Dup2(int(null.Fd()), 2)
+	}
+	l.recordDeath(l.paths, "the heart died")
+	return l.lock.execHeart(l.paths, l.handover)
+}

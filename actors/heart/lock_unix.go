@@ -1,0 +1,77 @@
+//go:build unix
+
+package heart
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+
+	"golang.org/x/sys/unix"
+
+	"example.com/rd/config"
+)
+
+// ErrLocked reports that a daemon, or a command that stands in for one, has the instance.
+var ErrLocked = errors.New("the daemon is already running")
+
+// Lock makes the daemon single. The heart and the daemon share it, so it lasts
+// while either lives. It is on the instance's folder, as a lock file could be
+// deleted from under its holder, and it is a bare descriptor so that it can be inherited.
+type Lock struct{ folder *os.File }
+
+// TryLock creates the instance's folder if need be, and takes its lock.
+func TryLock(paths config.Paths) (*Lock, error) {
+	for {
+		if err := paths.MakePrivate(paths.Data); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return nil, err
+		}
+		lock, err := take(paths.Data, unix.LOCK_EX)
+		if errors.Is(err, fs.ErrNotExist) {
+			continue
+		} else if err != nil || lock.covers(paths.Data) {
+			return lock, err
+		}
+		// The last holder removed the folder on its way out.
+		lock.Release()
+	}
+}
+
+// Held reports whether someone has the lock. It creates nothing.
+func Held(paths config.Paths) bool {
+	lock, err := take(paths.Data, unix.LOCK_SH)
+	if err == nil {
+		lock.Release()
+	}
+	return errors.Is(err, ErrLocked)
+}
+
+func take(path string, mode int) (*Lock, error) {
+	folder, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	if err := unix.Flock(int(folder.Fd()), mode|unix.LOCK_NB); err != nil {
+		folder.Close()
+		if errors.Is(err, unix.EWOULDBLOCK) {
+			return nil, ErrLocked
+		}
+		return nil, &fs.PathError{Op: "lock", Path: path, Err: err}
+	}
+	return &Lock{folder}, nil
+}
+
+// inheritedLock takes over a descriptor from the process before this one.
+func inheritedLock(fd int) *Lock {
+	unix.CloseOnExec(fd)
+	return &Lock{os.NewFile(uintptr(fd), "lock")}
+}
+
+func (l *Lock) covers(path string) bool {
+	held, heldErr := l.folder.Stat()
+	named, namedErr := os.Stat(path)
+	return heldErr == nil && namedErr == nil && os.SameFile(held, named)
+}
+
+// Release lets go of this process's share of the lock.
+func (l *Lock) Release() { l.folder.Close() }

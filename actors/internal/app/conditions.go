@@ -1,0 +1,167 @@
+package app
+
+import (
+	"cmp"
+	"strings"
+	"time"
+
+	"example.com/rd/messages"
+	"example.com/rd/messages/control"
+	"example.com/rd/supervisor"
+)
+
+// observed is the desired state, and the latest from each child. A child that is down has no report.
+type observed struct {
+	desired Desired
+	vm      *messages.VMStatus
+	engine  *messages.EngineStatus
+	toldVM  *messages.VMSpec
+	up      map[string]bool
+	parked  map[string]error
+}
+
+func (o *observed) childEvent(name string, event supervisor.Event) {
+	o.up[name] = event.Kind == supervisor.Started
+	o.parked[name] = nil
+	if event.Kind == supervisor.Parked {
+		o.parked[name] = event.Err
+	}
+	if event.Kind == supervisor.Crashed || event.Kind == supervisor.Stopped {
+		switch name {
+		case messages.VM:
+			o.vm, o.toldVM = nil, nil
+		case messages.Engine:
+			o.engine = nil
+		}
+	}
+}
+
+func (o *observed) deleteConfirmed() bool {
+	return o.desired.DeleteAt != 0 && o.vm != nil && o.vm.DeletedAt == o.desired.DeleteAt
+}
+
+func (o *observed) vmSpec() messages.VMSpec {
+	d := o.desired
+	return messages.VMSpec{Generation: d.Generation, Running: d.Running, RebootedAt: d.RebootedAt, DeleteAt: d.DeleteAt, Settings: d.Settings}
+}
+
+func (o *observed) guest() messages.Guest {
+	if o.vm == nil || !o.desired.Running {
+		return nil
+	}
+	return o.vm.Guest
+}
+
+func (o *observed) engineSpec() messages.EngineSpec {
+	return messages.EngineSpec{Generation: o.desired.Generation, Running: o.desired.Running, Guest: o.guest()}
+}
+
+func (o *observed) proxySpec() messages.ProxySpec {
+	failure, _, _ := strings.Cut(o.failure(), "\n")
+	switch {
+	case !o.desired.Running:
+		return messages.ProxySpec{Refusal: "the VM is stopped; run `rd start`"}
+	case failure != "" && (o.guest() == nil || o.engineBlocked()):
+		return messages.ProxySpec{Refusal: failure}
+	}
+	return messages.ProxySpec{Guest: o.guest()}
+}
+
+func (o *observed) vmCurrent() bool { return o.vm != nil && o.vm.Generation == o.desired.Generation }
+
+func (o *observed) engineCurrent() bool {
+	return o.engine != nil && o.engine.Ready.ObservedGeneration == o.desired.Generation
+}
+
+func (o *observed) engineBlocked() bool { return o.engineCurrent() && o.engine.Blocked }
+
+func (o *observed) parkedMessage(name string) string {
+	if cause := o.parked[name]; cause != nil {
+		return messages.Parked(name, cause)
+	}
+	return ""
+}
+
+// failure is why the present generation will not come about, or empty.
+func (o *observed) failure() string {
+	failure := o.parkedMessage(messages.VM)
+	if o.vmCurrent() {
+		failure = cmp.Or(failure, o.vm.Failure)
+	}
+	if !o.desired.Running {
+		return failure
+	}
+	if o.engineBlocked() {
+		failure = cmp.Or(failure, o.engine.Ready.Message)
+	}
+	return cmp.Or(failure, o.parkedMessage(messages.DockerProxy), o.parkedMessage(messages.Engine))
+}
+
+// absent is the finding for a condition whose actor has not reported.
+func (o *observed) absent(name string) messages.Finding {
+	if message := o.parkedMessage(name); message != "" {
+		return messages.Unsure(control.ReasonFailed, message)
+	}
+	return messages.Unsure(messages.ReasonStarting, "waiting for "+name)
+}
+
+// status builds every condition afresh, so none can outlive its source. Of previous it uses only the times.
+func (o *observed) status(previous control.Status, now time.Time) control.Status {
+	generation := o.desired.Generation
+	own := func(t control.ConditionType, f messages.Finding, observedGeneration int64) control.Condition {
+		return f.After(previous.Condition(t), observedGeneration, now)
+	}
+	unreported := func(t control.ConditionType, f messages.Finding) control.Condition {
+		return own(t, f, previous.Condition(t).ObservedGeneration)
+	}
+
+	s := control.Status{Generation: generation, Desired: control.DesiredStopped, Warnings: []string{}}
+	if o.desired.Running {
+		s.Desired = control.DesiredRunning
+	}
+	created, running := unreported(control.Created, o.absent(messages.VM)), unreported(control.Running, o.absent(messages.VM))
+	if o.vm != nil {
+		created, running = o.vm.Created, o.vm.Running
+		s.Warnings = append(s.Warnings, o.vm.Warnings...)
+	}
+
+	engine := unreported(control.ContainerEngineReady, o.absent(messages.Engine))
+	if o.engine != nil {
+		engine = o.engine.Ready
+	}
+	// The engine's own word is not enough while clients cannot reach it.
+	if engine.Status == control.True && !o.up[messages.DockerProxy] {
+		engine = own(engine.Type, messages.No(messages.ReasonRecovering, "the Docker socket is not being served"), engine.ObservedGeneration)
+	} else if engine.Status == control.True && (o.guest() == nil || running.Reason == messages.ReasonHostDiskFull) {
+		engine = own(engine.Type, messages.No(messages.ReasonWaitingForVM, "waiting for the VM"), engine.ObservedGeneration)
+	} else if before := previous.Condition(engine.Type); before.LastTransitionTime.After(engine.LastTransitionTime) {
+		engine = own(engine.Type, messages.Finding{Status: engine.Status, Reason: engine.Reason, Message: engine.Message}, engine.ObservedGeneration)
+	}
+
+	s.Conditions = []control.Condition{
+		created, running, engine,
+		own(control.KubernetesReady, messages.No(messages.ReasonDisabled, ""), generation),
+		own(control.Settled, o.settled(running, engine), generation),
+	}
+	return s
+}
+
+func (o *observed) settled(running, engine control.Condition) messages.Finding {
+	progressing := func(stage string) messages.Finding { return messages.No(control.ReasonProgressing, stage) }
+	switch failure := o.failure(); {
+	case failure != "":
+		return messages.No(control.ReasonFailed, failure)
+	case !o.vmCurrent():
+		return progressing("")
+	case o.desired.Running && running.Status != control.True, !o.desired.Running && running.Reason != messages.ReasonStopped:
+		return progressing(running.Message)
+	case o.desired.DeleteAt != 0:
+		return progressing("deleting the VM")
+	case !o.desired.Running && o.parked[messages.Engine] != nil:
+	case !o.engineCurrent():
+		return progressing("")
+	case o.desired.Running && engine.Status != control.True:
+		return progressing(engine.Message)
+	}
+	return messages.Yes(messages.ReasonSettled)
+}

@@ -1,0 +1,120 @@
+// Package control is the actor that serves the control socket.
+//
+// It receives the latest status, and passes requests to the app or the tree. It
+// holds nothing else, so a crash of it costs only the requests in flight.
+package control
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"io"
+	"net"
+	"net/http"
+	"os"
+	"sync/atomic"
+	"time"
+
+	"go.uber.org/zap"
+
+	"example.com/rd/actors/internal/latest"
+	"example.com/rd/actors/internal/socket"
+	"example.com/rd/config"
+	api "example.com/rd/messages/control"
+	"example.com/rd/supervisor"
+)
+
+// The limits of the API.
+const (
+	maxHeaderBytes = 8 << 10
+	maxBodyBytes   = 64 << 10
+	readTimeout    = 5 * time.Second
+	answerTimeout  = 20 * time.Second
+	writeTimeout   = answerTimeout + 10*time.Second
+)
+
+// Server is the actor's worker.
+type Server struct {
+	Paths config.Paths
+	Log   *zap.Logger
+	// Exit ends the daemon. It must not block.
+	Exit func(supervisor.StopReason)
+	// Respawns and LastDeath are the root's restarts and last error, which only the heart knows.
+	Respawns  int
+	LastDeath string
+
+	tree   *supervisor.Tree
+	status latest.Value[*api.Status]
+}
+
+// Start implements supervisor.Worker.
+func (s *Server) Start(_ context.Context, self *supervisor.Self) error {
+	s.tree = self.Tree()
+	listener, err := socket.Listen(self, s.Paths, s.Paths.ControlSocket())
+	if err != nil {
+		return err
+	}
+	server := &http.Server{
+		Handler: s.handler(), MaxHeaderBytes: maxHeaderBytes, ReadTimeout: readTimeout, WriteTimeout: writeTimeout,
+		ErrorLog: zap.NewStdLog(s.Log),
+	}
+	server.SetKeepAlivesEnabled(false)
+	self.Go(func(context.Context) error { return server.Serve(stallListener{listener}) })
+	self.Go(func(ctx context.Context) error {
+		<-ctx.Done()
+		// The request that ended this actor still gets its answer.
+		grace, cancel := context.WithTimeout(context.WithoutCancel(ctx), 500*time.Millisecond)
+		defer cancel()
+		_ = server.Shutdown(grace)
+		return server.Close()
+	})
+	return nil
+}
+
+// Receive implements supervisor.Worker.
+func (s *Server) Receive(msg supervisor.Message) error {
+	if status, ok := msg.(api.Status); ok {
+		s.status.Set(&status)
+	}
+	return nil
+}
+
+// Stop implements supervisor.Worker.
+func (*Server) Stop(context.Context, supervisor.StopReason) error { return nil }
+
+// stallListener gives a client that stalls in its headers an answer, where net/http would only hang up.
+type stallListener struct{ net.Listener }
+
+func (l stallListener) Accept() (net.Conn, error) {
+	conn, err := l.Listener.Accept()
+	if err != nil {
+		return nil, err
+	}
+	return &stallConn{Conn: conn}, nil
+}
+
+type stallConn struct {
+	net.Conn
+	stalled, answered atomic.Bool
+}
+
+func (c *stallConn) Read(buffer []byte) (int, error) {
+	n, err := c.Conn.Read(buffer)
+	if errors.Is(err, os.ErrDeadlineExceeded) {
+		c.stalled.Store(true)
+	}
+	return n, err
+}
+
+func (c *stallConn) Write(data []byte) (int, error) {
+	c.answered.Store(true)
+	return c.Conn.Write(data)
+}
+
+func (c *stallConn) Close() error {
+	if c.stalled.Load() && !c.answered.Swap(true) {
+		_, _ = io.WriteString(c.Conn, "HTTP/1.1 408 Request Timeout\r\nContent-Type: application/json\r\nConnection: close\r\n\r\n")
+		_ = json.NewEncoder(c.Conn).Encode(errStalled.body)
+	}
+	return c.Conn.Close()
+}

@@ -1,0 +1,209 @@
+package control
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"strings"
+
+	"example.com/rd/actors/internal/app"
+	"example.com/rd/config"
+	"example.com/rd/messages"
+	api "example.com/rd/messages/control"
+	"example.com/rd/supervisor"
+)
+
+type route struct {
+	method string
+	serve  http.HandlerFunc
+}
+
+func (s *Server) handler() http.Handler {
+	routes := map[string]route{
+		"/v1/tree":           {http.MethodGet, endpoint(s.getTree)},
+		"/v1/status":         {http.MethodGet, endpoint(s.getStatus)},
+		"/v1/start":          {http.MethodPost, s.change(messages.Start)},
+		"/v1/stop":           {http.MethodPost, s.change(messages.Stop)},
+		"/v1/restart":        {http.MethodPost, s.change(messages.Reboot)},
+		"/v1/delete":         {http.MethodPost, s.change(messages.Delete)},
+		"/v1/check":          {http.MethodPost, s.change(messages.Check)},
+		"/v1/actors/restart": {http.MethodPost, s.onActor(s.tree.Restart)},
+		"/v1/actors/kill":    {http.MethodPost, s.onActor(s.tree.Kill)},
+		"/v1/daemon/stop":    {http.MethodPost, s.exit(supervisor.ReasonShutdown)},
+		"/v1/daemon/restart": {http.MethodPost, s.exit(supervisor.ReasonRestart)},
+	}
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		switch found, ok := routes[r.URL.Path]; {
+		case !ok:
+			writeError(w, refuse(http.StatusNotFound, api.CodeNotFound, "there is no such route; try GET /v1/status"))
+		case r.Method != found.method:
+			w.Header().Set("Allow", found.method)
+			writeError(w, refuse(http.StatusMethodNotAllowed, api.CodeBadRequest, "use "+found.method))
+		default:
+			found.serve(w, r)
+		}
+	})
+}
+
+type none struct{}
+
+// endpoint reads a request's JSON, which may be absent, and writes the answer's.
+func endpoint[In, Out any](serve func(context.Context, In) (Out, error)) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		in, err := readBody[In](w, r)
+		if err != nil {
+			writeError(w, err)
+			return
+		}
+		// Not the request's own context, which ends when a client merely finishes sending.
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(r.Context()), answerTimeout)
+		defer cancel()
+		out, err := serve(ctx, in)
+		if err != nil {
+			writeError(w, err)
+			return
+		}
+		writeJSON(w, http.StatusOK, out)
+	}
+}
+
+func readBody[In any](w http.ResponseWriter, r *http.Request) (in In, err error) {
+	tooLarge := refuse(http.StatusRequestEntityTooLarge, api.CodeBadRequest, fmt.Sprintf("the body is larger than the limit of %s", config.Size(maxBodyBytes)))
+	if r.ContentLength > maxBodyBytes {
+		return in, tooLarge
+	}
+	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxBodyBytes))
+	if _, over := errors.AsType[*http.MaxBytesError](err); over {
+		return in, tooLarge
+	} else if errors.Is(err, os.ErrDeadlineExceeded) {
+		return in, errStalled
+	}
+	if body = bytes.TrimSpace(body); err == nil && len(body) > 0 {
+		decoder := json.NewDecoder(bytes.NewReader(body))
+		decoder.DisallowUnknownFields()
+		if err = decoder.Decode(&in); err == nil && decoder.InputOffset() < int64(len(body)) {
+			err = errors.New("something follows the object")
+		}
+	}
+	if err != nil {
+		return in, refuse(http.StatusBadRequest, api.CodeBadRequest, "the body is not the JSON object that this route takes: "+err.Error())
+	}
+	return in, nil
+}
+
+func (s *Server) getTree(context.Context, none) (api.Node, error) {
+	root := toNode(s.tree.Snapshot())
+	root.Restarts, root.LastError = s.Respawns, s.LastDeath
+	return root, nil
+}
+
+func toNode(s supervisor.Snapshot) api.Node {
+	node := api.Node{
+		Name: s.Name, State: api.ActorState(s.State), Since: s.Since.UTC(), Restarts: s.Restarts,
+		Processes: []api.Process{}, Children: []api.Node{},
+	}
+	if s.LastError != nil {
+		node.LastError = s.LastError.Error()
+	}
+	for _, p := range s.Processes {
+		node.Processes = append(node.Processes, api.Process(p))
+	}
+	for _, child := range s.Children {
+		node.Strategy = string(s.Strategy)
+		node.Children = append(node.Children, toNode(child))
+	}
+	return node
+}
+
+func (s *Server) getStatus(ctx context.Context, _ none) (*api.Status, error) {
+	return s.status.Await(ctx, func(status *api.Status) bool { return status != nil })
+}
+
+// change gives every parked actor another try, and then asks the app.
+func (s *Server) change(change messages.Change) http.HandlerFunc {
+	return endpoint(func(ctx context.Context, _ none) (api.Accepted, error) {
+		if err := s.tree.Retry(ctx); err != nil {
+			return api.Accepted{}, err
+		}
+		replies := make(chan messages.Reply, 1)
+		if err := s.tree.Send(messages.App, messages.Request{Change: change, Reply: replies}); err != nil {
+			return api.Accepted{}, err
+		}
+		select {
+		case reply := <-replies:
+			if reply.Err == nil {
+				// So that the caller's next look at the status is not from before its request.
+				_, reply.Err = s.status.Await(ctx, func(status *api.Status) bool { return status != nil && status.Generation >= reply.Generation })
+			}
+			return api.Accepted{Generation: reply.Generation}, reply.Err
+		case <-ctx.Done():
+			return api.Accepted{}, ctx.Err()
+		}
+	})
+}
+
+func (s *Server) onActor(do func(ctx context.Context, path string) error) http.HandlerFunc {
+	return endpoint(func(ctx context.Context, request api.ActorRequest) (none, error) {
+		path := request.Actor
+		if path == "" || path == messages.Root {
+			return none{}, refuse(http.StatusBadRequest, api.CodeBadRequest, "name an actor below the root; `rd daemon restart` restarts the root")
+		}
+		switch err := do(ctx, path); {
+		case errors.Is(err, supervisor.ErrNotFound):
+			known := strings.Join(toNode(s.tree.Snapshot()).Paths(), ", ")
+			return none{}, refuse(http.StatusNotFound, api.CodeNotFound, fmt.Sprintf("there is no actor %.80q; there are %s", path, known))
+		case errors.Is(err, supervisor.ErrNotRunning):
+			return none{}, refuse(http.StatusConflict, api.CodeFailed, fmt.Sprintf("%s is not running; see `rd tree`", path))
+		default:
+			return none{}, err
+		}
+	})
+}
+
+func (s *Server) exit(reason supervisor.StopReason) http.HandlerFunc {
+	return endpoint(func(context.Context, none) (none, error) {
+		s.Exit(reason)
+		return none{}, nil
+	})
+}
+
+type refusal struct {
+	status int
+	body   api.Error
+}
+
+func (r refusal) Error() string { return r.body.Message }
+
+func refuse(status int, code api.ErrorCode, message string) refusal {
+	return refusal{status, api.Error{Code: code, Message: message}}
+}
+
+var errStalled = refuse(http.StatusRequestTimeout, api.CodeBadRequest, fmt.Sprintf("the request did not arrive within %v", readTimeout))
+
+func writeError(w http.ResponseWriter, err error) {
+	r, own := errors.AsType[refusal](err)
+	_, invalid := errors.AsType[*config.Error](err)
+	switch {
+	case own:
+	case invalid:
+		r = refuse(http.StatusUnprocessableEntity, api.CodeInvalidSettings, err.Error())
+	case errors.Is(err, app.ErrBusy):
+		r = refuse(http.StatusTooManyRequests, api.CodeUnavailable, err.Error())
+	case errors.Is(err, supervisor.ErrNotRunning), errors.Is(err, supervisor.ErrNotFound), errors.Is(err, context.DeadlineExceeded):
+		r = refuse(http.StatusServiceUnavailable, api.CodeUnavailable, "the app is starting or stopping; try again")
+	default:
+		r = refuse(http.StatusInternalServerError, api.CodeFailed, err.Error())
+	}
+	writeJSON(w, r.status, r.body)
+}
+
+func writeJSON[T any](w http.ResponseWriter, status int, body T) {
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(status)
+	_ = json.NewEncoder(w).Encode(body) // fails only when the client has gone
+}

@@ -1,0 +1,54 @@
+// Package dockerproxy is the actor that owns the Docker socket on the host.
+//
+// It receives a ProxySpec and reports nothing. While the guest is away it holds
+// clients instead of refusing them. A crash of it ends the requests in flight.
+package dockerproxy
+
+import (
+	"context"
+	"net/http"
+
+	"go.uber.org/zap"
+
+	"example.com/rd/actors/internal/latest"
+	"example.com/rd/actors/internal/socket"
+	"example.com/rd/config"
+	"example.com/rd/messages"
+	"example.com/rd/supervisor"
+)
+
+// Proxy is the actor's worker.
+type Proxy struct {
+	Paths config.Paths
+	Log   *zap.Logger
+
+	spec latest.Value[messages.ProxySpec]
+}
+
+// Start implements supervisor.Worker.
+func (p *Proxy) Start(ctx context.Context, self *supervisor.Self) error {
+	listener, err := socket.Listen(self, p.Paths, p.Paths.DockerSocket())
+	if err != nil {
+		return err
+	}
+	h := newHandler(ctx, &p.spec, p.Log)
+	// No timeouts: a build or an attached terminal may be silent for hours.
+	server := &http.Server{Handler: h, ConnContext: rememberConn, ErrorLog: zap.NewStdLog(p.Log)} //nolint:gosec // only the owner can connect
+	self.Go(func(ctx context.Context) error {
+		defer h.transport.CloseIdleConnections()
+		defer context.AfterFunc(ctx, func() { server.Close() })()
+		return server.Serve(listener)
+	})
+	return nil
+}
+
+// Receive implements supervisor.Worker.
+func (p *Proxy) Receive(msg supervisor.Message) error {
+	if spec, ok := msg.(messages.ProxySpec); ok {
+		p.spec.Set(spec)
+	}
+	return nil
+}
+
+// Stop implements supervisor.Worker.
+func (*Proxy) Stop(context.Context, supervisor.StopReason) error { return nil }

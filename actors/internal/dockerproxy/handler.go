@@ -1,0 +1,148 @@
+package dockerproxy
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/http/httputil"
+	"regexp"
+	"time"
+
+	"go.uber.org/zap"
+
+	"example.com/rd/actors/internal/latest"
+	"example.com/rd/config"
+	"example.com/rd/messages"
+)
+
+// holdLimit is how long a client waits for an engine that is on its way.
+const holdLimit = 5 * time.Minute
+
+// These take over the connection even when the client has not asked to upgrade it.
+var hijacking = regexp.MustCompile(`^(/v[0-9.]+)?/(containers/.+/attach|exec/[^/]+/start)$`)
+
+type handler struct {
+	life      context.Context
+	spec      *latest.Value[messages.ProxySpec]
+	transport *http.Transport
+	plain     *httputil.ReverseProxy
+}
+
+// unavailable is a refusal of our own, from before the engine saw the request.
+type unavailable struct{ error }
+
+func newHandler(life context.Context, spec *latest.Value[messages.ProxySpec], log *zap.Logger) *handler {
+	h := &handler{life: life, spec: spec}
+	h.transport = &http.Transport{
+		DialContext:         func(ctx context.Context, _, _ string) (net.Conn, error) { return h.dial(ctx) },
+		DisableCompression:  true,
+		MaxIdleConnsPerHost: 8,
+		IdleConnTimeout:     30 * time.Second,
+	}
+	h.plain = &httputil.ReverseProxy{
+		Rewrite: func(r *httputil.ProxyRequest) {
+			r.Out.URL.Scheme, r.Out.URL.Host, r.Out.URL.RawQuery = "http", "docker", r.In.URL.RawQuery
+		},
+		Transport:     h.transport,
+		FlushInterval: -1,
+		ErrorHandler:  func(w http.ResponseWriter, _ *http.Request, err error) { refuse(w, err) },
+		ErrorLog:      zap.NewStdLog(log),
+	}
+	return h
+}
+
+// dial holds the caller until the engine's socket takes a stream.
+func (h *handler) dial(ctx context.Context) (messages.Stream, error) {
+	ctx, cancel := context.WithTimeoutCause(ctx, holdLimit,
+		unavailable{fmt.Errorf("the engine did not come within %s; see `rd status`", config.FormatDuration(holdLimit))})
+	defer cancel()
+	defer context.AfterFunc(h.life, cancel)()
+	for {
+		spec, changed := h.spec.Get()
+		if spec.Refusal != "" {
+			return nil, unavailable{errors.New(spec.Refusal)}
+		}
+		var retry <-chan time.Time
+		if spec.Guest != nil {
+			if stream, err := spec.Guest.DialUnix(ctx, messages.GuestDockerSocket); err == nil {
+				return stream, nil
+			}
+			retry = time.After(250 * time.Millisecond)
+		}
+		select {
+		case <-changed:
+		case <-retry:
+		case <-ctx.Done():
+			return nil, context.Cause(ctx)
+		}
+	}
+}
+
+func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	ctx, cancel := untilClientGone(h.life, r)
+	defer cancel()
+	r = r.WithContext(ctx)
+	if r.Header.Get("Upgrade") != "" || r.Method == http.MethodPost && hijacking.MatchString(r.URL.Path) {
+		h.splice(w, r)
+		return
+	}
+	// A build reports progress while its context is still on the way.
+	_ = http.NewResponseController(w).EnableFullDuplex()
+	h.plain.ServeHTTP(w, r)
+}
+
+// splice passes the request on, and then bytes both ways, each direction ending by itself.
+func (h *handler) splice(w http.ResponseWriter, r *http.Request) {
+	engine, err := h.dial(r.Context())
+	if err != nil {
+		refuse(w, err)
+		return
+	}
+	defer engine.Close()
+	defer context.AfterFunc(r.Context(), func() { engine.Close() })()
+	if err := r.Write(engine); err != nil {
+		refuse(w, err)
+		return
+	}
+	client, buffered, err := http.NewResponseController(w).Hijack()
+	if err != nil {
+		refuse(w, err)
+		return
+	}
+	defer client.Close()
+
+	input := make(chan struct{})
+	go func() {
+		defer close(input)
+		early := io.LimitReader(buffered, int64(buffered.Reader.Buffered()))
+		_, _ = io.Copy(engine, io.MultiReader(early, client))
+		_ = engine.CloseWrite()
+		if awaitHangUp(r.Context(), client) {
+			engine.Close()
+		}
+	}()
+	_, _ = io.Copy(client, engine)
+	// Closing with input unread would reset the connection, and cost the client the last of its output.
+	if half, ok := client.(messages.Stream); ok {
+		_ = half.CloseWrite()
+	}
+	select {
+	case <-input:
+	case <-time.After(time.Second):
+	}
+}
+
+// refuse answers as the engine would, so that every client prints the message.
+func refuse(w http.ResponseWriter, err error) {
+	status, message := http.StatusBadGateway, "lost the connection to the engine: "+err.Error()
+	if own, ok := errors.AsType[unavailable](err); ok {
+		status, message = http.StatusServiceUnavailable, own.Error()
+	}
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(status)
+	_ = json.NewEncoder(w).Encode(map[string]string{"message": "rd: " + message})
+}

@@ -1,0 +1,191 @@
+package forwarder
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"al.essio.dev/pkg/shellescape"
+	"golang.org/x/crypto/ssh"
+
+	"example.com/rd/messages"
+)
+
+const (
+	// connectTimeout allows for a guest whose every core is busy.
+	connectTimeout = time.Minute
+	// quietLimit is how long a keepalive may go unanswered before it is looked into.
+	quietLimit = 5 * time.Second
+)
+
+var errHung = errors.New("the SSH connection hung, while the guest answers a new one")
+
+// connection implements messages.Guest.
+type connection struct {
+	client *ssh.Client
+	wire   *countingConn
+	closed chan struct{}
+	cause  error
+}
+
+// countingConn shows life on a connection that is too full for a keepalive to get through.
+type countingConn struct {
+	net.Conn
+	received atomic.Int64
+}
+
+func (c *countingConn) Read(buffer []byte) (int, error) {
+	n, err := c.Conn.Read(buffer)
+	c.received.Add(int64(n))
+	return n, err
+}
+
+func connect(ctx context.Context, spec Spec) (*connection, error) {
+	ctx, cancel := context.WithTimeout(ctx, connectTimeout)
+	defer cancel()
+	tcp, err := new(net.Dialer).DialContext(ctx, "tcp", spec.Address)
+	if err != nil {
+		return nil, err
+	}
+	defer context.AfterFunc(ctx, func() { tcp.Close() })()
+	c := &connection{wire: &countingConn{Conn: tcp}, closed: make(chan struct{})}
+	conn, channels, requests, err := ssh.NewClientConn(c.wire, spec.Address, spec.Login)
+	if err != nil {
+		return nil, err
+	}
+	c.client = ssh.NewClient(conn, channels, requests)
+	go func() {
+		c.cause = c.client.Wait()
+		close(c.closed)
+	}()
+	return c, nil
+}
+
+func (c *connection) close() {
+	c.client.Close()
+	<-c.closed
+}
+
+func (c *connection) isOpen() bool {
+	select {
+	case <-c.closed:
+		return false
+	default:
+		return true
+	}
+}
+
+// ping returns a channel that closes when the guest has answered, or the connection has ended.
+func (c *connection) ping() <-chan struct{} {
+	answered := make(chan struct{})
+	go func() {
+		defer close(answered)
+		_, _, _ = c.client.SendRequest("keepalive@openssh.com", true, nil)
+	}()
+	return answered
+}
+
+// watch returns when the connection has ended or hung, or nil when ctx ends.
+// Silence alone proves nothing, as the guest may be busy or paused. The
+// connection is hung if it stays silent while a second one works.
+func (c *connection) watch(ctx context.Context, spec Spec, limit time.Duration) error {
+	heard := c.wire.received.Load()
+	answered := c.ping()
+	witnesses := 0
+	for {
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-c.closed:
+			return c.cause
+		case <-time.After(limit):
+		}
+		if now := c.wire.received.Load(); now != heard {
+			heard, witnesses = now, 0
+			select {
+			case <-answered:
+				answered = c.ping()
+			default:
+			}
+			continue
+		}
+		switch {
+		case witnesses == 2:
+			return errHung
+		case c.otherConnectionWorks(ctx, spec):
+			witnesses++
+		default:
+			witnesses = 0
+		}
+	}
+}
+
+func (c *connection) otherConnectionWorks(ctx context.Context, spec Spec) bool {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	go func() {
+		select {
+		case <-c.closed:
+			cancel()
+		case <-ctx.Done():
+		}
+	}()
+	other, err := connect(ctx, spec)
+	if err == nil {
+		other.close()
+	}
+	return err == nil
+}
+
+func (c *connection) DialUnix(ctx context.Context, path string) (messages.Stream, error) {
+	conn, err := c.client.DialContext(ctx, "unix", path)
+	if err != nil {
+		return nil, err
+	}
+	stream, ok := conn.(messages.Stream)
+	if !ok {
+		conn.Close()
+		return nil, errors.New("the SSH library's streams cannot be half closed")
+	}
+	return stream, nil
+}
+
+func (c *connection) Run(ctx context.Context, args ...string) (string, error) {
+	type result struct {
+		output string
+		err    error
+	}
+	// The library takes no context, and a silent guest would hold the caller.
+	done := make(chan result, 1)
+	go func() {
+		output, err := c.run(ctx, args)
+		done <- result{output, err}
+	}()
+	select {
+	case r := <-done:
+		return r.output, r.err
+	case <-ctx.Done():
+		return "", context.Cause(ctx)
+	}
+}
+
+func (c *connection) run(ctx context.Context, args []string) (string, error) {
+	session, err := c.client.NewSession()
+	if err != nil {
+		return "", err
+	}
+	defer session.Close()
+	defer context.AfterFunc(ctx, func() { session.Close() })()
+	var stderr bytes.Buffer
+	session.Stderr = &stderr
+	output, err := session.Output(shellescape.QuoteCommand(args))
+	if err != nil {
+		return "", fmt.Errorf("running %s in the guest: %w: %s", args[0], err, strings.TrimSpace(stderr.String()))
+	}
+	return string(output), nil
+}

@@ -1,0 +1,134 @@
+// Package hostagent is the actor that owns Lima's hostagent process, and watches QEMU.
+//
+// It reports a Status, and starts its process when a Spec says that the instance
+// is ready for it. A crash of it costs the hostagent alone: QEMU stays for the
+// successor to adopt. When QEMU ends, the actor crashes with a *lima.Ended.
+package hostagent
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"time"
+
+	"example.com/rd/lima"
+	"example.com/rd/supervisor"
+)
+
+const (
+	pingTimeout = 2 * time.Second
+	// missedPings is low, as a false alarm costs the guest nothing.
+	missedPings = 4
+)
+
+// Spec lets one life of the actor start. Each boot needs its own preparation,
+// so a successor must not act on a Spec that was meant for another.
+type Spec struct {
+	Life string
+}
+
+// Status is all that the actor knows.
+type Status struct {
+	Life string
+	// Machine is zero until QEMU runs.
+	Machine lima.Machine
+	Guest   lima.GuestState
+}
+
+// Agent is the actor's worker.
+type Agent struct {
+	Instance *lima.Instance
+	// Command returns the arguments that run the hostagent.
+	Command func() []string
+	Log     io.Writer
+
+	self    *supervisor.Self
+	life    string
+	begun   bool
+	process chan *lima.Hostagent // holds the process, once there is one
+}
+
+// Start implements supervisor.Worker.
+func (a *Agent) Start(_ context.Context, self *supervisor.Self) error {
+	a.self, a.life, a.process = self, rand.Text(), make(chan *lima.Hostagent, 1)
+	self.SendParent(Status{Life: a.life})
+	return nil
+}
+
+// Receive implements supervisor.Worker.
+func (a *Agent) Receive(msg supervisor.Message) error {
+	if spec, ok := msg.(Spec); ok && spec.Life == a.life && !a.begun {
+		a.begun = true
+		a.self.Go(a.run)
+	}
+	return nil
+}
+
+// Stop implements supervisor.Worker.
+func (a *Agent) Stop(ctx context.Context, reason supervisor.StopReason) error {
+	var err error
+	select {
+	case process := <-a.process:
+		if reason == supervisor.ReasonShutdown {
+			err = process.PowerOff(ctx)
+		} else {
+			err = process.Kill()
+		}
+	default:
+	}
+	if reason == supervisor.ReasonShutdown {
+		// The hostagent may have been dead, or not yet listening for its signal.
+		err = errors.Join(err, a.Instance.Halt(ctx))
+	}
+	return err
+}
+
+func (a *Agent) run(ctx context.Context) error {
+	process, err := a.Instance.StartHostagent(a.Command(), a.Log)
+	if err != nil {
+		return err
+	}
+	a.process <- process
+	owned := []supervisor.Process{{Name: "hostagent", PID: process.PID}}
+	a.self.SetProcesses(owned...)
+	a.self.Go(func(ctx context.Context) error { return watchProcess(ctx, process) })
+
+	machine, err := process.AwaitMachine(ctx)
+	if err != nil {
+		return err
+	}
+	a.self.SetProcesses(append(owned, supervisor.Process{Name: "qemu", PID: machine.QEMU.PID})...)
+	report := func(guest lima.GuestState) { a.self.SendParent(Status{Life: a.life, Machine: machine, Guest: guest}) }
+	report(lima.GuestState{})
+	// When QEMU exits by itself, so does the hostagent, which knows more of why.
+	if err := a.Instance.Watch(ctx, machine, report); err != nil {
+		// Killed after this crash has been reported, or its exit would be taken for the cause.
+		a.self.Defer(func() { _ = machine.QEMU.Kill() })
+		return err
+	}
+	return nil
+}
+
+func watchProcess(ctx context.Context, process *lima.Hostagent) error {
+	// Starting gets longer, for a host that is slow.
+	missed := -4 * missedPings
+	for {
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-process.Exited():
+			return process.Explain()
+		case <-time.After(time.Second):
+		}
+		limited, cancel := context.WithTimeout(ctx, pingTimeout)
+		err := process.Ping(limited)
+		cancel()
+		if missed++; err == nil {
+			missed = 0
+		} else if missed >= missedPings {
+			return fmt.Errorf("the hostagent stopped answering: %w", err)
+		}
+	}
+}

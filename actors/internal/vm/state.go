@@ -1,0 +1,138 @@
+package vm
+
+import (
+	"errors"
+
+	"golang.org/x/crypto/ssh"
+
+	"example.com/rd/actors/internal/forwarder"
+	"example.com/rd/actors/internal/hostagent"
+	"example.com/rd/lima"
+	"example.com/rd/messages"
+	"example.com/rd/supervisor"
+)
+
+// state is what is desired and what has been observed.
+type state struct {
+	spec *messages.VMSpec
+
+	// The task that is running, of which there is at most one.
+	task         action
+	taskDeleteAt int64
+	stage        string
+	taskFailure  error
+
+	// What the tasks have achieved.
+	created   bool
+	halted    bool
+	deletedAt int64
+	prepared  bool
+	hardware  lima.Hardware // that is prepared, or being prepared
+	login     *ssh.ClientConfig
+	warning   string
+
+	// The hostagent and the forwarder.
+	children presence
+	removed  int // of the two, while they are leaving
+	parked   map[string]error
+	agent    hostagent.Status
+	link     forwarder.Status
+	// The guest that is up. It stays through a restart of the hostagent, which the forwarder need not notice.
+	boot, address string
+
+	// How booting has gone.
+	reached     bool // this boot got as far as a connection
+	wasUp       bool // so did some boot since the VM was last off
+	failedBoots int  // in a row
+	excused     int  // of failedBoots, those before the latest request
+	lastEnd     *lima.Ended
+}
+
+type presence int
+
+const (
+	absent presence = iota
+	present
+	leaving
+)
+
+func (s *state) setSpec(spec messages.VMSpec) {
+	if s.spec == nil || s.spec.Generation != spec.Generation {
+		s.taskFailure, s.excused = nil, s.failedBoots
+	}
+	s.spec = &spec
+}
+
+func (s *state) finishTask(done taskDone) {
+	task := s.task
+	s.task, s.created = wait, done.created
+	switch {
+	case errors.Is(done.err, errCancelled):
+	case done.err != nil:
+		// A newer request deserves its own attempt.
+		if done.generation == s.spec.Generation {
+			s.taskFailure = done.err
+		}
+	case task == prepare:
+		s.prepared, s.login, s.warning = true, done.prepared.Login, done.prepared.Warning
+		if !done.prepared.Adopting {
+			s.boot, s.reached = "", false
+		}
+	default:
+		s.halted, s.prepared, s.wasUp = true, false, false
+		if task == remove {
+			s.deletedAt, s.failedBoots, s.excused = s.taskDeleteAt, 0, 0
+		}
+	}
+}
+
+func (s *state) setAgent(status hostagent.Status) {
+	s.agent = status
+	if status.Guest.Up {
+		s.boot, s.address = bootOf(status.Machine), status.Machine.SSHAddress()
+	}
+}
+
+func (s *state) setLink(status forwarder.Status) {
+	s.link = status
+	if status.Guest != nil && status.Boot == s.boot {
+		s.reached, s.wasUp, s.failedBoots, s.excused = true, true, 0, 0
+	}
+}
+
+func (s *state) childEvent(name string, event supervisor.Event) {
+	switch event.Kind {
+	case supervisor.Started:
+	case supervisor.Crashed, supervisor.Stopped:
+		s.childDown(name, event)
+	case supervisor.Parked:
+		s.parked[name] = event.Err
+	case supervisor.Restarting:
+		delete(s.parked, name)
+	case supervisor.Removed:
+		delete(s.parked, name)
+		s.removed++
+		if s.removed == 2 {
+			s.children, s.removed, s.prepared, s.boot, s.wasUp = absent, 0, false, "", false
+		}
+	}
+}
+
+func (s *state) childDown(name string, event supervisor.Event) {
+	switch name {
+	case messages.SSHForwarder:
+		s.link = forwarder.Status{}
+	case messages.Hostagent:
+		s.agent = hostagent.Status{}
+		if event.Kind == supervisor.Stopped {
+			// Whatever it was that failed may need mending before the successor starts.
+			s.prepared = false
+		}
+		if end, ok := errors.AsType[*lima.Ended](event.Err); ok {
+			s.boot, s.lastEnd = "", end
+			if !s.reached {
+				s.failedBoots++
+			}
+		}
+	}
+}

@@ -1,0 +1,38 @@
+// Package journal keeps the history that `rd events` shows, as one JSON object a line.
+//
+// It is rd's own wiring and may change in any release, but the JSON is a promise.
+package journal
+
+import (
+	"encoding/json"
+	"time"
+
+	"example.com/rd/actors/logfile"
+	"example.com/rd/config"
+)
+
+// Event is one line of the history.
+type Event struct {
+	Time  time.Time `json:"time"`
+	Actor string    `json:"actor"`
+	Type  Type      `json:"type"`
+	// Message is the cause of a crash, or whatever else there is to say.
+	Message string `json:"message"`
+	// RecoverySeconds is the time from the crash, for Recovered.
+	RecoverySeconds float64 `json:"recoverySeconds,omitempty"`
+}
+
+// Type is a supervisor.EventKind, or one of these.
+type Type string
+
+// The types that the supervisor does not know.
+const (
+	Recovered Type = "recovered"
+	Condition Type = "condition"
+)
+
+// Append adds an event. History is best kept, and never a reason to fail.
+func Append(paths config.Paths, event Event) {
+	event.Time = event.Time.UTC()
+	_ = json.NewEncoder(logfile.NewWriter(paths.Log(config.EventsLog))).Encode(event)
+}

@@ -1,0 +1,46 @@
+// Package logfile writes, rotates and follows log files without losing a line.
+// Rotation only renames: a writer finishes in the old file and then starts the
+// new one, so a reader that sees the new one knows that the old one is complete.
+//
+// It is rd's own wiring and may change in any release.
+package logfile
+
+import (
+	"io"
+	"os"
+	"sync"
+
+	"go.uber.org/zap"
+	"go.uber.org/zap/zapcore"
+)
+
+// Writer appends to whichever file has a path. Several processes may share one path.
+type Writer struct {
+	path string
+	mu   sync.Mutex
+}
+
+// NewWriter returns a writer that needs no closing.
+func NewWriter(path string) *Writer { return &Writer{path: path} }
+
+// Write opens the file each time, which is all that following a rotation takes.
+func (w *Writer) Write(data []byte) (int, error) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	file, err := os.OpenFile(w.path, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
+	if err != nil {
+		return 0, err
+	}
+	defer file.Close()
+	return file.Write(data)
+}
+
+// NewLogger returns a logger that writes lines for people to read.
+func NewLogger(to io.Writer) *zap.Logger {
+	encoding := zap.NewProductionEncoderConfig()
+	encoding.EncodeTime, encoding.EncodeDuration = zapcore.ISO8601TimeEncoder, zapcore.StringDurationEncoder
+	encoding.ConsoleSeparator = " "
+	core := zapcore.NewCore(zapcore.NewConsoleEncoder(encoding), zapcore.AddSync(to), zapcore.InfoLevel)
+	// A log that cannot be written, on a full disk say, has nowhere to say so.
+	return zap.New(core, zap.ErrorOutput(zapcore.AddSync(io.Discard)))
+}

@@ -1,0 +1,117 @@
+package actors
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"os"
+	"syscall"
+	"time"
+
+	"example.com/rd/actors/internal/app"
+	"example.com/rd/config"
+	"example.com/rd/config/store"
+	"example.com/rd/lima"
+	"example.com/rd/messages"
+	"example.com/rd/messages/control"
+)
+
+// Offline does for an instance what needs no daemon. Every method that changes
+// something needs the daemon's lock.
+type Offline struct {
+	paths    config.Paths
+	instance *lima.Instance
+	ledger   app.Ledger
+}
+
+// NewOffline creates nothing.
+func NewOffline(paths config.Paths) Offline {
+	instance := lima.Open(paths)
+	return Offline{paths: paths, instance: instance, ledger: app.Ledger{Paths: paths, Instance: instance}}
+}
+
+// Status is what the disk tells.
+func (o Offline) Status() (control.Status, error) {
+	desired, err := o.ledger.Read()
+	if err != nil {
+		return control.Status{}, err
+	}
+	machine, err := o.instance.Machine()
+	if err != nil {
+		return control.Status{}, err
+	}
+	down := messages.No(messages.ReasonDaemonStopped, "")
+	findings := map[control.ConditionType]messages.Finding{
+		control.Created: messages.No(messages.ReasonNotCreated, ""), control.Running: down, control.ContainerEngineReady: down,
+		control.KubernetesReady: messages.No(messages.ReasonDisabled, ""), control.Settled: down,
+	}
+	status := control.Status{Generation: desired.Generation, Desired: control.DesiredStopped, Warnings: []string{}}
+	if o.instance.Created() {
+		findings[control.Created] = messages.Yes(messages.ReasonCreated)
+	}
+	if desired.Running {
+		status.Desired = control.DesiredRunning
+	}
+	if machine.QEMU.Alive() {
+		findings[control.Running] = messages.Unsure(messages.ReasonDaemonStopped, "the VM is running unsupervised; `rd start` adopts it")
+	} else if !desired.Running && desired.DeleteAt == 0 {
+		findings[control.Settled] = messages.Yes(messages.ReasonSettled)
+	}
+	// The folder changes with each of its records, which is the nearest there is to a transition.
+	since := time.Now()
+	if info, err := os.Stat(o.paths.Data); err == nil {
+		since = info.ModTime()
+	}
+	for _, t := range messages.ConditionTypes() {
+		status.Conditions = append(status.Conditions, findings[t].After(control.Condition{Type: t}, desired.Generation, since))
+	}
+	return status, nil
+}
+
+// CheckStart returns what is known to stand in the way of a start, so that no daemon is left running for nothing.
+func (o Offline) CheckStart() error {
+	if _, err := o.ledger.Read(); err != nil {
+		return err
+	}
+	if _, err := config.Load(o.paths.Config); err != nil {
+		return err
+	}
+	return cmp.Or(o.instance.CheckOwner(), o.instance.CheckHost())
+}
+
+// Apply carries out messages.Stop or messages.Delete.
+func (o Offline) Apply(ctx context.Context, change messages.Change) error {
+	desired, err := o.ledger.Read()
+	if err != nil {
+		return err
+	}
+	if desired, err = o.ledger.Apply(desired, change); err != nil {
+		return err
+	}
+	if desired.DeleteAt != 0 {
+		if err := o.instance.Delete(ctx); err != nil {
+			return err
+		}
+		if _, err := o.ledger.Apply(desired, app.Deleted); err != nil {
+			return err
+		}
+	}
+	return o.Sweep(ctx)
+}
+
+// Sweep ends whatever a daemon has left running, and removes its sockets. Of an
+// instance that has no VM it leaves only rd.toml and the logs.
+func (o Offline) Sweep(ctx context.Context) error {
+	problems := o.instance.Halt(ctx)
+	for _, socket := range []string{o.paths.ControlSocket(), o.paths.DockerSocket(), o.paths.ShellSocket()} {
+		problems = errors.Join(problems, store.Remove(socket))
+	}
+	if desired, err := o.ledger.Read(); problems == nil && err == nil && !desired.Running && desired.DeleteAt == 0 && !o.instance.Created() {
+		problems = store.Remove(o.paths.State())
+	}
+	// These stay if they hold anything.
+	for _, dir := range []string{o.paths.Sockets, o.paths.Short, o.paths.Data} {
+		_ = syscall.Rmdir(dir)
+	}
+	return problems
+}

@@ -1,0 +1,86 @@
+// Package actors assembles rd's supervision tree and runs it as the daemon.
+//
+// It is rd's own wiring and may change in any release.
+package actors
+
+import (
+	"os"
+	"time"
+
+	"go.uber.org/zap"
+
+	"example.com/rd/actors/heart"
+	"example.com/rd/actors/internal/app"
+	"example.com/rd/actors/internal/control"
+	"example.com/rd/actors/internal/dockerproxy"
+	"example.com/rd/actors/internal/engine"
+	"example.com/rd/actors/internal/forwarder"
+	"example.com/rd/actors/internal/hostagent"
+	"example.com/rd/actors/internal/logrotator"
+	"example.com/rd/actors/internal/root"
+	"example.com/rd/actors/internal/vm"
+	"example.com/rd/actors/logfile"
+	"example.com/rd/config"
+	"example.com/rd/lima"
+	"example.com/rd/messages"
+	"example.com/rd/supervisor"
+)
+
+// guestStopTimeout is for the actors whose stop powers the guest off.
+const guestStopTimeout = lima.PowerOffTimeout + 10*time.Second
+
+// wiring is what the actors share.
+type wiring struct {
+	paths    config.Paths
+	instance *lima.Instance
+	log      *zap.Logger
+	history  *root.History
+	link     *heart.Link
+	exit     func(supervisor.StopReason)
+}
+
+// actor is a child that parks, so that the root never exits and a broken child never ends a healthy guest.
+func actor(name string, newWorker func() supervisor.Worker, children ...supervisor.Spec) supervisor.Spec {
+	return supervisor.Spec{Name: name, New: newWorker, OnLimit: supervisor.Park, Children: children}
+}
+
+func (w wiring) tree() supervisor.Spec {
+	return actor(messages.Root,
+		func() supervisor.Worker {
+			return &root.Root{
+				Processes: []supervisor.Process{{Name: "daemon", PID: os.Getpid()}, {Name: "heart", PID: os.Getppid()}},
+				HoldLease: w.instance.HoldLease, History: w.history,
+			}
+		},
+		actor(messages.Control, func() supervisor.Worker {
+			return &control.Server{Paths: w.paths, Log: w.log, Exit: w.exit, Respawns: w.link.Respawns, LastDeath: w.link.LastDeath}
+		}),
+		actor(messages.App,
+			func() supervisor.Worker { return &app.App{Ledger: app.Ledger{Paths: w.paths, Instance: w.instance}} },
+			actor(messages.DockerProxy, func() supervisor.Worker { return &dockerproxy.Proxy{Paths: w.paths, Log: w.log} }),
+			w.vm(),
+			actor(messages.Engine, func() supervisor.Worker { return &engine.Engine{} }),
+		),
+	)
+}
+
+func (w wiring) vm() supervisor.Spec {
+	agent := actor(messages.Hostagent, func() supervisor.Worker {
+		return &hostagent.Agent{
+			Instance: w.instance,
+			Command:  func() []string { return []string{heart.ThisProgram(), "hostagent", "--instance", w.paths.Instance} },
+			Log:      logfile.NewWriter(w.paths.Log(config.HostagentLog)),
+		}
+	})
+	agent.StopTimeout = guestStopTimeout
+	ssh := actor(messages.SSHForwarder, func() supervisor.Worker { return &forwarder.Forwarder{Paths: w.paths} })
+
+	spec := actor(messages.VM,
+		func() supervisor.Worker { return &vm.VM{Instance: w.instance, Hostagent: agent, Forwarder: ssh} },
+		actor(messages.LogRotator, func() supervisor.Worker {
+			return &logrotator.Rotator{Paths: w.paths, Log: w.log, ReopenConsole: w.instance.ReopenConsole}
+		}),
+	)
+	spec.StopTimeout = guestStopTimeout
+	return spec
+}

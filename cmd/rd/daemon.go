@@ -1,0 +1,143 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"example.com/rd/actors"
+	"example.com/rd/actors/heart"
+	"example.com/rd/messages/control"
+	"example.com/rd/supervisor/process"
+)
+
+func newDaemon() *cobra.Command {
+	return group("daemon", "Manage the daemon",
+		changing(&cobra.Command{
+			Use: "start", Short: "Start the daemon, and the VM if it is meant to be running", Args: takes(0, 0),
+		}, startDaemon),
+		changing(&cobra.Command{
+			Use: "stop", Short: "End every process of the instance", Args: takes(0, 0),
+		}, stopDaemon),
+		changing(&cobra.Command{
+			Use: "restart", Short: "Replace the daemon, and keep the VM running", Args: takes(0, 0),
+		}, restartDaemon),
+		newDaemonStatus(),
+		&cobra.Command{
+			Use: "run", Short: "Run the daemon in the foreground; `rd logs -f` shows its log", Args: takes(0, 0),
+			RunE: onInstance(func(cmd *cobra.Command, in *instance, _ []string) error {
+				ctx, stop := untilSignalled(cmd.Context())
+				defer stop()
+				return heart.Run(ctx, in.paths, in.offline.Sweep)
+			}),
+		},
+		&cobra.Command{
+			Use: "serve", Short: "Be the daemon; only the heart runs this", Hidden: true, Args: takes(0, 0),
+			RunE: onInstance(func(cmd *cobra.Command, in *instance, _ []string) error {
+				ctx, stop := untilSignalled(cmd.Context())
+				defer stop()
+				err := actors.RunDaemon(ctx, in.paths)
+				if errors.Is(err, heart.ErrRestart) {
+					return exitStatus(heart.RestartExitCode)
+				}
+				return err
+			}),
+		},
+	)
+}
+
+func startDaemon(ctx context.Context, c *change, _ []string) error {
+	if _, err := askStarting(ctx, c.instance, c.daemon.Status); err != nil {
+		return err
+	}
+	c.progress.Done("the daemon is running")
+	return nil
+}
+
+// rootProcess identifies the daemon or the heart. One that has gone is zero.
+func rootProcess(tree control.Node, name string) process.Identity {
+	for _, p := range tree.Processes {
+		if id, err := process.Identify(p.PID); p.Name == name && err == nil {
+			return id
+		}
+	}
+	return process.Identity{}
+}
+
+func stopDaemon(ctx context.Context, c *change, _ []string) error {
+	if !c.exists() {
+		c.progress.Done("the daemon is stopped")
+		return nil
+	}
+	var ending process.Identity
+	_, err := askOr(ctx, c.instance, acting(func(ctx context.Context) error {
+		tree, err := c.daemon.Tree(ctx)
+		if err != nil {
+			return err
+		}
+		ending = rootProcess(tree, "heart")
+		c.progress.Stage("stopping the daemon")
+		return c.daemon.StopDaemon(ctx)
+	}), func(lock *heart.Lock) (bool, error) {
+		defer lock.Release()
+		return false, c.offline.Sweep(ctx)
+	})
+	if err != nil || !c.wait {
+		return err
+	}
+	if err := ending.Wait(ctx); err != nil {
+		return err
+	}
+	c.progress.Done("the daemon is stopped")
+	return nil
+}
+
+func restartDaemon(ctx context.Context, c *change, _ []string) error {
+	tree, err := ask(ctx, c.instance, c.daemon.Tree)
+	if errors.Is(err, errNoDaemon) {
+		return startDaemon(ctx, c, nil)
+	} else if err != nil {
+		return err
+	}
+	ending := rootProcess(tree, "daemon")
+	if _, err := ask(ctx, c.instance, acting(c.daemon.RestartDaemon)); err != nil || !c.wait {
+		return err
+	}
+	c.progress.Stage("restarting the daemon")
+	if err := ending.Wait(ctx); err != nil {
+		return err
+	}
+	return c.confirm(ctx, "the daemon has restarted")
+}
+
+type daemonStatus struct {
+	Running bool `json:"running"`
+	// PID and HeartPID are 0 when it is not.
+	PID      int `json:"pid"`
+	HeartPID int `json:"heartPid"`
+}
+
+func newDaemonStatus() *cobra.Command {
+	cmd := &cobra.Command{Use: "status", Short: "Say whether the daemon is running; exit 1 if not", Args: takes(0, 0)}
+	output := outputFlag(cmd)
+	cmd.RunE = onInstance(func(cmd *cobra.Command, in *instance, _ []string) error {
+		tree, err := in.tree(cmd.Context())
+		if err != nil {
+			return err
+		}
+		status := daemonStatus{tree.State != control.ActorStopped, rootProcess(tree, "daemon").PID, rootProcess(tree, "heart").PID}
+		err = report(cmd, output, status, func() string {
+			if !status.Running {
+				return "not running\n"
+			}
+			return fmt.Sprintf("running: daemon %d, heart %d\n", status.PID, status.HeartPID)
+		})
+		if err == nil && !status.Running {
+			return exitStatus(exitFailed)
+		}
+		return err
+	})
+	return cmd
+}

@@ -1,0 +1,138 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/docker/go-units"
+	"github.com/spf13/cobra"
+
+	"example.com/rd/cmd/rd/internal/ui"
+	"example.com/rd/config"
+	"example.com/rd/lima"
+	"example.com/rd/messages/control"
+)
+
+// lowSpace is about what an image and a system disk take.
+const lowSpace = 2 * config.GiB
+
+type checkResult struct {
+	Name string `json:"name"`
+	OK   bool   `json:"ok"`
+	// Detail is what was found and, for a problem, its remedy.
+	Detail string `json:"detail"`
+}
+
+func newDoctor() *cobra.Command {
+	cmd := &cobra.Command{Use: "doctor", Short: "Check the host and the instance; exit 1 on a problem", Args: takes(0, 0)}
+	output := outputFlag(cmd)
+	cmd.RunE = onInstance(func(cmd *cobra.Command, in *instance, _ []string) error {
+		results := examine(cmd.Context(), in)
+		err := report(cmd, output, results, func() string {
+			style := ui.StyleFor(cmd.OutOrStdout())
+			var table ui.Table
+			for _, r := range results {
+				table.Row(style.Verdict(r.OK), r.Name, r.Detail)
+			}
+			return table.String()
+		})
+		if err == nil && slices.ContainsFunc(results, func(r checkResult) bool { return !r.OK }) {
+			return exitStatus(exitFailed)
+		}
+		return err
+	})
+	return cmd
+}
+
+func examine(ctx context.Context, in *instance) []checkResult {
+	vm := lima.Open(in.paths)
+	file, settingsErr := config.Load(in.paths.Config)
+	if settingsErr == nil {
+		settingsErr = vm.CheckDiskSize(file.Settings.VM.Disk)
+	}
+	status, daemonErr := look(ctx, in, in.daemon.Status)
+
+	var results []checkResult
+	check := func(name string, examine func() (string, error)) {
+		detail, err := examine()
+		if err != nil {
+			detail, _, _ = strings.Cut(err.Error(), "\n")
+		}
+		results = append(results, checkResult{Name: name, OK: err == nil, Detail: detail})
+	}
+	check("settings", func() (string, error) { return in.paths.Config, settingsErr })
+	check("programs", func() (string, error) { return "all found", vm.CheckHost() })
+	check("accelerator", func() (string, error) { return vm.DescribeAccel(cmp.Or(file.Settings.VM.Accel, config.AccelAuto)) })
+	check("disk space", func() (string, error) { return checkSpace(vm, in.paths) })
+	check("folders", func() (string, error) { return "none is someone else's", vm.CheckOwner() })
+	check("sockets", func() (string, error) { return checkSockets(ctx, in.paths, status, daemonErr) })
+	check("leftovers", func() (string, error) {
+		if !errors.Is(daemonErr, errNoDaemon) {
+			return "none; the daemon has the instance", nil
+		}
+		if left := vm.Leftovers(); len(left) > 0 {
+			return "", fmt.Errorf("found %s; `rd start` takes over, and `rd daemon stop` clears up", strings.Join(left, ", "))
+		}
+		return "none", nil
+	})
+	return results
+}
+
+func checkSpace(vm *lima.Instance, paths config.Paths) (string, error) {
+	free, err := vm.FreeSpace()
+	found := fmt.Sprintf("%s free for %s", units.BytesSize(float64(free)), paths.Data)
+	if err == nil && free < lowSpace {
+		err = fmt.Errorf("only %s; make room, as the guest pauses when there is none", found)
+	}
+	return found, err
+}
+
+func checkSockets(ctx context.Context, paths config.Paths, status control.Status, daemonErr error) (string, error) {
+	switch settled := status.Condition(control.Settled); {
+	case errors.Is(daemonErr, errNoDaemon):
+		for _, socket := range []string{paths.ControlSocket(), paths.DockerSocket()} {
+			if _, err := os.Lstat(socket); err == nil {
+				return "", fmt.Errorf("nobody serves %s; `rd start` replaces it, and `rd daemon stop` removes it", socket)
+			}
+		}
+		return "none; the daemon is not running", nil
+	case daemonErr != nil:
+		return "", daemonErr
+	case settled.Reason == control.ReasonFailed:
+		return "", errors.New(settled.Message)
+	case status.Condition(control.ContainerEngineReady).Status != control.True:
+		return "the control socket answers; the engine is not up", nil
+	}
+	if err := pingDocker(ctx, paths.DockerSocket()); err != nil {
+		return "", fmt.Errorf("the Docker socket does not answer (%w); run `rd restart app/docker-proxy`", err)
+	}
+	return "the control and Docker sockets answer", nil
+}
+
+func pingDocker(ctx context.Context, socket string) error {
+	client := http.Client{Timeout: reportTimeout, Transport: &http.Transport{
+		DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) {
+			return new(net.Dialer).DialContext(ctx, "unix", socket)
+		},
+	}}
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://docker/_ping", http.NoBody)
+	if err != nil {
+		return err
+	}
+	response, err := client.Do(request)
+	if err != nil {
+		return err
+	}
+	defer response.Body.Close()
+	if response.StatusCode != http.StatusOK {
+		return errors.New(response.Status)
+	}
+	return nil
+}

@@ -1,0 +1,38 @@
+package main
+
+import (
+	"encoding/json"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"example.com/rd/actors/journal"
+	"example.com/rd/cmd/rd/internal/ui"
+	"example.com/rd/config"
+)
+
+func newEvents() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "events",
+		Short: "Show the history: each crash with its cause, and how long recovery took",
+		Args:  takes(0, 0),
+	}
+	follow := cmd.Flags().BoolP("follow", "f", false, "keep printing")
+	output := outputFlag(cmd)
+	cmd.RunE = onInstance(func(cmd *cobra.Command, in *instance, _ []string) error {
+		out := cmd.OutOrStdout()
+		style := ui.StyleFor(out)
+		return eachLine(cmd.Context(), in.paths.Log(config.EventsLog), *follow, func(line []byte) error {
+			var event journal.Event
+			if json.Unmarshal(line, &event) != nil {
+				return nil //nolint:nilerr // a power cut or a full disk can leave half a line
+			}
+			if *output == formatJSON {
+				return json.NewEncoder(out).Encode(event)
+			}
+			_, err := fmt.Fprintln(out, ui.Event(event, style))
+			return err
+		})
+	})
+	return cmd
+}

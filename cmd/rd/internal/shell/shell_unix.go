@@ -1,0 +1,91 @@
+//go:build unix
+
+// Package shell runs a command in the guest on this process's own standard streams.
+package shell
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"net"
+	"os"
+	"os/signal"
+	"slices"
+	"syscall"
+
+	"al.essio.dev/pkg/shellescape"
+	"golang.org/x/crypto/ssh"
+	"golang.org/x/term"
+)
+
+var forwarded = map[os.Signal]ssh.Signal{
+	syscall.SIGINT: ssh.SIGINT, syscall.SIGTERM: ssh.SIGTERM, syscall.SIGHUP: ssh.SIGHUP, syscall.SIGQUIT: ssh.SIGQUIT,
+}
+
+// Run runs args, or a login shell if there are none, over the daemon's shell socket, and returns the exit code.
+func Run(conn net.Conn, args []string) (int, error) {
+	err := run(conn, args)
+	if exit, ok := errors.AsType[*ssh.ExitError](err); ok {
+		return exit.ExitStatus(), nil
+	} else if err != nil {
+		return 0, fmt.Errorf("lost the connection to the guest (%w); see `rd status`", err)
+	}
+	return 0, nil
+}
+
+func run(conn net.Conn, args []string) error {
+	//nolint:gosec // the socket is in a private folder, and the daemon checks the guest's key
+	client, channels, requests, err := ssh.NewClientConn(conn, "rd", &ssh.ClientConfig{HostKeyCallback: ssh.InsecureIgnoreHostKey()})
+	if err != nil {
+		return err
+	}
+	session, err := ssh.NewClient(client, channels, requests).NewSession()
+	if err != nil {
+		return err
+	}
+	defer session.Close()
+	session.Stdin, session.Stdout, session.Stderr = os.Stdin, os.Stdout, os.Stderr
+
+	// A terminal in the guest would mangle bytes that are on their way to a pipe.
+	if term.IsTerminal(syscall.Stdin) && term.IsTerminal(syscall.Stdout) {
+		width, height, _ := term.GetSize(syscall.Stdout)
+		if err := session.RequestPty(cmp.Or(os.Getenv("TERM"), "xterm"), height, width, nil); err != nil {
+			return err
+		}
+		before, err := term.MakeRaw(syscall.Stdin)
+		if err != nil {
+			return err
+		}
+		defer term.Restore(syscall.Stdin, before) //nolint:errcheck // the terminal has gone
+	}
+
+	if len(args) == 0 {
+		err = session.Shell()
+	} else {
+		err = session.Start(shellescape.QuoteCommand(args))
+	}
+	if err != nil {
+		return err
+	}
+	signals := make(chan os.Signal, 1)
+	signal.Notify(signals, append(slices.Collect(maps.Keys(forwarded)), syscall.SIGWINCH)...)
+	defer signal.Stop(signals)
+	go forward(signals, session, conn)
+	return session.Wait()
+}
+
+// forward hangs up at a third signal, so that a guest that is stuck cannot hold us.
+func forward(signals <-chan os.Signal, session *ssh.Session, conn net.Conn) {
+	count := 0
+	for received := range signals {
+		if name, ok := forwarded[received]; !ok {
+			width, height, _ := term.GetSize(syscall.Stdout)
+			_ = session.WindowChange(height, width)
+		} else if count++; count < 3 {
+			_ = session.Signal(name)
+		} else {
+			conn.Close()
+		}
+	}
+}

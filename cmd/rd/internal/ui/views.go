@@ -1,0 +1,79 @@
+package ui
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"example.com/rd/actors/journal"
+	"example.com/rd/messages/control"
+)
+
+var stateColours = map[control.ActorState]colour{
+	control.ActorRunning: green, control.ActorFailed: red, control.ActorStopped: dim,
+	control.ActorWaiting: yellow, control.ActorStarting: yellow, control.ActorStopping: yellow,
+}
+
+// Tree draws the hierarchy.
+func Tree(root control.Node, style Style, now time.Time) string {
+	var table Table
+	table.header(style, "ACTOR", "STRATEGY", "STATE", "UPTIME", "RESTARTS", "PIDS", "LAST ERROR")
+	var draw func(n control.Node, branch, indent string)
+	draw = func(n control.Node, branch, indent string) {
+		uptime, restarts := "", strconv.Itoa(n.Restarts)
+		if n.State == control.ActorRunning {
+			uptime = age(now.Sub(n.Since))
+		}
+		if n.Restarts > 0 {
+			restarts = style.paint(yellow, restarts)
+		}
+		var pids []string
+		for _, p := range n.Processes {
+			pids = append(pids, fmt.Sprintf("%s=%d", p.Name, p.PID))
+		}
+		table.Row(style.paint(dim, branch)+n.Name, n.Strategy, style.paint(stateColours[n.State], string(n.State)),
+			uptime, restarts, strings.Join(pids, " "), style.paint(red, oneLine(n.LastError)))
+		for i, child := range n.Children {
+			if i < len(n.Children)-1 {
+				draw(child, indent+"├── ", indent+"│   ")
+			} else {
+				draw(child, indent+"└── ", indent+"    ")
+			}
+		}
+	}
+	draw(root, "", "")
+	return table.String()
+}
+
+// Status lists the conditions. What does not fit a row follows the table.
+func Status(status control.Status, style Style, now time.Time) string {
+	var table Table
+	table.header(style, "CONDITION", "STATUS", "REASON", "SINCE", "MESSAGE")
+	var notes strings.Builder
+	for _, c := range status.Conditions {
+		shade := dim
+		if c.Status == control.True {
+			shade = green
+		} else if c.Reason == control.ReasonFailed {
+			shade = red
+		}
+		message, rest, long := strings.Cut(c.Message, "\n")
+		if long && c.Type == control.Settled {
+			notes.WriteString("\n" + rest + "\n")
+		}
+		table.Row(string(c.Type), style.paint(shade, string(c.Status)), string(c.Reason), age(now.Sub(c.LastTransitionTime)), oneLine(message))
+	}
+	for _, warning := range status.Warnings {
+		notes.WriteString("\n" + style.paint(yellow, "warning: ") + warning + "\n")
+	}
+	return table.String() + notes.String()
+}
+
+var eventColours = map[journal.Type]colour{"crashed": red, "parked": red, journal.Recovered: green, journal.Condition: dim}
+
+// Event is one line of the history. Its columns are fixed, as lines may follow.
+func Event(event journal.Event, style Style) string {
+	return strings.TrimSpace(fmt.Sprintf("%s  %-20s  %s  %s", event.Time.Local().Format("2006-01-02 15:04:05.000"), event.Actor,
+		style.paint(eventColours[event.Type], fmt.Sprintf("%-10s", event.Type)), oneLine(event.Message)))
+}

@@ -1,0 +1,137 @@
+// Command rd runs Docker in a Lima VM under a supervision tree.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"strings"
+	"syscall"
+
+	"github.com/spf13/cobra"
+	"go.uber.org/zap"
+
+	"example.com/rd/config"
+	"example.com/rd/lima"
+	"example.com/rd/messages/control"
+)
+
+// The exit codes are a promise.
+const (
+	exitFailed          = 1
+	exitUsage           = 2
+	exitInvalidSettings = 3
+	exitTimedOut        = 4
+)
+
+func main() { os.Exit(run(os.Args[1:])) }
+
+func run(args []string) int {
+	lima.LogTo(zap.NewNop())
+	root := newRoot()
+	root.SetArgs(args)
+	err := root.Execute()
+	if _, quiet := errors.AsType[exitStatus](err); err != nil && !quiet {
+		fmt.Fprintln(os.Stderr, "rd:", err)
+	}
+	return exitCode(err)
+}
+
+func newRoot() *cobra.Command {
+	root := group("rd", "Docker in a VM that heals itself",
+		newStart(), newStop(), newRestart(), newDelete(), newStatus(), newTree(), newEvents(), newKill(),
+		newShell(), newDocker(), newLogs(), newPaths(), newDoctor(), newDaemon(), newImage(), newVersion(), newHostagent(),
+	)
+	root.SilenceErrors, root.SilenceUsage = true, true
+	// So that `rd --instance NAME docker ...` works, though docker's own flags are not parsed.
+	root.TraverseChildren = true
+	root.PersistentFlags().String("instance", "", `the instance's name (default $RD_INSTANCE, or "default")`)
+	root.SetFlagErrorFunc(misuse)
+	root.InitDefaultCompletionCmd()
+	for _, cmd := range root.Commands() {
+		if cmd.Name() == "completion" {
+			asGroup(cmd)
+		}
+	}
+	return root
+}
+
+// group is a command that only holds others.
+func group(use, short string, commands ...*cobra.Command) *cobra.Command {
+	cmd := &cobra.Command{Use: use, Short: short}
+	cmd.AddCommand(commands...)
+	asGroup(cmd)
+	return cmd
+}
+
+// asGroup makes an unknown subcommand an error, where cobra would print the help and succeed.
+func asGroup(cmd *cobra.Command) {
+	cmd.SuggestionsMinimumDistance, cmd.Args = 2, cobra.ArbitraryArgs
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if len(args) == 0 {
+			return cmd.Help()
+		}
+		problem := fmt.Sprintf("unknown command %q", args[0])
+		if near := cmd.SuggestionsFor(args[0]); len(near) > 0 {
+			problem += fmt.Sprintf(" (did you mean %s?)", strings.Join(near, " or "))
+		}
+		return misuse(cmd, errors.New(problem))
+	}
+}
+
+// takes checks the number of arguments.
+func takes(least, most int) cobra.PositionalArgs {
+	return func(cmd *cobra.Command, args []string) error {
+		if len(args) < least || len(args) > most {
+			return misuse(cmd, fmt.Errorf("the usage is `%s`", cmd.UseLine()))
+		}
+		return nil
+	}
+}
+
+// untilSignalled returns a context that ends when the user or the system wants us gone.
+func untilSignalled(parent context.Context) (context.Context, context.CancelFunc) {
+	return signal.NotifyContext(parent, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+}
+
+type (
+	usageError   struct{ error }
+	timeoutError struct{ error }
+	// exitStatus ends the program with nothing more to say.
+	exitStatus int
+)
+
+func (s exitStatus) Error() string { return fmt.Sprint("exit status ", int(s)) }
+
+func misuse(cmd *cobra.Command, err error) error {
+	return usageError{fmt.Errorf("%w; see `%s --help`", err, cmd.CommandPath())}
+}
+
+func is[E error](err error) bool {
+	_, ok := errors.AsType[E](err)
+	return ok
+}
+
+func refusedAs(err error, code control.ErrorCode) bool {
+	refusal, ok := errors.AsType[*control.Error](err)
+	return ok && refusal.Code == code
+}
+
+func exitCode(err error) int {
+	status, explicit := errors.AsType[exitStatus](err)
+	switch {
+	case err == nil:
+		return 0
+	case explicit:
+		return int(status)
+	case is[usageError](err), errors.Is(err, config.ErrInstanceName), refusedAs(err, control.CodeBadRequest), refusedAs(err, control.CodeNotFound):
+		return exitUsage
+	case is[*config.Error](err), refusedAs(err, control.CodeInvalidSettings):
+		return exitInvalidSettings
+	case is[timeoutError](err):
+		return exitTimedOut
+	}
+	return exitFailed
+}

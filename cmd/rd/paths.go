@@ -1,0 +1,51 @@
+package main
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"example.com/rd/cmd/rd/internal/ui"
+	"example.com/rd/config"
+)
+
+func pathsByKey(p config.Paths) map[string]string {
+	return map[string]string{
+		"config": p.Config, "data": p.Data, "dataDisk": p.DataDisk(), "logs": p.Logs, "cache": p.Cache,
+		"controlSocket": p.ControlSocket(), "dockerSocket": p.DockerSocket(),
+		"kubeconfig": p.Kubeconfig(), "limaInstance": p.LimaInstance(),
+	}
+}
+
+func newPaths() *cobra.Command {
+	keys := slices.Sorted(maps.Keys(pathsByKey(config.Paths{})))
+	cmd := &cobra.Command{
+		Use:       "paths [KEY]",
+		Short:     "Print where things are",
+		Example:   `  export DOCKER_HOST="unix://$(rd paths dockerSocket)"`,
+		Args:      takes(0, 1),
+		ValidArgs: keys,
+	}
+	output := outputFlag(cmd)
+	cmd.RunE = onInstance(func(cmd *cobra.Command, in *instance, args []string) error {
+		paths := pathsByKey(in.paths)
+		if len(args) == 0 {
+			return report(cmd, output, paths, func() string {
+				var table ui.Table
+				for _, key := range keys {
+					table.Row(key, paths[key])
+				}
+				return table.String()
+			})
+		}
+		path, ok := paths[args[0]]
+		if !ok {
+			return misuse(cmd, fmt.Errorf("there is no path %q; there are %s", args[0], strings.Join(keys, ", ")))
+		}
+		return report(cmd, output, path, func() string { return path + "\n" })
+	})
+	return cmd
+}

@@ -1,0 +1,24 @@
+package main
+
+import (
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"example.com/rd/cmd/rd/internal/ui"
+)
+
+func newStatus() *cobra.Command {
+	cmd := &cobra.Command{Use: "status", Short: "Show the conditions", Args: takes(0, 0)}
+	output := outputFlag(cmd)
+	cmd.RunE = onInstance(func(cmd *cobra.Command, in *instance, _ []string) error {
+		status, err := in.status(cmd.Context())
+		if err != nil {
+			return err
+		}
+		return report(cmd, output, status, func() string {
+			return ui.Status(status, ui.StyleFor(cmd.OutOrStdout()), time.Now())
+		})
+	})
+	return cmd
+}

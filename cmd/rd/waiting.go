@@ -1,0 +1,160 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"example.com/rd/actors/heart"
+	"example.com/rd/cmd/rd/internal/ui"
+	"example.com/rd/config"
+	"example.com/rd/messages"
+	"example.com/rd/messages/control"
+)
+
+// change is one run of a command that changes state.
+type change struct {
+	*instance
+	cmd      *cobra.Command
+	wait     bool
+	progress *ui.Progress
+}
+
+// changing gives a command --wait, --timeout and a progress display.
+func changing(cmd *cobra.Command, body func(ctx context.Context, c *change, args []string) error) *cobra.Command {
+	wait := cmd.Flags().Bool("wait", true, "wait until it has happened")
+	timeout := cmd.Flags().Duration("timeout", 20*time.Minute, "give up waiting after this long; 0 never does")
+	cmd.RunE = onInstance(func(cmd *cobra.Command, in *instance, args []string) error {
+		if *timeout < 0 {
+			return misuse(cmd, errors.New("--timeout is negative"))
+		}
+		ctx, cancel := context.WithCancelCause(cmd.Context())
+		defer cancel(nil)
+		c := &change{instance: in, cmd: cmd, wait: *wait, progress: ui.NewProgress(cmd.ErrOrStderr())}
+		defer c.progress.Close()
+		if *timeout > 0 {
+			// Cancelled, not expired: a deadline would tell a stop to cut the guest's power.
+			defer time.AfterFunc(*timeout, func() { cancel(c.timedOut(*timeout)) }).Stop()
+		}
+		err := body(ctx, c, args)
+		if err != nil && ctx.Err() != nil {
+			return context.Cause(ctx)
+		}
+		return err
+	})
+	return cmd
+}
+
+func (c *change) timedOut(after time.Duration) error {
+	text := "timed out after " + config.FormatDuration(after)
+	if stage := c.progress.Current(); stage != "" {
+		text += " while " + stage
+	}
+	return timeoutError{errors.New(text + "; `rd status` shows where things stand")}
+}
+
+// settle waits until a request has been carried out.
+func (c *change) settle(ctx context.Context, accepted control.Accepted, desired control.Desired, done string) error {
+	for c.wait {
+		status, err := ask(ctx, c.instance, c.daemon.Status)
+		if errors.Is(err, errNoDaemon) {
+			return errors.New("the daemon was stopped meanwhile; see `rd status`")
+		} else if err != nil {
+			return err
+		}
+		settled := status.Condition(control.Settled)
+		current := settled.ObservedGeneration >= accepted.Generation
+		if current && desired == control.DesiredRunning {
+			c.progress.Warn(status.Warnings...)
+		}
+		switch {
+		case status.Generation > accepted.Generation && desired != "" && status.Desired != desired:
+			return fmt.Errorf("a later request wants the VM %s", status.Desired)
+		// With no generation of its own, this failure is the app's, which every request gets.
+		case settled.Reason == control.ReasonFailed && (current || settled.Status == control.Unknown):
+			return errors.New(settled.Message)
+		case current && settled.Status == control.True:
+			c.progress.Done(done)
+			return nil
+		case current:
+			c.progress.Stage(settled.Message)
+		}
+		if err := pause(ctx, pollInterval); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// bringUp asks for a running VM, of a daemon that it starts if need be.
+func (c *change) bringUp(ctx context.Context, request func(context.Context) (control.Accepted, error)) error {
+	if !heart.Held(c.paths) {
+		if err := c.offline.CheckStart(); err != nil {
+			return err
+		}
+	}
+	accepted, err := askStarting(ctx, c.instance, request)
+	if err != nil {
+		return err
+	}
+	return c.settle(ctx, accepted, control.DesiredRunning, "Docker is ready at unix://"+c.paths.DockerSocket())
+}
+
+// bringDown asks the daemon to stop or delete, and does it here when there is none.
+func (c *change) bringDown(ctx context.Context, what messages.Change, request func(context.Context) (control.Accepted, error), done string) error {
+	if !c.exists() {
+		c.progress.Done("there is no VM")
+		return nil
+	}
+	doneHere := false
+	accepted, err := askOr(ctx, c.instance, request, func(lock *heart.Lock) (bool, error) {
+		defer lock.Release()
+		doneHere = true
+		c.progress.Stage("stopping the VM")
+		return false, c.offline.Apply(ctx, what)
+	})
+	if err != nil {
+		return err
+	}
+	if doneHere {
+		c.progress.Done(done)
+		return nil
+	}
+	return c.settle(ctx, accepted, control.DesiredStopped, done)
+}
+
+// onActor restarts or kills an actor, and waits until it is back and all is well.
+func (c *change) onActor(ctx context.Context, path string, request func(context.Context, string) error) error {
+	if _, err := ask(ctx, c.instance, acting(func(ctx context.Context) error { return request(ctx, path) })); err != nil || !c.wait {
+		return err
+	}
+	c.progress.Stage("waiting for " + path)
+	for {
+		tree, err := ask(ctx, c.instance, c.daemon.Tree)
+		if err != nil {
+			return err
+		}
+		actor, found := tree.Find(path)
+		if actor.State == control.ActorFailed {
+			return fmt.Errorf("%s has failed: %s. `rd start` tries again", path, actor.LastError)
+		}
+		if !found || actor.State == control.ActorRunning {
+			return c.confirm(ctx, path+" is running again")
+		}
+		if err := pause(ctx, pollInterval); err != nil {
+			return err
+		}
+	}
+}
+
+// confirm waits for a status that is newer than anything we did.
+func (c *change) confirm(ctx context.Context, done string) error {
+	accepted, err := ask(ctx, c.instance, c.daemon.Check)
+	if err != nil {
+		return err
+	}
+	return c.settle(ctx, accepted, "", done)
+}

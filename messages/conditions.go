@@ -1,0 +1,70 @@
+package messages
+
+import (
+	"fmt"
+	"time"
+
+	"example.com/rd/messages/control"
+)
+
+// The reasons that actors give, beside control's own.
+const (
+	ReasonCreated         control.Reason = "Created"
+	ReasonNotCreated      control.Reason = "NotCreated"
+	ReasonDeleting        control.Reason = "Deleting"
+	ReasonStarting        control.Reason = "Starting"
+	ReasonStarted         control.Reason = "Started"
+	ReasonStopping        control.Reason = "Stopping"
+	ReasonStopped         control.Reason = "Stopped"
+	ReasonRecovering      control.Reason = "Recovering"
+	ReasonHostDiskFull    control.Reason = "HostDiskFull"
+	ReasonReady           control.Reason = "Ready"
+	ReasonWaitingForVM    control.Reason = "WaitingForVM"
+	ReasonNotAnswering    control.Reason = "NotAnswering"
+	ReasonDataDiskDamaged control.Reason = "DataDiskDamaged"
+	ReasonDisabled        control.Reason = "Disabled"
+	ReasonSettled         control.Reason = "Settled"
+	ReasonDaemonStopped   control.Reason = "DaemonStopped"
+)
+
+// Finding is what an actor has to say about a condition, before it is dated.
+type Finding struct {
+	Status  control.ConditionStatus
+	Reason  control.Reason
+	Message string
+}
+
+// Yes is a true finding.
+func Yes(reason control.Reason) Finding { return Finding{Status: control.True, Reason: reason} }
+
+// No is a false finding.
+func No(reason control.Reason, message string) Finding {
+	return Finding{Status: control.False, Reason: reason, Message: message}
+}
+
+// Unsure is an unknown finding.
+func Unsure(reason control.Reason, message string) Finding {
+	return Finding{Status: control.Unknown, Reason: reason, Message: message}
+}
+
+// After makes the condition that follows previous. Its time moves only with its status.
+func (f Finding) After(previous control.Condition, generation int64, now time.Time) control.Condition {
+	next := control.Condition{
+		Type: previous.Type, Status: f.Status, Reason: f.Reason, Message: f.Message,
+		LastTransitionTime: previous.LastTransitionTime, ObservedGeneration: generation,
+	}
+	if f.Status != previous.Status || next.LastTransitionTime.IsZero() {
+		next.LastTransitionTime = now.UTC()
+	}
+	return next
+}
+
+// Parked words the failure of an actor that its supervisor has given up on.
+func Parked(actor string, cause error) string {
+	return fmt.Sprintf("%s has failed: %v. `rd start` tries again.", actor, cause)
+}
+
+// ConditionTypes lists the conditions of a status, in order.
+func ConditionTypes() []control.ConditionType {
+	return []control.ConditionType{control.Created, control.Running, control.ContainerEngineReady, control.KubernetesReady, control.Settled}
+}

@@ -1,0 +1,116 @@
+package control
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+)
+
+// ErrUnreachable reports that no daemon answered on the socket.
+var ErrUnreachable = errors.New("cannot reach the rd daemon")
+
+// Client calls one daemon. A refusal is returned as an [*Error]. Requests that
+// change state return once they are accepted; watch [Client.Status] for the rest.
+type Client struct {
+	socket string
+	http   http.Client
+}
+
+// NewClient returns a client for the socket at a path. It connects for each call.
+func NewClient(socket string) *Client {
+	return &Client{socket: socket, http: http.Client{Transport: &http.Transport{
+		DisableKeepAlives: true,
+		DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) {
+			return new(net.Dialer).DialContext(ctx, "unix", socket)
+		},
+	}}}
+}
+
+// Tree returns the live hierarchy.
+func (c *Client) Tree(ctx context.Context) (Node, error) {
+	return call[Node](ctx, c, http.MethodGet, "tree", nil)
+}
+
+// Status returns the conditions.
+func (c *Client) Status(ctx context.Context) (Status, error) {
+	return call[Status](ctx, c, http.MethodGet, "status", nil)
+}
+
+// Start asks for the VM to run, with the settings that are in rd.toml now.
+func (c *Client) Start(ctx context.Context) (Accepted, error) { return c.change(ctx, "start") }
+
+// Stop asks for the VM to stop.
+func (c *Client) Stop(ctx context.Context) (Accepted, error) { return c.change(ctx, "stop") }
+
+// Restart is Start, with a fresh boot.
+func (c *Client) Restart(ctx context.Context) (Accepted, error) { return c.change(ctx, "restart") }
+
+// Delete asks for the VM to stop and its disks to be removed.
+func (c *Client) Delete(ctx context.Context) (Accepted, error) { return c.change(ctx, "delete") }
+
+// Check asks for the same state again, so that a new generation proves it.
+func (c *Client) Check(ctx context.Context) (Accepted, error) { return c.change(ctx, "check") }
+
+// RestartActor stops one actor in order and starts it again.
+func (c *Client) RestartActor(ctx context.Context, path string) error {
+	return c.act(ctx, "actors/restart", &ActorRequest{Actor: path})
+}
+
+// KillActor crashes one actor, and leaves the rest to its supervisor.
+func (c *Client) KillActor(ctx context.Context, path string) error {
+	return c.act(ctx, "actors/kill", &ActorRequest{Actor: path})
+}
+
+// StopDaemon ends the VM, the daemon and its heart.
+func (c *Client) StopDaemon(ctx context.Context) error { return c.act(ctx, "daemon/stop", nil) }
+
+// RestartDaemon replaces the daemon, and leaves the VM running for the new one.
+func (c *Client) RestartDaemon(ctx context.Context) error { return c.act(ctx, "daemon/restart", nil) }
+
+func (c *Client) change(ctx context.Context, route string) (Accepted, error) {
+	return call[Accepted](ctx, c, http.MethodPost, route, nil)
+}
+
+func (c *Client) act(ctx context.Context, route string, target *ActorRequest) error {
+	_, err := call[struct{}](ctx, c, http.MethodPost, route, target)
+	return err
+}
+
+func call[T any](ctx context.Context, c *Client, method, route string, target *ActorRequest) (result T, err error) {
+	var body bytes.Buffer
+	if target != nil {
+		if err := json.NewEncoder(&body).Encode(target); err != nil {
+			return result, err
+		}
+	}
+	request, err := http.NewRequestWithContext(ctx, method, "http://rd/v1/"+route, &body)
+	if err != nil {
+		return result, err
+	}
+	response, err := c.http.Do(request)
+	if err != nil {
+		return result, c.explain(ctx, errors.Unwrap(err))
+	}
+	defer response.Body.Close()
+
+	if response.StatusCode >= http.StatusBadRequest {
+		refusal := &Error{Code: CodeFailed, Message: "the daemon answered " + response.Status}
+		_ = json.NewDecoder(response.Body).Decode(refusal) // the status line will do otherwise
+		return result, refusal
+	}
+	if err := json.NewDecoder(response.Body).Decode(&result); err != nil {
+		return result, c.explain(ctx, err)
+	}
+	return result, nil
+}
+
+func (c *Client) explain(ctx context.Context, err error) error {
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	return fmt.Errorf("%w at %s (%w); `rd daemon start` starts it", ErrUnreachable, c.socket, err)
+}

@@ -1,0 +1,182 @@
+// Package control is the Go client of rd's control API, with the API's types.
+//
+// The API is HTTP and JSON under /v1, on the Unix socket that
+// `rd paths controlSocket` prints. Later releases may add fields, and values to
+// the string types here.
+package control
+
+import (
+	"strings"
+	"time"
+)
+
+// Node is an actor and its descendants. Its lists are never null.
+type Node struct {
+	Name string `json:"name"`
+	// State is waiting, starting, running, stopping, stopped or failed.
+	State ActorState `json:"state"`
+	// Since is when the actor entered State.
+	Since time.Time `json:"since,omitzero"`
+	// Strategy is one_for_one, one_for_all or rest_for_one, for an actor with children.
+	Strategy  string    `json:"strategy,omitempty"`
+	Restarts  int       `json:"restarts"`
+	LastError string    `json:"lastError"`
+	Processes []Process `json:"processes"`
+	Children  []Node    `json:"children"`
+}
+
+// ActorState is where an actor is in its life.
+type ActorState string
+
+// The states of an actor. A failed one is parked until the next request that changes state.
+const (
+	ActorWaiting  ActorState = "waiting"
+	ActorStarting ActorState = "starting"
+	ActorRunning  ActorState = "running"
+	ActorStopping ActorState = "stopping"
+	ActorStopped  ActorState = "stopped"
+	ActorFailed   ActorState = "failed"
+)
+
+// Process is an OS process that an actor owns.
+type Process struct {
+	Name string `json:"name"`
+	PID  int    `json:"pid"`
+}
+
+// Find returns the actor at a path below this one, such as "app/vm".
+func (n Node) Find(path string) (Node, bool) {
+	if path == "" {
+		return n, true
+	}
+	name, rest, _ := strings.Cut(path, "/")
+	for _, child := range n.Children {
+		if child.Name == name {
+			return child.Find(rest)
+		}
+	}
+	return Node{}, false
+}
+
+// Paths lists the actors below this one, in start order.
+func (n Node) Paths() []string {
+	var paths []string
+	for _, child := range n.Children {
+		paths = append(paths, child.Name)
+		for _, below := range child.Paths() {
+			paths = append(paths, child.Name+"/"+below)
+		}
+	}
+	return paths
+}
+
+// Status is what was asked of an instance, and what is true of it. Its lists are never null.
+type Status struct {
+	// Generation rises with each request that changes state.
+	Generation int64       `json:"generation"`
+	Desired    Desired     `json:"desired"`
+	Conditions []Condition `json:"conditions"`
+	// Warnings are for people to read.
+	Warnings []string `json:"warnings"`
+}
+
+// Desired is whether the VM should run.
+type Desired string
+
+// The desired states.
+const (
+	DesiredRunning Desired = "running"
+	DesiredStopped Desired = "stopped"
+)
+
+// Condition returns the condition of a type, which is Unknown if the status lacks it.
+func (s Status) Condition(t ConditionType) Condition {
+	for _, c := range s.Conditions {
+		if c.Type == t {
+			return c
+		}
+	}
+	return Condition{Type: t, Status: Unknown}
+}
+
+// Condition is one fact about an instance.
+type Condition struct {
+	Type   ConditionType   `json:"type"`
+	Status ConditionStatus `json:"status"`
+	Reason Reason          `json:"reason"`
+	// Message is for people to read, and may have several lines.
+	Message string `json:"message"`
+	// LastTransitionTime is when Status last changed.
+	LastTransitionTime time.Time `json:"lastTransitionTime"`
+	// ObservedGeneration is the generation that the reporting actor has acted on.
+	ObservedGeneration int64 `json:"observedGeneration"`
+}
+
+// ConditionType names a fact.
+type ConditionType string
+
+const (
+	// Created means that the instance's disks exist.
+	Created ConditionType = "Created"
+	// Running means that the guest is up, supervised and connected.
+	Running ConditionType = "Running"
+	// ContainerEngineReady means that the engine has just answered, and its socket is served.
+	ContainerEngineReady ConditionType = "ContainerEngineReady"
+	// KubernetesReady is about the cluster.
+	KubernetesReady ConditionType = "KubernetesReady"
+	// Settled means that what was asked for has happened.
+	Settled ConditionType = "Settled"
+)
+
+// ConditionStatus is whether a condition holds.
+type ConditionStatus string
+
+// The statuses of a condition.
+const (
+	True    ConditionStatus = "True"
+	False   ConditionStatus = "False"
+	Unknown ConditionStatus = "Unknown"
+)
+
+// Reason is one word for why a condition has its status.
+type Reason string
+
+// The reasons of a Settled condition that is not true.
+const (
+	// ReasonProgressing means that waiting will help. The message names the stage.
+	ReasonProgressing Reason = "Progressing"
+	// ReasonFailed means that rd has given up. The message has the cause.
+	ReasonFailed Reason = "Failed"
+)
+
+// Accepted answers a request that changes state. The request is done when
+// Settled is true with an ObservedGeneration of at least Generation.
+type Accepted struct {
+	Generation int64 `json:"generation"`
+}
+
+// ActorRequest names an actor by its path below the root.
+type ActorRequest struct {
+	Actor string `json:"actor"`
+}
+
+// Error is the body of every refusal.
+type Error struct {
+	Code    ErrorCode `json:"code"`
+	Message string    `json:"message"`
+}
+
+func (e *Error) Error() string { return e.Message }
+
+// ErrorCode is the kind of a refusal.
+type ErrorCode string
+
+// The kinds of refusal.
+const (
+	CodeBadRequest      ErrorCode = "BadRequest"
+	CodeNotFound        ErrorCode = "NotFound"
+	CodeInvalidSettings ErrorCode = "InvalidSettings"
+	// CodeUnavailable means that the same request may succeed in a moment.
+	CodeUnavailable ErrorCode = "Unavailable"
+	CodeFailed      ErrorCode = "Failed"
+)

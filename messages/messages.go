@@ -1,0 +1,121 @@
+// Package messages holds what rd's actors send each other. A parent sends a child
+// its whole desired state as a Spec, and a child reports its whole Status.
+//
+// It is rd's own wiring and may change in any release. Other programs use its
+// subpackage control.
+package messages
+
+import (
+	"context"
+	"net"
+
+	"example.com/rd/config"
+	"example.com/rd/messages/control"
+)
+
+// The names of the actors.
+const (
+	Root         = "root"
+	Control      = "control"
+	App          = "app"
+	DockerProxy  = "docker-proxy"
+	VM           = "vm"
+	LogRotator   = "log-rotator"
+	Hostagent    = "hostagent"
+	SSHForwarder = "ssh-forwarder"
+	Engine       = "engine"
+)
+
+// Change is a kind of request to the app.
+type Change string
+
+// The changes that can be asked for.
+const (
+	Start  Change = "start"
+	Stop   Change = "stop"
+	Reboot Change = "restart"
+	Delete Change = "delete"
+	Check  Change = "check"
+)
+
+// Request asks the app for a change. Reply must have room for one Reply.
+type Request struct {
+	Change Change
+	Reply  chan<- Reply
+}
+
+// Reply carries the generation that a request became, or why it was refused.
+type Reply struct {
+	Generation int64
+	Err        error
+}
+
+// AppStatus goes from the app to the root, and on to control.
+type AppStatus struct {
+	Status control.Status
+	// Limits are the restart limits in force.
+	Limits config.Supervisor
+}
+
+// VMSpec goes from the app to the vm.
+type VMSpec struct {
+	Generation int64
+	Running    bool
+	// RebootedAt is the generation of the latest reboot. A guest from before it is replaced.
+	RebootedAt int64
+	// DeleteAt is the generation of a deletion that is not yet confirmed, or 0.
+	DeleteAt int64
+	Settings config.Settings
+}
+
+// VMStatus goes from the vm to the app.
+type VMStatus struct {
+	Generation       int64
+	Created, Running control.Condition
+	// Guest is nil unless it is connected.
+	Guest Guest
+	// DeletedAt confirms a DeleteAt.
+	DeletedAt int64
+	// Failure is why the vm has given up on this generation, or empty.
+	Failure  string
+	Warnings []string
+}
+
+// Guest is a live connection to the guest. It is safe in any goroutine. It
+// never outlasts a boot, so whoever follows it notices every reboot.
+type Guest interface {
+	// DialUnix opens a stream to a socket in the guest.
+	DialUnix(ctx context.Context, path string) (Stream, error)
+	// Run runs a program in the guest and returns its output.
+	Run(ctx context.Context, args ...string) (string, error)
+}
+
+// Stream is a connection whose directions can end separately.
+type Stream interface {
+	net.Conn
+	CloseWrite() error
+}
+
+// GuestDockerSocket is where the engine listens in the guest.
+const GuestDockerSocket = "/run/docker.sock"
+
+// EngineSpec goes from the app to the engine.
+type EngineSpec struct {
+	Generation int64
+	Running    bool
+	Guest      Guest
+}
+
+// EngineStatus goes from the engine to the app.
+type EngineStatus struct {
+	Ready control.Condition
+	// Blocked means that waiting will not help.
+	Blocked bool
+}
+
+// ProxySpec goes from the app to the docker-proxy. With neither field set, clients are held.
+type ProxySpec struct {
+	Guest Guest
+	// Refusal is what to tell clients at once, when no engine is coming.
+	Refusal string
+}
