@@ -6,6 +6,7 @@ require (
 	al.essio.dev/pkg/shellescape v1.6.0
 	github.com/agnivade/levenshtein v1.2.2
 	github.com/asynkron/protoactor-go v0.0.0-20240822202345-3c0e61ca19c9
+	github.com/creack/pty v1.1.17
 	github.com/docker/go-units v0.5.0
 	github.com/gofrs/flock v0.8.0
 	github.com/google/renameio/v2 v2.0.2

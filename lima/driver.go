@@ -13,6 +13,7 @@ import (
 	"github.com/lima-vm/lima/v2/pkg/freeport"
 	"github.com/lima-vm/lima/v2/pkg/limatype"
 	"github.com/lima-vm/lima/v2/pkg/registry"
+	"github.com/lima-vm/lima/v2/pkg/version"
 	"go.uber.org/zap"
 
 	"example.com/rd/config"
@@ -24,7 +25,11 @@ const driverName = "rd-qemu"
 // theDriver is process-wide, as Lima's registry is. Only the hostagent process gives it an instance.
 var theDriver = &qemuDriver{LimaQemuDriver: qemu.New()}
 
-func init() { registry.Register(context.Background(), theDriver) }
+func init() {
+	// Lima's own build sets this with a linker flag, which `go install` cannot pass.
+	version.Version = Version()
+	registry.Register(context.Background(), theDriver)
+}
 
 // qemuDriver is Lima's QEMU driver with our own command line. It adopts a QEMU
 // that is running already, and leaves its QEMU running when it dies.

@@ -17,7 +17,7 @@ import (
 
 const (
 	// PowerOffTimeout is how long a guest has to shut down before its power is cut.
-	PowerOffTimeout = 90 * time.Second
+	PowerOffTimeout = 60 * time.Second
 	// commandTimeout is how long a brief QMP exchange may take.
 	commandTimeout = 10 * time.Second
 )

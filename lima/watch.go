@@ -76,6 +76,7 @@ func (i *Instance) Watch(ctx context.Context, m Machine, report func(GuestState)
 	w := watcher{instance: i}
 	defer w.disconnect()
 	var v vitals
+	var reported *GuestState
 	var interval, silence time.Duration
 	for {
 		pause, cancel := context.WithTimeout(ctx, interval)
@@ -85,8 +86,9 @@ func (i *Instance) Watch(ctx context.Context, m Machine, report func(GuestState)
 			return nil
 		}
 
-		before, cause := v.state, ""
-		switch r, err := w.poll(ctx); {
+		cause := ""
+		r, err := w.poll(ctx)
+		switch {
 		case err == nil:
 			silence, cause = 0, v.update(r, interval)
 		case errors.Is(err, context.DeadlineExceeded):
@@ -100,7 +102,8 @@ func (i *Instance) Watch(ctx context.Context, m Machine, report func(GuestState)
 		if cause != "" {
 			return i.ended(cause)
 		}
-		if v.state != before {
+		if err == nil && (reported == nil || *reported != v.state) {
+			reported = new(v.state)
 			report(v.state)
 		}
 		if interval = 100 * time.Millisecond; v.state.Up {

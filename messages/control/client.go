@@ -40,6 +40,11 @@ func (c *Client) Status(ctx context.Context) (Status, error) {
 	return call[Status](ctx, c, http.MethodGet, "status", nil)
 }
 
+// Runtime returns what the daemon holds.
+func (c *Client) Runtime(ctx context.Context) (Runtime, error) {
+	return call[Runtime](ctx, c, http.MethodGet, "runtime", nil)
+}
+
 // Start asks for the VM to run, with the settings that are in rd.toml now.
 func (c *Client) Start(ctx context.Context) (Accepted, error) { return c.change(ctx, "start") }
 

@@ -149,6 +149,12 @@ const (
 	ReasonFailed Reason = "Failed"
 )
 
+// Runtime is what the daemon holds, for finding leaks.
+type Runtime struct {
+	Goroutines int    `json:"goroutines"`
+	HeapBytes  uint64 `json:"heapBytes"`
+}
+
 // Accepted answers a request that changes state. The request is done when
 // Settled is true with an ObservedGeneration of at least Generation.
 type Accepted struct {

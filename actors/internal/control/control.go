@@ -6,13 +6,7 @@ package control
 
 import (
 	"context"
-	"encoding/json"
-	"errors"
-	"io"
-	"net"
 	"net/http"
-	"os"
-	"sync/atomic"
 	"time"
 
 	"go.uber.org/zap"
@@ -81,40 +75,3 @@ func (s *Server) Receive(msg supervisor.Message) error {
 
 // Stop implements supervisor.Worker.
 func (*Server) Stop(context.Context, supervisor.StopReason) error { return nil }
-
-// stallListener gives a client that stalls in its headers an answer, where net/http would only hang up.
-type stallListener struct{ net.Listener }
-
-func (l stallListener) Accept() (net.Conn, error) {
-	conn, err := l.Listener.Accept()
-	if err != nil {
-		return nil, err
-	}
-	return &stallConn{Conn: conn}, nil
-}
-
-type stallConn struct {
-	net.Conn
-	stalled, answered atomic.Bool
-}
-
-func (c *stallConn) Read(buffer []byte) (int, error) {
-	n, err := c.Conn.Read(buffer)
-	if errors.Is(err, os.ErrDeadlineExceeded) {
-		c.stalled.Store(true)
-	}
-	return n, err
-}
-
-func (c *stallConn) Write(data []byte) (int, error) {
-	c.answered.Store(true)
-	return c.Conn.Write(data)
-}
-
-func (c *stallConn) Close() error {
-	if c.stalled.Load() && !c.answered.Swap(true) {
-		_, _ = io.WriteString(c.Conn, "HTTP/1.1 408 Request Timeout\r\nContent-Type: application/json\r\nConnection: close\r\n\r\n")
-		_ = json.NewEncoder(c.Conn).Encode(errStalled.body)
-	}
-	return c.Conn.Close()
-}

@@ -8,7 +8,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"os"
+	"runtime"
 	"strings"
 
 	"example.com/rd/actors/internal/app"
@@ -27,6 +27,7 @@ func (s *Server) handler() http.Handler {
 	routes := map[string]route{
 		"/v1/tree":           {http.MethodGet, endpoint(s.getTree)},
 		"/v1/status":         {http.MethodGet, endpoint(s.getStatus)},
+		"/v1/runtime":        {http.MethodGet, endpoint(getRuntime)},
 		"/v1/start":          {http.MethodPost, s.change(messages.Start)},
 		"/v1/stop":           {http.MethodPost, s.change(messages.Stop)},
 		"/v1/restart":        {http.MethodPost, s.change(messages.Reboot)},
@@ -80,8 +81,6 @@ func readBody[In any](w http.ResponseWriter, r *http.Request) (in In, err error)
 	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxBodyBytes))
 	if _, over := errors.AsType[*http.MaxBytesError](err); over {
 		return in, tooLarge
-	} else if errors.Is(err, os.ErrDeadlineExceeded) {
-		return in, errStalled
 	}
 	if body = bytes.TrimSpace(body); err == nil && len(body) > 0 {
 		decoder := json.NewDecoder(bytes.NewReader(body))
@@ -122,6 +121,13 @@ func toNode(s supervisor.Snapshot) api.Node {
 
 func (s *Server) getStatus(ctx context.Context, _ none) (*api.Status, error) {
 	return s.status.Await(ctx, func(status *api.Status) bool { return status != nil })
+}
+
+func getRuntime(context.Context, none) (api.Runtime, error) {
+	runtime.GC() // so that the heap is what is in use
+	var memory runtime.MemStats
+	runtime.ReadMemStats(&memory)
+	return api.Runtime{Goroutines: runtime.NumGoroutine(), HeapBytes: memory.HeapAlloc}, nil
 }
 
 // change gives every parked actor another try, and then asks the app.
@@ -182,8 +188,6 @@ func (r refusal) Error() string { return r.body.Message }
 func refuse(status int, code api.ErrorCode, message string) refusal {
 	return refusal{status, api.Error{Code: code, Message: message}}
 }
-
-var errStalled = refuse(http.StatusRequestTimeout, api.CodeBadRequest, fmt.Sprintf("the request did not arrive within %v", readTimeout))
 
 func writeError(w http.ResponseWriter, err error) {
 	r, own := errors.AsType[refusal](err)

@@ -32,7 +32,7 @@ type Spec struct {
 // Status is all that the actor knows.
 type Status struct {
 	Life string
-	// Machine is zero until QEMU runs.
+	// Machine is zero until QEMU answers.
 	Machine lima.Machine
 	Guest   lima.GuestState
 }
@@ -101,7 +101,6 @@ func (a *Agent) run(ctx context.Context) error {
 	}
 	a.self.SetProcesses(append(owned, supervisor.Process{Name: "qemu", PID: machine.QEMU.PID})...)
 	report := func(guest lima.GuestState) { a.self.SendParent(Status{Life: a.life, Machine: machine, Guest: guest}) }
-	report(lima.GuestState{})
 	// When QEMU exits by itself, so does the hostagent, which knows more of why.
 	if err := a.Instance.Watch(ctx, machine, report); err != nil {
 		// Killed after this crash has been reported, or its exit would be taken for the cause.

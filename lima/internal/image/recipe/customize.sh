@@ -39,7 +39,7 @@ rm -f /etc/ssh/ssh_host_* /var/lib/dbus/machine-id /var/lib/systemd/random-seed
 find /var/log -type f -delete
 : >/etc/machine-id
 
-systemctl --quiet enable rd-setup.service rd-data.service rd-ssh.socket rd-lease.service
+systemctl --quiet enable rd-setup.service rd-modules.service rd-data.service rd-ssh.socket rd-lease.service
 systemctl --quiet set-default multi-user.target
 # No timer may contact anything, and the rest only slows the boot.
 systemctl --quiet mask \
@@ -51,5 +51,6 @@ systemctl --quiet mask \
 	systemd-sysusers.service systemd-journal-catalog-update.service systemd-update-done.service \
 	ldconfig.service kmod-static-nodes.service modprobe@.service \
 	systemd-tmpfiles-setup-dev-early.service systemd-tmpfiles-setup-dev.service \
+	systemd-ask-password-console.path systemd-ask-password-wall.path \
 	dev-hugepages.mount sys-kernel-config.mount sys-fs-fuse-connections.mount
 rm -f /usr/lib/systemd/system-generators/*

@@ -1,0 +1,212 @@
+package itest
+
+import (
+	"bufio"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/creack/pty"
+	"gotest.tools/v3/assert"
+	"gotest.tools/v3/assert/cmp"
+
+	"example.com/rd/itest/internal/rig"
+	"example.com/rd/messages/control"
+)
+
+func expectNothingCreated(t *testing.T, in *rig.Instance) {
+	t.Helper()
+	entries, err := os.ReadDir(in.Root)
+	assert.NilError(t, err)
+	assert.Assert(t, cmp.Len(entries, 0))
+	assert.Assert(t, cmp.Len(in.Processes(), 0))
+}
+
+func TestLookingAndStoppingCreateNothing(t *testing.T) {
+	in := bare(t)
+	for _, line := range []string{
+		"", "--help", "start --help", "docker --help", "help daemon", "image", "version", "version -o json", "paths", "status", "tree", "logs", "events",
+		"completion bash", "completion zsh", "completion fish", "__complete kill a", "stop", "delete --yes", "daemon stop",
+	} {
+		in.RD(strings.Fields(line)...)
+	}
+	in.Try("doctor")
+	in.Refused(1, words("daemon", "status"))
+	in.Refused(1, words("kill", "app"), "not running", "rd start")
+	in.Refused(1, words("shell"), "rd start")
+	in.Refused(1, words("docker", "ps"), "rd start")
+	expectNothingCreated(t, in)
+
+	assert.Equal(t, in.Tree().State, control.ActorStopped)
+	assert.Equal(t, in.Status().Condition(control.Running).Status, control.False)
+	assert.Equal(t, in.Try("paths", "dockerSocket").Stdout, in.Path("dockerSocket")+"\n")
+	for _, key := range words("config", "data", "logs", "controlSocket", "dockerSocket", "kubeconfig", "limaInstance") {
+		assert.Assert(t, strings.HasPrefix(in.Path(key), in.Home), key)
+	}
+}
+
+func TestWrongUsage(t *testing.T) {
+	in := bare(t)
+	for line, says := range map[string]string{
+		"strat": "did you mean start", "daemon stpo": "did you mean stop", "completion sh": "unknown command",
+		"start --fast": "unknown flag", "--fast start": "--fast", "start now": "the usage is", "kill": "rd kill ACTOR",
+		"start --timeout soon": "invalid", "status -o yaml": "use text or json",
+		"paths home": "there are cache, config", "logs kernel": "there are daemon", "status --instance ../x": "cannot name an instance",
+	} {
+		in.Refused(2, strings.Fields(line), says)
+	}
+	expectNothingCreated(t, in)
+}
+
+func TestInvalidSettingsStopAStart(t *testing.T) {
+	in := bare(t)
+	in.Configure("[network]\noutbound = false\n[vm]\nmemory = 4\n")
+	want := in.Path("config") + `:4:10: vm.memory = 4 has no unit; write "4GiB"`
+	in.Refused(3, words("start"), want)
+	assert.Assert(t, cmp.Len(in.Processes(), 0))
+
+	in.RD("daemon", "start")
+	in.Refused(3, words("start"), want)
+	assert.Equal(t, in.Status().Desired, control.DesiredStopped)
+	in.RD("stop")
+}
+
+func TestMissingProgramsAreNamed(t *testing.T) {
+	in := bare(t)
+	in.Configure(rig.Settings)
+	in.Env = append(in.Env, "PATH="+in.Root)
+	in.Refused(1, words("start"), "qemu-system-x86_64", "sudo apt-get install qemu-system-x86 openssh-client mmdebstrap")
+	in.Refused(1, words("image", "build"), "sudo apt-get install mmdebstrap")
+	doctor := in.Try("doctor")
+	assert.Equal(t, doctor.Code, 1)
+	assert.Assert(t, cmp.Regexp(`problem +programs +cannot find qemu`, doctor.Stdout))
+}
+
+func TestAFolderWithoutOurMarkerIsLeftAlone(t *testing.T) {
+	for name, account := range map[string]func(testing.TB) rig.Account{
+		"as the caller": func(testing.TB) rig.Account { return rig.Account{} }, "as an ordinary user": rig.Ordinary,
+	} {
+		for _, key := range words("limaInstance", "dataDisk") {
+			t.Run(name+", "+key, func(t *testing.T) {
+				in := rig.New(t, rig.Options{Binary: binary, Account: account(t)})
+				in.Configure(rig.Settings)
+				precious := in.Path(key)
+				if key == "limaInstance" {
+					precious = filepath.Join(precious, "lima.yaml")
+				}
+				in.Must(rig.Run(in.Command("sh", "-c", `mkdir -p "${0%/*}" && echo theirs >"$0"`, precious)))
+
+				for _, daemon := range words("stop", "start") {
+					in.RD("daemon", daemon)
+					in.Refused(1, words("start"), filepath.Dir(precious), "owner marker", "neither use nor delete")
+					in.Refused(1, words("delete", "--yes"), filepath.Dir(precious), "owner marker")
+				}
+				in.RD("daemon", "stop")
+				assert.DeepEqual(t, in.Files(), words(filepath.Base(precious), "rd.toml"))
+				content, err := os.ReadFile(precious)
+				assert.NilError(t, err)
+				assert.Equal(t, string(content), "theirs\n")
+			})
+		}
+	}
+}
+
+func TestStateOfANewerVersionIsRefusedUntouched(t *testing.T) {
+	in := bare(t)
+	in.Configure(rig.Settings)
+	state := filepath.Join(in.Path("data"), "state.json")
+	assert.NilError(t, os.MkdirAll(in.Path("data"), 0o700))
+	assert.NilError(t, os.WriteFile(state, []byte(`{"version": 99}`), 0o600))
+	for _, args := range [][]string{words("start"), words("stop"), words("delete", "--yes")} {
+		in.Refused(1, args, "newer rd")
+	}
+	content, err := os.ReadFile(state)
+	assert.NilError(t, err)
+	assert.Equal(t, string(content), `{"version": 99}`)
+}
+
+func TestOneDaemonHoweverManyStartIt(t *testing.T) {
+	in := bare(t)
+	results := make(chan rig.Result)
+	for range 8 {
+		go func() { results <- in.Try("daemon", "start") }()
+	}
+	for range 8 {
+		in.Must(<-results)
+	}
+	assert.Assert(t, cmp.Len(in.Processes(), 2))
+	in.Refused(1, words("daemon", "run"), "already running")
+	in.Refused(2, words("kill", "app/vn"), "there are control, app, app/docker-proxy")
+	in.Refused(2, words("kill", "root"), "rd daemon restart")
+	assert.Assert(t, cmp.Contains(in.RD("__complete", "kill", ""), rig.Engine))
+	in.RD("daemon", "stop")
+	assert.Assert(t, cmp.Len(in.Processes(), 0))
+	assert.Assert(t, cmp.Len(in.Files(), 0))
+}
+
+func TestDaemonInTheForeground(t *testing.T) {
+	in := bare(t)
+	run := in.RDCommand("daemon", "run")
+	assert.NilError(t, run.Start())
+	in.AwaitSettled()
+	in.RD("daemon", "restart")
+	assert.Equal(t, in.PIDs()["heart"], run.Process.Pid)
+	assert.NilError(t, run.Process.Signal(syscall.SIGINT))
+	assert.NilError(t, run.Wait())
+	assert.Assert(t, cmp.Len(in.Processes(), 0))
+}
+
+func TestControlComesBackEvenPastItsLimit(t *testing.T) {
+	in := bare(t)
+	in.Configure(rig.Settings + "supervisor.maxRestarts = 0")
+	in.RD("daemon", "start")
+	began := time.Now()
+	in.RD("kill", "control")
+	in.AwaitEvent(began, "control", "parked")
+}
+
+func TestTreeIsColouredOnlyOnATerminalThatWantsIt(t *testing.T) {
+	in := bare(t)
+	in.RD("daemon", "start")
+	onTerminal := func(env ...string) string {
+		cmd := in.RDCommand("tree")
+		cmd.Env = append(cmd.Env, env...)
+		terminal, err := pty.Start(cmd)
+		assert.NilError(t, err)
+		defer terminal.Close()
+		screen, _ := io.ReadAll(terminal) // a terminal ends with an error
+		assert.NilError(t, cmd.Wait())
+		return string(screen)
+	}
+	assert.Assert(t, cmp.Contains(onTerminal("TERM=xterm", "NO_COLOR="), "\x1b[32mrunning"))
+	for _, plain := range words(onTerminal("TERM=xterm", "NO_COLOR=1"), onTerminal("TERM=dumb"), in.RD("tree")) {
+		assert.Assert(t, cmp.Contains(plain, "└── app"))
+		assert.Assert(t, !strings.Contains(plain, "\x1b"))
+	}
+}
+
+func TestWatchingAndFollowing(t *testing.T) {
+	in := bare(t)
+	in.RD("daemon", "start")
+	for _, args := range [][]string{words("tree", "--watch"), words("events", "-f"), words("logs", "-f")} {
+		in.RD("daemon", "stop")
+		assert.NilError(t, os.RemoveAll(in.Path("logs")))
+		in.RD("daemon", "start")
+		cmd := in.RDCommand(args...)
+		out, err := cmd.StdoutPipe()
+		assert.NilError(t, err)
+		assert.NilError(t, cmd.Start())
+		lines := bufio.NewScanner(out)
+		assert.Assert(t, lines.Scan())
+		in.RD("kill", rig.Engine)
+		for !strings.Contains(lines.Text(), "killed on request") {
+			assert.Assert(t, lines.Scan(), "rd %s ended", args)
+		}
+		assert.NilError(t, cmd.Process.Kill())
+		assert.Assert(t, cmd.Wait() != nil)
+	}
+}

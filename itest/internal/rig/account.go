@@ -1,0 +1,76 @@
+package rig
+
+import (
+	"bufio"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"testing"
+
+	"gotest.tools/v3/assert"
+)
+
+// Account is who runs a command. The zero Account is whoever runs the test.
+type Account struct {
+	// Prefix goes before each command.
+	Prefix []string
+	uid    int
+}
+
+// Own gives the account a file.
+func (a Account) Own(t testing.TB, path string) {
+	t.Helper()
+	if a.uid != 0 {
+		assert.NilError(t, os.Chown(path, a.uid, a.uid))
+	}
+}
+
+func become(uid int) []string {
+	return []string{"setpriv", "--reuid", strconv.Itoa(uid), "--regid", strconv.Itoa(uid), "--clear-groups"}
+}
+
+// Ordinary is an account without privilege. For root that is nobody, with the
+// subordinate ids that any user has, given in a mount namespace to leave the host as it is.
+func Ordinary(t testing.TB) Account {
+	t.Helper()
+	if os.Geteuid() != 0 {
+		return Account{}
+	}
+	const nobody = 65534
+	ranges := filepath.Join(t.TempDir(), "subids")
+	assert.NilError(t, os.WriteFile(ranges, []byte("nobody:3000000:65536\n"), 0o644))
+	const script = `mount --bind "$0" /etc/subuid && mount --bind "$0" /etc/subgid && exec "$@"`
+	return Account{Prefix: append([]string{"unshare", "--mount", "sh", "-c", script, ranges}, become(nobody)...), uid: nobody}
+}
+
+// Stranger is another user of the host, who owns no instance.
+func Stranger() Account {
+	if os.Geteuid() == 0 {
+		return Account{Prefix: become(54321)}
+	}
+	return Account{Prefix: append([]string{"unshare", "--map-root-user", "--map-auto"}, become(4321)...)}
+}
+
+// MountTmpfs puts RD_HOME on a small filesystem that only the instance's commands see.
+func (in *Instance) MountTmpfs(size string) {
+	t := in.T
+	t.Helper()
+	assert.NilError(t, os.Mkdir(in.Home, 0o755))
+	unshare, enter := []string{"--mount"}, []string{"nsenter", "--mount"}
+	if os.Geteuid() != 0 {
+		unshare, enter = append(unshare, "--map-root-user"), append(enter, "--user", "--preserve-credentials")
+	}
+	holder := exec.Command("unshare", append(unshare, "sh", "-c", `mount -t tmpfs -o "size=$1" rd "$0" && echo && read -r _`, in.Home, size)...)
+	release, err := holder.StdinPipe()
+	assert.NilError(t, err)
+	mounted, err := holder.StdoutPipe()
+	assert.NilError(t, err)
+	assert.NilError(t, holder.Start())
+	in.afterStop = func() { release.Close(); _ = holder.Wait() }
+	_, err = bufio.NewReader(mounted).ReadString('\n')
+	assert.NilError(t, err, "cannot mount a tmpfs")
+
+	in.Account.Prefix = append(enter, "--target", strconv.Itoa(holder.Process.Pid))
+	in.paths = Decode[map[string]string](t, in.RD("paths", "-o", "json"))
+}

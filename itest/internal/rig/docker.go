@@ -1,0 +1,86 @@
+package rig
+
+import (
+	"archive/tar"
+	"bytes"
+	"context"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"os"
+	"os/exec"
+	"strings"
+
+	"gotest.tools/v3/assert"
+)
+
+// Image is a static busybox, which needs no registry.
+const Image = "busybox:local"
+
+// Idle is a container's command that ends when it is asked to.
+var Idle = []string{"sh", "-c", "trap exit TERM; sleep 2147483647 & wait"}
+
+// Docker runs the host's own client, which must succeed.
+func (in *Instance) Docker(args ...string) string {
+	in.T.Helper()
+	return in.Must(Run(in.Command(append([]string{"docker"}, args...)...)))
+}
+
+// ImportBusybox makes Image from the host's busybox.
+func (in *Instance) ImportBusybox() {
+	t := in.T
+	t.Helper()
+	path, err := exec.LookPath("busybox")
+	assert.NilError(t, err, "install busybox-static")
+	program, err := os.ReadFile(path)
+	assert.NilError(t, err)
+
+	var archive bytes.Buffer
+	w := tar.NewWriter(&archive)
+	assert.NilError(t, w.WriteHeader(&tar.Header{Name: "bin/busybox", Mode: 0o755, Size: int64(len(program))}))
+	_, err = w.Write(program)
+	assert.NilError(t, err)
+	for applet := range strings.FieldsSeq("cat dd echo head ls sh sleep sync tty wc") {
+		assert.NilError(t, w.WriteHeader(&tar.Header{Name: "bin/" + applet, Typeflag: tar.TypeSymlink, Linkname: "busybox"}))
+	}
+	assert.NilError(t, w.Close())
+	cmd := in.Command("docker", "import", "-", Image)
+	cmd.Stdin = &archive
+	in.Must(Run(cmd))
+}
+
+// Get makes one request of the Docker API, with no retry, and returns the body of a success.
+func (in *Instance) Get(path string) (string, error) {
+	client := http.Client{Timeout: Patience, Transport: &http.Transport{
+		DisableKeepAlives: true,
+		DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) {
+			return new(net.Dialer).DialContext(ctx, "unix", in.Path("dockerSocket"))
+		},
+	}}
+	response, err := client.Get("http://docker" + path)
+	if err != nil {
+		return "", err
+	}
+	defer response.Body.Close()
+	body, err := io.ReadAll(response.Body)
+	if err == nil && response.StatusCode != http.StatusOK {
+		err = fmt.Errorf("%s: %s", response.Status, body)
+	}
+	return string(body), err
+}
+
+// ContainerState is part of what the engine says of a container.
+type ContainerState struct {
+	Running   bool
+	Pid       int
+	StartedAt string
+}
+
+// Container inspects a container.
+func (in *Instance) Container(name string) ContainerState {
+	in.T.Helper()
+	body, err := in.Get("/containers/" + name + "/json")
+	assert.NilError(in.T, err)
+	return Decode[struct{ State ContainerState }](in.T, body).State
+}

@@ -1,0 +1,109 @@
+package rig
+
+import (
+	"io/fs"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/prometheus/procfs"
+	"gotest.tools/v3/assert"
+
+	"example.com/rd/messages/control"
+)
+
+// rootVariable is inherited by everything that an instance starts, which is how leftovers are found.
+const rootVariable = "RIG_ROOT"
+
+// Process is a live process of an instance.
+type Process struct {
+	PID     int
+	Command string
+}
+
+// Processes finds the instance's processes without asking rd.
+func (in *Instance) Processes() (found []Process) {
+	procs, err := procfs.AllProcs()
+	assert.NilError(in.T, err)
+	for _, proc := range procs {
+		if env, _ := proc.Environ(); slices.Contains(env, rootVariable+"="+in.Root) {
+			if args, _ := proc.CmdLine(); len(args) > 0 {
+				found = append(found, Process{proc.PID, strings.Join(args, " ")})
+			}
+		}
+	}
+	return found
+}
+
+// Count is the number of the instance's processes whose command holds some text.
+func (in *Instance) Count(text string) int {
+	return len(slices.DeleteFunc(in.Processes(), func(p Process) bool { return !strings.Contains(p.Command, text) }))
+}
+
+// PIDs maps the name of each process in the tree to its pid.
+func (in *Instance) PIDs() map[string]int {
+	in.T.Helper()
+	pids := map[string]int{}
+	var walk func(control.Node)
+	walk = func(n control.Node) {
+		for _, p := range n.Processes {
+			pids[p.Name] = p.PID
+		}
+		for _, child := range n.Children {
+			walk(child)
+		}
+	}
+	walk(in.Tree())
+	return pids
+}
+
+// Orphans lists the instance's processes that its tree does not show.
+func (in *Instance) Orphans() []Process {
+	in.T.Helper()
+	shown := slices.Collect(maps.Values(in.PIDs()))
+	return slices.DeleteFunc(in.Processes(), func(p Process) bool { return slices.Contains(shown, p.PID) })
+}
+
+// Signal signals processes by their names in the tree. Before a kill of several it
+// freezes them all, so that none reacts to another's death.
+func (in *Instance) Signal(signal syscall.Signal, names ...string) {
+	in.T.Helper()
+	pids, ours := in.PIDs(), in.Processes()
+	send := func(signal syscall.Signal) {
+		for _, name := range names {
+			assert.Assert(in.T, slices.ContainsFunc(ours, func(p Process) bool { return p.PID == pids[name] }), "%s is not one of ours", name)
+			assert.NilError(in.T, syscall.Kill(pids[name], signal))
+		}
+	}
+	if len(names) > 1 {
+		send(syscall.SIGSTOP)
+	}
+	send(signal)
+	if signal == syscall.SIGKILL {
+		in.Await("the killed have gone", func() bool {
+			return !slices.ContainsFunc(in.Processes(), func(p Process) bool {
+				return slices.ContainsFunc(names, func(name string) bool { return pids[name] == p.PID })
+			})
+		})
+	}
+}
+
+// Files lists all but the folders under RD_HOME and the sockets' folder, by name.
+func (in *Instance) Files() (names []string) {
+	roots := []string{in.Home}
+	if sockets := filepath.Dir(in.Path("controlSocket")); !strings.HasPrefix(sockets, in.Home) {
+		roots = append(roots, filepath.Dir(sockets))
+	}
+	for _, root := range roots {
+		_ = filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
+			if err == nil && !entry.IsDir() && !strings.HasPrefix(path, in.Path("logs")) {
+				names = append(names, entry.Name())
+			}
+			return nil
+		})
+	}
+	slices.Sort(names)
+	return names
+}

@@ -1,0 +1,279 @@
+// Package rig drives a built rd from outside, for the integration tests and the soak.
+// It signals only processes of the instances that it has made.
+package rig
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"gotest.tools/v3/assert"
+
+	"example.com/rd/messages/control"
+)
+
+// Patience is the deadline of every wait. It is no measure of speed.
+const Patience = 6 * time.Minute
+
+// Settings keeps a guest small and off the network. More keys may follow it.
+const Settings = "network.outbound = false\nvm.memory = '1536MiB'\n"
+
+// Emulated is Settings without the test of KVM, which most tests are not about.
+const Emulated = Settings + "vm.accel = 'software'\n"
+
+// Options say where and as whom an instance runs.
+type Options struct {
+	Binary string
+	// Cache is the image cache. Empty gives the instance an empty one of its own.
+	Cache string
+	// Home is the name of the RD_HOME folder. Empty gives a short, plain one.
+	Home    string
+	Account Account
+}
+
+// Instance is one RD_HOME. It is stopped and removed when its test ends.
+type Instance struct {
+	T         testing.TB
+	Binary    string
+	Root      string // holds everything of the instance
+	Home      string
+	Env       []string
+	Account   Account
+	paths     map[string]string
+	afterStop func()
+}
+
+// New makes an instance's folders, and nothing of rd's.
+func New(t testing.TB, o Options) *Instance {
+	t.Helper()
+	// t.TempDir is too long for a socket, and closed to other accounts.
+	root, err := os.MkdirTemp("/tmp", "rdt")
+	assert.NilError(t, err)
+	assert.NilError(t, os.Chmod(root, 0o755))
+	o.Account.Own(t, root)
+	in := &Instance{T: t, Binary: o.Binary, Root: root, Home: filepath.Join(root, cmp.Or(o.Home, "rd")), Account: o.Account}
+	in.Env = slices.DeleteFunc(os.Environ(), func(pair string) bool {
+		return slices.ContainsFunc([]string{"RD_", "XDG_", "DOCKER_", "TMPDIR="}, func(prefix string) bool { return strings.HasPrefix(pair, prefix) })
+	})
+	in.Env = append(in.Env,
+		"HOME="+filepath.Join(root, "home"), "RD_HOME="+in.Home, "RD_CACHE="+cmp.Or(o.Cache, filepath.Join(root, "cache")),
+		rootVariable+"="+root, "GORACE=atexit_sleep_ms=0 log_path="+filepath.Join(root, "race"))
+	in.paths = Decode[map[string]string](t, in.RD("paths", "-o", "json"))
+	t.Cleanup(in.cleanUp)
+	return in
+}
+
+// For returns the same instance, failing a subtest instead.
+func (in *Instance) For(t testing.TB) *Instance {
+	same := *in
+	same.T = t
+	return &same
+}
+
+func (in *Instance) cleanUp() {
+	if in.T.Failed() {
+		for _, args := range [][]string{{"tree"}, {"status"}, {"events"}, {"logs", "serial"}} {
+			lines := strings.Split(in.Try(args...).Stdout, "\n")
+			in.T.Logf("rd %s:\n%s", strings.Join(args, " "), strings.Join(lines[max(len(lines)-40, 0):], "\n"))
+		}
+	}
+	in.Try("delete", "--yes", "--timeout", "2m")
+	in.Try("daemon", "stop", "--timeout", "2m")
+	for _, p := range in.Processes() {
+		in.T.Errorf("left behind: %v", p)
+		_ = syscall.Kill(p.PID, syscall.SIGKILL)
+	}
+	if in.afterStop != nil {
+		in.afterStop()
+	}
+	races, _ := filepath.Glob(filepath.Join(in.Root, "race.*"))
+	for _, path := range races {
+		report, _ := os.ReadFile(path)
+		in.T.Errorf("the race detector reports:\n%s", report)
+	}
+	assert.Check(in.T, os.RemoveAll(in.Root))
+}
+
+// Path is what `rd paths` prints for a key.
+func (in *Instance) Path(key string) string { return in.paths[key] }
+
+// Configure replaces rd.toml.
+func (in *Instance) Configure(text string) {
+	in.T.Helper()
+	cmd := in.Command("sh", "-c", `mkdir -p "${1%/*}" && cat >"$1"`, "sh", in.Path("config"))
+	cmd.Stdin = strings.NewReader(text)
+	in.Must(Run(cmd))
+}
+
+// Command prepares a host program, as the instance's account and with its environment.
+func (in *Instance) Command(args ...string) *exec.Cmd {
+	args = slices.Concat(in.Account.Prefix, args)
+	cmd := exec.Command(args[0], args[1:]...)
+	cmd.Dir, cmd.Env = "/", append(slices.Clone(in.Env), "DOCKER_HOST=unix://"+in.Path("dockerSocket"))
+	return cmd
+}
+
+// Result is how a program ended.
+type Result struct {
+	Args           []string
+	Stdout, Stderr string
+	Code           int
+}
+
+// Run runs a command, and kills it if it outlasts Patience.
+func Run(cmd *exec.Cmd) Result {
+	var stdout, stderr bytes.Buffer
+	cmd.Stdout, cmd.Stderr, cmd.WaitDelay = &stdout, &stderr, time.Minute
+	err := cmd.Start()
+	if err == nil {
+		defer time.AfterFunc(Patience, func() { _ = cmd.Process.Kill() }).Stop()
+		err = cmd.Wait()
+	}
+	result := Result{Args: cmd.Args, Stdout: stdout.String(), Stderr: stderr.String()}
+	if exit, ok := errors.AsType[*exec.ExitError](err); ok {
+		result.Code = exit.ExitCode()
+	} else if err != nil {
+		result.Code, result.Stderr = -1, result.Stderr+err.Error()
+	}
+	return result
+}
+
+// Must returns the output of a program that succeeded, less its outer white space.
+func (in *Instance) Must(r Result) string {
+	in.T.Helper()
+	if r.Code != 0 {
+		in.T.Fatalf("%q exited with %d:\n%s%s", r.Args, r.Code, r.Stdout, r.Stderr)
+	}
+	return strings.TrimSpace(r.Stdout)
+}
+
+// RDCommand prepares rd.
+func (in *Instance) RDCommand(args ...string) *exec.Cmd {
+	return in.Command(append([]string{in.Binary}, args...)...)
+}
+
+// Try runs rd.
+func (in *Instance) Try(args ...string) Result { return Run(in.RDCommand(args...)) }
+
+// RD runs rd, which must succeed.
+func (in *Instance) RD(args ...string) string {
+	in.T.Helper()
+	return in.Must(in.Try(args...))
+}
+
+// Refused runs rd, which must exit with a code and say all of some things.
+func (in *Instance) Refused(code int, args []string, says ...string) {
+	in.T.Helper()
+	r := in.Try(args...)
+	assert.Equal(in.T, r.Code, code, "rd %q: %s", args, r.Stderr)
+	for _, phrase := range says {
+		assert.Assert(in.T, strings.Contains(r.Stderr, phrase), "rd %q does not say %q:\n%s", args, phrase, r.Stderr)
+	}
+}
+
+// Guest runs a script in the guest as root.
+func (in *Instance) Guest(script string) string {
+	in.T.Helper()
+	return in.RD("shell", "--", "sudo", "sh", "-c", script)
+}
+
+// BootID is the guest's.
+func (in *Instance) BootID() string {
+	in.T.Helper()
+	return in.RD("shell", "--", "cat", "/proc/sys/kernel/random/boot_id")
+}
+
+// Decode parses JSON.
+func Decode[T any](t testing.TB, text string) (value T) {
+	t.Helper()
+	assert.NilError(t, json.Unmarshal([]byte(text), &value), text)
+	return value
+}
+
+// Status is from `rd status`.
+func (in *Instance) Status() control.Status {
+	in.T.Helper()
+	return Decode[control.Status](in.T, in.RD("status", "-o", "json"))
+}
+
+// Tree is from `rd tree`.
+func (in *Instance) Tree() control.Node {
+	in.T.Helper()
+	return Decode[control.Node](in.T, in.RD("tree", "-o", "json"))
+}
+
+// Event is a line of `rd events`.
+type Event struct {
+	Time                 time.Time
+	Actor, Type, Message string
+	RecoverySeconds      float64
+}
+
+// Events lists the history after a moment.
+func (in *Instance) Events(after time.Time) (events []Event) {
+	in.T.Helper()
+	for line := range strings.Lines(in.RD("events", "-o", "json")) {
+		if event := Decode[Event](in.T, line); event.Time.After(after) {
+			events = append(events, event)
+		}
+	}
+	return events
+}
+
+// Await polls until something is so.
+func (in *Instance) Await(what string, isSo func() bool) {
+	in.T.Helper()
+	deadline := time.Now().Add(Patience)
+	// Slower as it goes on, to leave the processors to the guest.
+	for pause := 10 * time.Millisecond; !isSo(); pause = min(pause+pause/2, time.Second) {
+		if time.Now().After(deadline) {
+			in.T.Fatalf("gave up waiting until %s", what)
+		}
+		time.Sleep(pause)
+	}
+}
+
+// Peek is the status through the Go client, which costs no process. It is zero while the daemon is away.
+func (in *Instance) Peek() control.Status {
+	ctx, cancel := context.WithTimeout(context.Background(), 5*time.Second)
+	defer cancel()
+	status, _ := control.NewClient(in.Path("controlSocket")).Status(ctx)
+	return status
+}
+
+// AwaitStage waits until a start has reached a stage.
+func (in *Instance) AwaitStage(stage string) {
+	in.T.Helper()
+	in.Await("the stage is "+stage, func() bool { return strings.Contains(in.Peek().Condition(control.Settled).Message, stage) })
+}
+
+// AwaitSettled waits until what was asked for has happened.
+func (in *Instance) AwaitSettled() {
+	in.T.Helper()
+	in.Await("all is settled", func() bool { return in.Peek().Condition(control.Settled).Status == control.True })
+}
+
+// AwaitEvent waits for an event of an actor after a moment.
+func (in *Instance) AwaitEvent(after time.Time, actor, kind string) (found Event) {
+	in.T.Helper()
+	in.Await(fmt.Sprint(actor, " has ", kind), func() bool {
+		events := in.Events(after)
+		i := slices.IndexFunc(events, func(e Event) bool { return e.Actor == actor && e.Type == kind })
+		if i >= 0 {
+			found = events[i]
+		}
+		return i >= 0
+	})
+	return found
+}

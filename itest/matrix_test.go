@@ -1,0 +1,245 @@
+package itest
+
+import (
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"gotest.tools/v3/assert"
+	"gotest.tools/v3/assert/cmp"
+
+	"example.com/rd/itest/internal/rig"
+	"example.com/rd/messages/control"
+)
+
+const matrixSettings = rig.Emulated + "supervisor.maxRestarts = 100\n"
+
+// row is one fault's view of the shared VM, as it was before the fault.
+type row struct {
+	*rig.Instance
+	t         *testing.T
+	began     time.Time
+	bootID    string
+	container rig.ContainerState
+	tree      control.Node
+	qemu      int
+	written   string
+}
+
+// The rows share one VM. Each begins by starting it, so any can run alone.
+func TestFaultMatrix(t *testing.T) {
+	in := bootable(t, matrixSettings)
+	in.RD("start")
+	in.ImportBusybox()
+	in.Docker(append(words("run", "-d", "--name", "keeper", "--restart=always", "-v", "kept:/kept", rig.Image), rig.Idle...)...)
+
+	run := func(name string, test func(r *row)) {
+		t.Run(name, func(t *testing.T) {
+			r := beginRow(t, in.For(t))
+			test(r)
+			r.expectWhole()
+		})
+	}
+	for _, fault := range rig.Faults() {
+		run(fault.Name, func(r *row) { r.heals(fault) })
+	}
+	run("a client waits for the forwarder", (*row).clientWaits)
+	run("daemon restart", (*row).daemonRestart)
+	run("a parked actor leaves the guest alone", (*row).parkedActor)
+	run("logs rotate and lose no line", (*row).logsRotate)
+	run("busy guest", (*row).busyGuest)
+	run("all but QEMU killed, then adopted", (*row).abandonedThenAdopted)
+	run("all but QEMU killed for good, then an impossible setting", func(r *row) {
+		r.abandonedForGood()
+		r.impossibleSetting()
+	})
+	run("power cut", (*row).powerCut)
+	run("stop signal ignored, then a damaged system disk", func(r *row) {
+		r.ignoresItsStop()
+		r.damagedSystemDisk()
+	})
+	run("SIGTERM, then a missing and a damaged data disk", func(r *row) {
+		r.sigterm()
+		r.damagedDataDisk()
+	})
+}
+
+const keptFile = "/var/lib/docker/volumes/kept/_data/file"
+
+func beginRow(t *testing.T, in *rig.Instance) *row {
+	t.Helper()
+	in.Configure(matrixSettings)
+	in.RD("start")
+	r := &row{Instance: in, t: t, written: t.Name()}
+	in.Await("the container runs", func() bool { r.container = in.Container("keeper"); return r.container.Running })
+	in.Docker("exec", "keeper", "sh", "-c", `echo "$0" >/kept/file && sync /kept/file /kept`, r.written)
+	r.bootID, r.tree, r.qemu, r.began = in.BootID(), in.Tree(), in.PIDs()["qemu"], time.Now()
+	return r
+}
+
+// expectWhole ends every row.
+func (r *row) expectWhole() {
+	r.AwaitSettled()
+	status := r.Status()
+	for _, condition := range []control.ConditionType{control.Created, control.Running, control.ContainerEngineReady} {
+		assert.Equal(r.t, status.Condition(condition).Status, control.True, condition)
+	}
+	r.Await("the container runs", func() bool { return r.Container("keeper").Running })
+	assert.Equal(r.t, r.Guest("cat "+keptFile), r.written)
+	assert.Assert(r.t, cmp.Len(r.Orphans(), 0))
+	assert.DeepEqual(r.t, slices.Sorted(maps.Keys(r.PIDs())), words("daemon", "heart", "hostagent", "qemu"))
+}
+
+func (r *row) expectSameGuest() {
+	assert.Equal(r.t, r.BootID(), r.bootID)
+	assert.Equal(r.t, r.PIDs()["qemu"], r.qemu)
+	assert.Equal(r.t, r.Container("keeper"), r.container)
+}
+
+func (r *row) crashed() (actors []string) {
+	for _, event := range r.Events(r.began) {
+		if event.Type == "crashed" && !slices.Contains(actors, event.Actor) {
+			actors = append(actors, event.Actor)
+		}
+	}
+	return actors
+}
+
+func (r *row) wentFalse(condition control.ConditionType) bool {
+	return slices.ContainsFunc(r.Events(r.began), func(e rig.Event) bool {
+		return e.Type == "condition" && strings.HasPrefix(e.Message, string(condition)+"=") && !strings.Contains(e.Message, "=True")
+	})
+}
+
+func (r *row) heals(fault rig.Fault) {
+	t := r.t
+	fault.Inject(r.Instance)
+	recovered := r.AwaitEvent(r.began, fault.Actor, "recovered")
+	t.Log(recovered.Message)
+	assert.Assert(t, cmp.Contains(recovered.Message, fault.Cause))
+	assert.Assert(t, recovered.RecoverySeconds > 0)
+	r.AwaitSettled()
+
+	tree, path := r.Tree(), strings.TrimPrefix(fault.Actor, "root")
+	before, _ := r.tree.Find(path)
+	after, _ := tree.Find(path)
+	assert.Equal(t, after.Restarts, before.Restarts+1)
+	assert.Assert(t, cmp.Contains(after.LastError, fault.Cause))
+
+	switch fault.Actor {
+	case "control", rig.Rotator:
+		assert.Assert(t, !r.wentFalse(control.Settled))
+	case rig.Engine, rig.Proxy:
+		assert.Assert(t, r.wentFalse(control.ContainerEngineReady) && !r.wentFalse(control.Running))
+	case rig.Hostagent:
+		assert.Assert(t, r.wentFalse(control.Running))
+		assert.Equal(t, r.wentFalse(control.ContainerEngineReady), fault.Reboots)
+	default:
+		assert.Assert(t, r.wentFalse(control.Running) && r.wentFalse(control.ContainerEngineReady))
+	}
+
+	if fault.Reboots {
+		assert.Assert(t, r.BootID() != r.bootID)
+		if strings.Contains(fault.Name, "panic") {
+			assert.Assert(t, cmp.Contains(r.RD("logs", "serial"), "Kernel panic"), "the console of the boot that crashed is gone")
+		}
+		return
+	}
+	r.expectSameGuest()
+	assert.DeepEqual(t, r.crashed(), words(fault.Actor))
+	for _, other := range tree.Paths() {
+		if !strings.HasPrefix(other, path) {
+			was, _ := r.tree.Find(other)
+			is, _ := tree.Find(other)
+			assert.Equal(t, is.Since, was.Since, "%s restarted too", other)
+		}
+	}
+}
+
+// clientWaits keeps the forwarder from connecting, so that the client surely arrives meanwhile.
+func (r *row) clientWaits() {
+	r.Guest("systemctl stop rd-ssh.socket && systemd-run --quiet --on-active=4 --timer-property=AccuracySec=1ms systemctl start rd-ssh.socket")
+	r.RD("kill", rig.Forwarder, "--wait=false")
+	r.Await("the guest is away", func() bool { return r.Peek().Condition(control.Running).Status != control.True })
+	answer, err := r.Get("/_ping")
+	assert.NilError(r.t, err)
+	assert.Equal(r.t, answer, "OK")
+	r.expectSameGuest()
+}
+
+func (r *row) daemonRestart() {
+	before := r.PIDs()["daemon"]
+	r.RD("daemon", "restart")
+	assert.Assert(r.t, r.PIDs()["daemon"] != before)
+	r.RD("restart", rig.Hostagent)
+	r.expectSameGuest()
+	assert.Assert(r.t, cmp.Len(r.crashed(), 0))
+}
+
+func (r *row) parkedActor() {
+	r.Configure(rig.Emulated + "supervisor.maxRestarts = 0\n")
+	for _, actor := range words(rig.Hostagent, "app/vm", "app") {
+		r.RD("start")
+		r.Refused(1, words("kill", actor), "too many restarts", "rd start")
+		r.Await("the failure shows", func() bool { return r.Status().Condition(control.Settled).Reason == control.ReasonFailed })
+		assert.Equal(r.t, r.Count("qemu-system"), 1)
+	}
+	r.RD("start")
+	r.expectSameGuest()
+}
+
+func (r *row) logsRotate() {
+	r.Configure(matrixSettings + "logs.maxSize = '1KiB'\nlogs.keep = 1000\n")
+	r.RD("start")
+	followed := filepath.Join(r.Root, "followed")
+	follower := r.Command("sh", "-c", `exec "$0" logs serial -f >"$1"`, r.Binary, followed)
+	assert.NilError(r.t, follower.Start())
+	defer func() { _ = follower.Process.Kill(); _ = follower.Wait() }()
+
+	r.Guest(`for i in $(seq 400); do echo "numbered line $i of the console"; [ $((i % 50)) != 0 ] || sleep 0.7; done >/dev/console`)
+	for range 6 {
+		r.RD("restart", rig.Hostagent)
+	}
+	var want []string
+	for i := range 400 {
+		want = append(want, fmt.Sprintf("numbered line %d of the console", i+1))
+	}
+	numbered := func(text string) []string {
+		return regexp.MustCompile(`numbered line \d+ of the console`).FindAllString(text, -1)
+	}
+	r.Await("the follower has it all", func() bool { text, _ := os.ReadFile(followed); return strings.Contains(string(text), want[399]) })
+	text, err := os.ReadFile(followed)
+	assert.NilError(r.t, err)
+	assert.DeepEqual(r.t, numbered(string(text)), want)
+	assert.DeepEqual(r.t, numbered(r.RD("logs", "serial")), want)
+
+	rotated := func(name string) int {
+		files, _ := filepath.Glob(filepath.Join(r.Path("logs"), name+".log.*"))
+		return len(files)
+	}
+	assert.Assert(r.t, rotated("serial") > 2)
+	r.Await("the others have rotated", func() bool { return rotated("daemon") > 0 && rotated("hostagent") > 0 })
+	r.Configure(matrixSettings + "logs.maxSize = '1KiB'\nlogs.keep = 1\n")
+	r.RD("start")
+	r.Await("old logs have gone", func() bool { return rotated("serial") == 1 })
+	r.expectSameGuest()
+}
+
+// busyGuest lasts longer than any limit on an answer from QEMU, SSH or Docker.
+func (r *row) busyGuest() {
+	left := r.Guest(`
+		mkdir -p /run/hog && mount -t tmpfs -o size=100% hog /run/hog
+		available() { awk '/MemAvailable/ { print int($2 / 1024) }' /proc/meminfo; }
+		fallocate -l $(($(available) - 60))M /run/hog/all
+		for i in $(seq $(($(nproc) * 8))); do timeout 45 sh -c 'while :; do :; done' & done
+		available; wait; umount /run/hog`)
+	r.t.Logf("%s MiB were left", left)
+	assert.Assert(r.t, cmp.Len(r.crashed(), 0))
+	r.expectSameGuest()
+}
