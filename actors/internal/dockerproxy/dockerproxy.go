@@ -33,7 +33,7 @@ func (p *Proxy) Start(ctx context.Context, self *supervisor.Self) error {
 	}
 	h := newHandler(ctx, &p.spec, p.Log)
 	// No timeouts: a build or an attached terminal may be silent for hours.
-	server := &http.Server{Handler: h, ConnContext: rememberConn, ErrorLog: zap.NewStdLog(p.Log)} //nolint:gosec // only the owner can connect
+	server := &http.Server{Handler: h, ConnContext: rememberConn, ErrorLog: zap.NewStdLog(p.Log)}
 	self.Go(func(ctx context.Context) error {
 		defer h.transport.CloseIdleConnections()
 		defer context.AfterFunc(ctx, func() { server.Close() })()

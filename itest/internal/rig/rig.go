@@ -5,10 +5,7 @@ package rig
 import (
 	"bytes"
 	"cmp"
-	"context"
-	"encoding/json"
 	"errors"
-	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -19,8 +16,6 @@ import (
 	"time"
 
 	"gotest.tools/v3/assert"
-
-	"example.com/rd/messages/control"
 )
 
 // Patience is the deadline of every wait. It is no measure of speed.
@@ -192,88 +187,4 @@ func (in *Instance) Guest(script string) string {
 func (in *Instance) BootID() string {
 	in.T.Helper()
 	return in.RD("shell", "--", "cat", "/proc/sys/kernel/random/boot_id")
-}
-
-// Decode parses JSON.
-func Decode[T any](t testing.TB, text string) (value T) {
-	t.Helper()
-	assert.NilError(t, json.Unmarshal([]byte(text), &value), text)
-	return value
-}
-
-// Status is from `rd status`.
-func (in *Instance) Status() control.Status {
-	in.T.Helper()
-	return Decode[control.Status](in.T, in.RD("status", "-o", "json"))
-}
-
-// Tree is from `rd tree`.
-func (in *Instance) Tree() control.Node {
-	in.T.Helper()
-	return Decode[control.Node](in.T, in.RD("tree", "-o", "json"))
-}
-
-// Event is a line of `rd events`.
-type Event struct {
-	Time                 time.Time
-	Actor, Type, Message string
-	RecoverySeconds      float64
-}
-
-// Events lists the history after a moment.
-func (in *Instance) Events(after time.Time) (events []Event) {
-	in.T.Helper()
-	for line := range strings.Lines(in.RD("events", "-o", "json")) {
-		if event := Decode[Event](in.T, line); event.Time.After(after) {
-			events = append(events, event)
-		}
-	}
-	return events
-}
-
-// Await polls until something is so.
-func (in *Instance) Await(what string, isSo func() bool) {
-	in.T.Helper()
-	deadline := time.Now().Add(Patience)
-	// Slower as it goes on, to leave the processors to the guest.
-	for pause := 10 * time.Millisecond; !isSo(); pause = min(pause+pause/2, time.Second) {
-		if time.Now().After(deadline) {
-			in.T.Fatalf("gave up waiting until %s", what)
-		}
-		time.Sleep(pause)
-	}
-}
-
-// Peek is the status through the Go client, which costs no process. It is zero while the daemon is away.
-func (in *Instance) Peek() control.Status {
-	ctx, cancel := context.WithTimeout(context.Background(), 5*time.Second)
-	defer cancel()
-	status, _ := control.NewClient(in.Path("controlSocket")).Status(ctx)
-	return status
-}
-
-// AwaitStage waits until a start has reached a stage.
-func (in *Instance) AwaitStage(stage string) {
-	in.T.Helper()
-	in.Await("the stage is "+stage, func() bool { return strings.Contains(in.Peek().Condition(control.Settled).Message, stage) })
-}
-
-// AwaitSettled waits until what was asked for has happened.
-func (in *Instance) AwaitSettled() {
-	in.T.Helper()
-	in.Await("all is settled", func() bool { return in.Peek().Condition(control.Settled).Status == control.True })
-}
-
-// AwaitEvent waits for an event of an actor after a moment.
-func (in *Instance) AwaitEvent(after time.Time, actor, kind string) (found Event) {
-	in.T.Helper()
-	in.Await(fmt.Sprint(actor, " has ", kind), func() bool {
-		events := in.Events(after)
-		i := slices.IndexFunc(events, func(e Event) bool { return e.Actor == actor && e.Type == kind })
-		if i >= 0 {
-			found = events[i]
-		}
-		return i >= 0
-	})
-	return found
 }

@@ -35,7 +35,7 @@ func Run(conn net.Conn, args []string) (int, error) {
 }
 
 func run(conn net.Conn, args []string) error {
-	//nolint:gosec // the socket is in a private folder, and the daemon checks the guest's key
+	// The socket is in a private folder, and the daemon checks the guest's key
 	client, channels, requests, err := ssh.NewClientConn(conn, "rd", &ssh.ClientConfig{HostKeyCallback: ssh.InsecureIgnoreHostKey()})
 	if err != nil {
 		return err

@@ -1,0 +1,53 @@
+#!/bin/bash
+# Installs what a make target needs and a Debian or Ubuntu machine lacks.
+# Usage: setup.sh run|test|lint
+set -euo pipefail
+PATH=$PATH:/usr/sbin:/sbin
+
+declare -a missing=()
+
+# need PROGRAM PACKAGE
+need() {
+	command -v "$1" >/dev/null || missing+=("$2")
+}
+
+as_root() {
+	if ((EUID == 0)); then "$@"; else sudo "$@"; fi
+}
+
+need make make
+if [[ $1 == lint ]]; then
+	need shellcheck shellcheck
+else
+	need qemu-system-x86_64 qemu-system-x86
+	need ssh openssh-client
+	need mmdebstrap mmdebstrap
+	need mke2fs e2fsprogs
+	need unshare util-linux
+	need newuidmap uidmap
+	[[ -e /usr/share/keyrings/debian-archive-keyring.gpg ]] || missing+=(debian-archive-keyring)
+	# Containers are made of this one file, so it must need no library.
+	if ! busybox=$(command -v busybox) || ldd "$busybox" >/dev/null 2>&1; then
+		missing+=(busybox-static)
+	fi
+fi
+if [[ $1 == test ]]; then
+	# The race detector needs a C compiler.
+	need gcc gcc
+	[[ -e /usr/include/stdlib.h ]] || missing+=(libc6-dev)
+	need docker docker.io
+fi
+((${#missing[@]} > 0)) || exit 0
+
+if ! command -v apt-get >/dev/null; then
+	echo "Install what your system has for these Debian packages: ${missing[*]}" >&2
+	exit 1
+fi
+echo "Installing with apt-get, as root: ${missing[*]}" >&2
+# One source that is down need not stop the others from serving.
+as_root apt-get update -qq || true
+# Where the client has a package of its own, no engine is needed on the host.
+if apt-cache show docker-cli 2>/dev/null | grep -q '^Package:'; then
+	missing=("${missing[@]/docker.io/docker-cli}")
+fi
+as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}"

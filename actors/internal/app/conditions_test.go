@@ -1,0 +1,89 @@
+package app
+
+import (
+	"errors"
+	"testing"
+	"time"
+
+	"gotest.tools/v3/assert"
+	"gotest.tools/v3/assert/cmp"
+
+	"example.com/rd/messages"
+	"example.com/rd/messages/control"
+	"example.com/rd/supervisor"
+)
+
+type someGuest struct{ messages.Guest }
+
+var long = time.Date(2020, 1, 1, 0, 0, 0, 0, time.UTC)
+
+func reported(t control.ConditionType, f messages.Finding) control.Condition {
+	return f.After(control.Condition{Type: t}, 7, long)
+}
+
+func healthy() *observed {
+	return &observed{
+		desired: Desired{Generation: 7, Running: true},
+		vm: &messages.VMStatus{
+			Generation: 7, Guest: someGuest{},
+			Created: reported(control.Created, messages.Yes(messages.ReasonCreated)),
+			Running: reported(control.Running, messages.Yes(messages.ReasonStarted)),
+		},
+		engine: &messages.EngineStatus{Ready: reported(control.ContainerEngineReady, messages.Yes(messages.ReasonReady))},
+		up:     map[string]bool{messages.DockerProxy: true}, parked: map[string]error{},
+	}
+}
+
+func TestConditions(t *testing.T) {
+	crash := func(name string) func(*observed) {
+		return func(o *observed) { o.childEvent(name, supervisor.Event{Kind: supervisor.Crashed}) }
+	}
+	for name, tc := range map[string]struct {
+		change  func(*observed)
+		engine  control.ConditionStatus
+		settled control.Reason
+		refuses bool
+	}{
+		"healthy":                   {func(*observed) {}, control.True, messages.ReasonSettled, false},
+		"a new generation":          {func(o *observed) { o.desired.Generation++ }, control.True, control.ReasonProgressing, false},
+		"the engine has not probed": {func(o *observed) { o.desired.Generation, o.vm.Generation = 8, 8 }, control.True, control.ReasonProgressing, false},
+		"the proxy is down":         {crash(messages.DockerProxy), control.False, control.ReasonProgressing, false},
+		"the vm is down":            {crash(messages.VM), control.False, control.ReasonProgressing, false},
+		"the engine is down":        {crash(messages.Engine), control.Unknown, control.ReasonProgressing, false},
+		"the connection is lost":    {func(o *observed) { o.vm.Guest = nil }, control.False, control.ReasonProgressing, false},
+		"asked to stop":             {func(o *observed) { o.desired.Running = false }, control.False, control.ReasonProgressing, true},
+		"the vm gave up":            {func(o *observed) { o.vm.Guest, o.vm.Failure = nil, "no" }, control.False, control.ReasonFailed, true},
+		"it gave up on an older generation": {
+			func(o *observed) { o.vm.Guest, o.vm.Failure, o.desired.Generation = nil, "no", 8 }, control.False, control.ReasonProgressing, false,
+		},
+		"a parked engine actor does not cut off Docker": {
+			func(o *observed) { o.engine, o.parked[messages.Engine] = nil, errors.New("no") }, control.Unknown, control.ReasonFailed, false,
+		},
+	} {
+		o := healthy()
+		tc.change(o)
+		status := o.status(control.Status{}, time.Now())
+		assert.Check(t, cmp.Equal(status.Condition(control.ContainerEngineReady).Status, tc.engine), name)
+		assert.Check(t, cmp.Equal(status.Condition(control.Settled).Reason, tc.settled), name)
+		assert.Check(t, cmp.Equal(o.proxySpec().Refusal != "", tc.refuses), name)
+	}
+}
+
+func TestAMirroredConditionKeepsItsTimeAndGeneration(t *testing.T) {
+	o := healthy()
+	o.desired.Generation++
+	status := o.status(control.Status{}, time.Now())
+	for _, mirrored := range []control.ConditionType{control.Created, control.Running, control.ContainerEngineReady} {
+		assert.Equal(t, status.Condition(mirrored).LastTransitionTime, long)
+		assert.Equal(t, status.Condition(mirrored).ObservedGeneration, int64(7))
+	}
+}
+
+func TestReadinessIsDatedFromTheProxysReturn(t *testing.T) {
+	o, back := healthy(), long.Add(2*time.Hour)
+	o.up[messages.DockerProxy] = false
+	status := o.status(control.Status{}, long.Add(time.Hour))
+	o.up[messages.DockerProxy] = true
+	status = o.status(o.status(status, back), back.Add(time.Hour))
+	assert.Equal(t, status.Condition(control.ContainerEngineReady).LastTransitionTime, back)
+}

@@ -1,0 +1,64 @@
+package app
+
+import (
+	"os"
+	"testing"
+
+	"gotest.tools/v3/assert"
+
+	"example.com/rd/config"
+	"example.com/rd/messages"
+)
+
+type agreeable struct{}
+
+func (agreeable) CheckOwner() error               { return nil }
+func (agreeable) CheckDiskSize(config.Size) error { return nil }
+
+func newLedger(t *testing.T) Ledger {
+	t.Helper()
+	dir := t.TempDir()
+	return Ledger{Paths: config.Paths{Data: dir, Config: dir + "/rd.toml"}, Instance: agreeable{}}
+}
+
+func TestVersion1StateOpens(t *testing.T) {
+	l := newLedger(t)
+	const stored = `{"version": 1, "data": {"generation": 9, "running": true, "rebootedAt": 4, "deleteAt": 8, "settings": "vm.cpus = 3\n"}}`
+	assert.NilError(t, os.WriteFile(l.Paths.State(), []byte(stored), 0o600))
+	want := Desired{Generation: 9, Running: true, RebootedAt: 4, DeleteAt: 8, SettingsText: "vm.cpus = 3\n", Settings: config.Defaults()}
+	want.Settings.VM.CPUs = 3
+	got, err := l.Open()
+	assert.NilError(t, err)
+	assert.DeepEqual(t, got, want)
+}
+
+func TestTheLastGoodSettingsOutliveABadFile(t *testing.T) {
+	l := newLedger(t)
+	assert.NilError(t, os.WriteFile(l.Paths.Config, []byte("vm.cpus = 3"), 0o600))
+	started, err := l.Apply(Desired{}, messages.Start)
+	assert.NilError(t, err)
+
+	assert.NilError(t, os.WriteFile(l.Paths.Config, []byte("vm.cpus ="), 0o600))
+	unchanged, err := l.Apply(started, messages.Reboot)
+	assert.ErrorType(t, err, &config.Error{})
+	assert.DeepEqual(t, unchanged, started)
+	reopened, err := l.Open()
+	assert.NilError(t, err)
+	assert.DeepEqual(t, reopened, started)
+
+	stopped, err := l.Apply(started, messages.Stop)
+	assert.NilError(t, err)
+	assert.Assert(t, !stopped.Running)
+}
+
+func TestOnlyAStartNeedsToBeStored(t *testing.T) {
+	l := newLedger(t)
+	l.Paths.Data += "/missing"
+	_, err := l.Apply(Desired{}, messages.Start)
+	assert.ErrorContains(t, err, "saving the request")
+	for _, change := range []messages.Change{messages.Stop, messages.Delete} {
+		next, err := l.Apply(Desired{Running: true}, change)
+		assert.NilError(t, err)
+		assert.Assert(t, !next.Running)
+	}
+}

@@ -1,0 +1,43 @@
+package engine
+
+import (
+	"testing"
+
+	"gotest.tools/v3/assert"
+	"gotest.tools/v3/assert/cmp"
+
+	"example.com/rd/messages"
+	"example.com/rd/messages/control"
+)
+
+func TestDiagnose(t *testing.T) {
+	const idle = "System=running\nActiveState=active\nMainPID=5\nNRestarts=0\nThreads=SSS\nTicks=70\n"
+	thrice := func(extra string) []string { return []string{idle + extra, idle + extra, idle + extra} }
+	for name, tc := range map[string]struct {
+		outputs []string
+		reason  control.Reason
+		remedy  remedy
+	}{
+		"too soon to say":       {[]string{idle, idle}, messages.ReasonNotAnswering, leaveAlone},
+		"deadlocked":            {thrice(""), messages.ReasonNotAnswering, killService},
+		"frozen as it starts":   {thrice("ActiveState=activating\nThreads=TTT\n"), messages.ReasonNotAnswering, killService},
+		"waiting as it starts":  {thrice("ActiveState=activating\n"), messages.ReasonNotAnswering, leaveAlone},
+		"starved of processors": {thrice("Threads=SRS\n"), messages.ReasonNotAnswering, leaveAlone},
+		"waiting for the disk":  {thrice("Threads=SDS\n"), messages.ReasonNotAnswering, leaveAlone},
+		"working":               {[]string{idle, idle, idle + "Ticks=71"}, messages.ReasonNotAnswering, leaveAlone},
+		"replaced meanwhile":    {[]string{idle, idle, idle + "MainPID=6"}, messages.ReasonNotAnswering, leaveAlone},
+		"stopped":               {[]string{idle + "ActiveState=inactive"}, messages.ReasonNotAnswering, startService},
+		"not yet started":       {[]string{idle + "ActiveState=inactive\nSystem=starting"}, messages.ReasonNotAnswering, leaveAlone},
+		"powering off":          {[]string{idle + "ActiveState=inactive\nSystem=stopping"}, messages.ReasonStopping, leaveAlone},
+		"crash loop":            {[]string{idle, idle + "NRestarts=3"}, control.ReasonFailed, leaveAlone},
+		"no data disk":          {[]string{"DataProblem=bad superblock"}, messages.ReasonDataDiskDamaged, leaveAlone},
+	} {
+		var samples []sample
+		for _, output := range tc.outputs {
+			samples = append(samples, parseSample(output))
+		}
+		finding, remedy := diagnose(samples, true)
+		assert.Check(t, cmp.Equal(finding.Reason, tc.reason), name)
+		assert.Check(t, cmp.Equal(remedy, tc.remedy), name)
+	}
+}

@@ -1,0 +1,49 @@
+package logfile_test
+
+import (
+	"bufio"
+	"context"
+	"fmt"
+	"io"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"gotest.tools/v3/assert"
+
+	"example.com/rd/actors/logfile"
+)
+
+func TestASlowFollowerMissesNoLineAcrossRotations(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "a.log")
+	ctx, stop := context.WithCancel(t.Context())
+	defer stop()
+	reader, writer := io.Pipe()
+	go func() { writer.CloseWithError(logfile.Copy(ctx, writer, path, true)) }()
+
+	followed, log := bufio.NewScanner(reader), logfile.NewWriter(path)
+	for first := 0; first < 300; first += 100 {
+		for i := first; i < first+100; i++ {
+			fmt.Fprintln(log, "line", i)
+			assert.NilError(t, logfile.Rotate(path, 100))
+		}
+		for i := first; i < first+100; i++ {
+			assert.Assert(t, followed.Scan())
+			assert.Equal(t, followed.Text(), fmt.Sprint("line ", i))
+		}
+	}
+	stop()
+	assert.Assert(t, !followed.Scan(), "one too many: %s", followed.Text())
+}
+
+func TestPruneKeepsTheNewest(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "a.log")
+	for i := range 12 {
+		assert.NilError(t, logfile.Rotate(path, 1))
+		fmt.Fprint(logfile.NewWriter(path), i, " ")
+	}
+	assert.NilError(t, logfile.Prune(path, 2))
+	var kept strings.Builder
+	assert.NilError(t, logfile.Copy(t.Context(), &kept, path, false))
+	assert.Equal(t, kept.String(), "9 10 11 ")
+}

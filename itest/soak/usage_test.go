@@ -1,0 +1,46 @@
+//go:build soak
+
+package soak
+
+import (
+	"fmt"
+	"strconv"
+
+	"github.com/prometheus/procfs"
+	"gotest.tools/v3/assert"
+
+	"example.com/rd/itest/internal/rig"
+	"example.com/rd/messages/control"
+)
+
+type usage struct {
+	control.Runtime
+	resident, daemonFiles, guestFiles int
+}
+
+func (u usage) String() string {
+	return fmt.Sprintf("%.1f MiB\t%.1f MiB\t%d\t%d\t%d", float64(u.resident)/(1<<20), float64(u.HeapBytes)/(1<<20), u.Goroutines, u.daemonFiles, u.guestFiles)
+}
+
+// grewFrom allows for a request in flight and for idle connections, which is less than one leak for each fault of a common kind.
+func (u usage) grewFrom(earlier usage) bool {
+	return u.Goroutines > earlier.Goroutines+6 || u.daemonFiles > earlier.daemonFiles+4 ||
+		u.guestFiles > earlier.guestFiles+10 || u.HeapBytes > earlier.HeapBytes+1<<20
+}
+
+func measure(in *rig.Instance) (u usage) {
+	t := in.T
+	var err error
+	u.guestFiles, err = strconv.Atoi(in.Guest(`find /proc/[0-9]*/fd -mindepth 1 2>/dev/null | wc -l`))
+	assert.NilError(t, err)
+	u.Runtime, err = control.NewClient(in.Path("controlSocket")).Runtime(t.Context())
+	assert.NilError(t, err)
+	daemon, err := procfs.NewProc(in.PIDs()["daemon"])
+	assert.NilError(t, err)
+	stat, err := daemon.Stat()
+	assert.NilError(t, err)
+	u.resident = stat.ResidentMemory()
+	u.daemonFiles, err = daemon.FileDescriptorsLen()
+	assert.NilError(t, err)
+	return u
+}

@@ -1,0 +1,96 @@
+//go:build soak
+
+package soak
+
+import (
+	"bufio"
+	"context"
+	"io"
+	"net"
+	"regexp"
+	"strings"
+	"sync"
+	"time"
+
+	"example.com/rd/itest/internal/rig"
+)
+
+// writer prints each record only after fsync. No record is ever written twice, so a lost one stays lost.
+const writer = `trap exit TERM
+read -r run </proc/sys/kernel/random/uuid
+n=0
+while :; do
+	n=$((n + 1))
+	echo " record-$run-$n. " >>/kept/file && sync /kept/file /kept && echo "record-$run-$n."
+	sleep 0.3
+done`
+
+var record = regexp.MustCompile(`record-[0-9a-f-]+\.`)
+
+// workload collects the writer's acknowledgements on the host, where no fault can take them.
+type workload struct {
+	stop context.CancelFunc
+
+	mu           sync.Mutex
+	acknowledged []string
+}
+
+func startWorkload(in *rig.Instance) *workload {
+	in.Docker("run", "-dt", "--name", "writer", "--restart=always", "--log-driver=none", "-v", "kept:/kept", rig.Image, "sh", "-c", writer)
+	ctx, stop := context.WithCancel(in.T.Context())
+	w := &workload{stop: stop}
+	go func() {
+		for ctx.Err() == nil {
+			w.listen(ctx, in.Path("dockerSocket"))
+			time.Sleep(200 * time.Millisecond)
+		}
+	}()
+	w.awaitProgress(in)
+	return w
+}
+
+func (w *workload) listen(ctx context.Context, socket string) {
+	conn, err := new(net.Dialer).DialContext(ctx, "unix", socket)
+	if err != nil {
+		return
+	}
+	defer conn.Close()
+	defer context.AfterFunc(ctx, func() { conn.Close() })()
+	_, _ = io.WriteString(conn, "POST /containers/writer/attach?stream=1&stdout=1 HTTP/1.1\r\nHost: docker\r\nConnection: Upgrade\r\nUpgrade: tcp\r\n\r\n")
+	lines := bufio.NewScanner(conn)
+	if !lines.Scan() || !strings.Contains(lines.Text(), " 101 ") {
+		return
+	}
+	for lines.Scan() {
+		w.mu.Lock()
+		w.acknowledged = append(w.acknowledged, record.FindAllString(lines.Text(), -1)...)
+		w.mu.Unlock()
+	}
+}
+
+func (w *workload) count() int {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return len(w.acknowledged)
+}
+
+func (w *workload) awaitProgress(in *rig.Instance) {
+	before := w.count()
+	in.AwaitClosely("the container writes", func() bool { return w.count() > before })
+}
+
+func (w *workload) finish(in *rig.Instance) (acknowledged, lost int) {
+	w.stop()
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	stored := map[string]bool{}
+	for _, r := range record.FindAllString(in.Guest("cat /var/lib/docker/volumes/kept/_data/file"), -1) {
+		stored[r] = true
+	}
+	for _, r := range w.acknowledged {
+		if !stored[r] {
+			lost++
+		}
+	}
+	return len(w.acknowledged), lost
+}

@@ -1,0 +1,126 @@
+package lima
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"golang.org/x/crypto/ssh"
+	"gotest.tools/v3/assert"
+	"gotest.tools/v3/assert/cmp"
+
+	"example.com/rd/config"
+	"example.com/rd/config/store"
+	"example.com/rd/lima/internal/qmp"
+)
+
+func scratch(t *testing.T) *Instance {
+	t.Helper()
+	dir := t.TempDir()
+	return &Instance{paths: config.Paths{Data: dir, Logs: dir, Sockets: dir, LimaHome: filepath.Join(dir, "lima"), Short: "/none"}}
+}
+
+func TestKeysAreKeptWhenWholeAndRepairedWhenNot(t *testing.T) {
+	for name, tc := range map[string]struct {
+		file   string
+		damage func([]byte) []byte
+		kept   bool
+	}{
+		"whole":            {"user", func(b []byte) []byte { return b }, true},
+		"public half":      {"user.pub", func(b []byte) []byte { return b[:20] }, true},
+		"missing":          {"user", nil, false},
+		"empty":            {"guest_host_key", func([]byte) []byte { return []byte{} }, false},
+		"half written":     {"user", func(b []byte) []byte { return b[:len(b)/2] }, false},
+		"no last newline":  {"guest_host_key", func(b []byte) []byte { return b[:len(b)-1] }, false},
+		"one changed byte": {"user", func(b []byte) []byte { b[270] = map[bool]byte{true: 'B', false: 'A'}[b[270] == 'A']; return b }, false},
+	} {
+		i := scratch(t)
+		before, err := i.ensureKeys()
+		assert.NilError(t, err)
+		path := filepath.Join(i.paths.Keys(), tc.file)
+		content, err := os.ReadFile(path)
+		assert.NilError(t, err)
+		assert.NilError(t, os.Remove(path))
+		if tc.damage != nil {
+			assert.NilError(t, os.WriteFile(path, tc.damage(content), 0o644))
+		}
+
+		after, err := i.ensureKeys()
+		assert.NilError(t, err, name)
+		assert.Equal(t, after.fingerprint() == before.fingerprint(), tc.kept, name)
+		public, err := os.ReadFile(i.paths.UserKey() + ".pub")
+		assert.NilError(t, err)
+		assert.DeepEqual(t, public, ssh.MarshalAuthorizedKey(after.user.PublicKey()))
+		info, err := os.Stat(path)
+		assert.NilError(t, err)
+		assert.Equal(t, info.Mode().Perm(), os.FileMode(0o600), name)
+	}
+}
+
+func TestAFolderIsOursOnlyByMarkerOrIntent(t *testing.T) {
+	i := scratch(t)
+	assert.NilError(t, os.Mkdir(i.paths.Disks(), 0o700))
+	assert.ErrorContains(t, i.Delete(t.Context()), "owner marker")
+
+	// As if the daemon had died while it made the folder.
+	assert.NilError(t, store.Write(i.paths.Intent(), []folder{disksFolder, "../elsewhere"}))
+	assert.NilError(t, i.CheckOwner())
+	assert.Assert(t, !i.Created())
+	assert.Assert(t, cmp.Len(i.Leftovers(), 1))
+	assert.NilError(t, i.Halt(t.Context()))
+	left, err := os.ReadDir(i.paths.Data)
+	assert.NilError(t, err)
+	assert.Assert(t, cmp.Len(left, 0))
+}
+
+func TestVersion1MarkerOpens(t *testing.T) {
+	i := scratch(t)
+	assert.NilError(t, os.Mkdir(i.paths.Disks(), 0o700))
+	assert.NilError(t, os.WriteFile(filepath.Join(i.paths.Disks(), "rd-owner.json"), []byte(`{"version": 1, "data": {"owner": "rd"}}`), 0o600))
+	assert.Assert(t, i.Created())
+}
+
+func TestACommaInAPathAddsNoQEMUOption(t *testing.T) {
+	const odd = "/a,restrict=off"
+	args := qemuArgs(config.Paths{Data: odd, Logs: odd, Sockets: odd, LimaHome: odd}, plan{}, 22)
+	for n, arg := range args {
+		if n == 0 || args[n-1] != "-kernel" && args[n-1] != "-initrd" {
+			assert.Assert(t, !strings.Contains(arg, odd), arg)
+		}
+	}
+	assert.Assert(t, cmp.Contains(strings.Join(args, " "), ",restrict=on,"))
+	open := qemuArgs(config.Paths{}, plan{Hardware: Hardware{Outbound: true}}, 22)
+	assert.Assert(t, cmp.Contains(strings.Join(open, " "), ",restrict=off,"))
+}
+
+func TestWhenAGuestIsBeyondHelp(t *testing.T) {
+	for name, tc := range map[string]struct {
+		reading func(minute int64) reading
+		cause   string
+	}{
+		"idle":         {func(m int64) reading { return reading{qmp.Running, true, progress{balloonReport: m}} }, ""},
+		"thrashing":    {func(m int64) reading { return reading{qmp.Running, true, progress{diskOperations: m}} }, ""},
+		"slow boot":    {func(m int64) reading { return reading{qmp.Running, false, progress{diskOperations: m}} }, ""},
+		"disk full":    {func(int64) reading { return reading{run: qmp.IOError, portOpen: true} }, ""},
+		"stuck boot":   {func(m int64) reading { return reading{qmp.Running, false, progress{balloonReport: m}} }, "no progress for 2m"},
+		"hung kernel":  {func(int64) reading { return reading{run: qmp.Running, portOpen: true} }, "no progress for 2m"},
+		"panic":        {func(int64) reading { return reading{run: qmp.GuestPanicked} }, "panicked"},
+		"a broken KVM": {func(int64) reading { return reading{run: qmp.InternalError} }, "accelerator failed"},
+	} {
+		var v vitals
+		cause := ""
+		for minute := int64(0); minute < 10 && cause == ""; minute++ {
+			cause = v.update(tc.reading(minute), time.Minute)
+		}
+		assert.Check(t, strings.Contains(cause, tc.cause) && (cause == "") == (tc.cause == ""), "%s: %q", name, cause)
+	}
+}
+
+func TestTheConsoleShownIsTheLastBootsWithoutTerminalCodes(t *testing.T) {
+	i := scratch(t)
+	log := "old boot\n" + bootMark + "now\n\x1b[!p\x1b]104\a\x1b[0;31mpanic\x1b[0m\r\n\r\nend"
+	assert.NilError(t, os.WriteFile(i.paths.Log(config.SerialLog), []byte(log), 0o600))
+	assert.DeepEqual(t, i.ended("").Console, []string{"panic", "end"})
+}
