@@ -32,18 +32,24 @@ func RunDaemon(ctx context.Context, paths config.Paths) error {
 		history.DaemonDied(link.DiedAt, link.LastDeath)
 	}
 
-	exits := make(chan supervisor.StopReason, 1)
+	// A shutdown wins over a restart, even one that is already under way.
+	ctx, shutDown := context.WithCancel(ctx)
+	defer shutDown()
+	restartAsked, restart := context.WithCancel(context.Background())
+	defer restart()
 	w := wiring{paths: paths, instance: lima.Open(paths), log: log, history: history, link: link, exit: func(reason supervisor.StopReason) {
-		select {
-		case exits <- reason:
-		default:
+		if reason == supervisor.ReasonRestart {
+			restart()
+		} else {
+			shutDown()
 		}
 	}}
 	// A signal during the start is handled below, like any other.
 	endless := context.WithoutCancel(ctx)
 	tree, err := supervisor.Start(endless, w.tree(), supervisor.Options{
-		OnEvent: history.Lifecycle,
-		Logger:  slog.New(zapslog.NewHandler(log.WithOptions(zap.IncreaseLevel(zap.WarnLevel)).Core())),
+		OnEvent:     history.Lifecycle,
+		CrashReason: supervisor.ReasonRestart,
+		Logger:      slog.New(zapslog.NewHandler(log.WithOptions(zap.IncreaseLevel(zap.WarnLevel)).Core())),
 	})
 	if err != nil {
 		return err
@@ -52,7 +58,8 @@ func RunDaemon(ctx context.Context, paths config.Paths) error {
 
 	reason, orphaned := supervisor.ReasonShutdown, false
 	select {
-	case reason = <-exits:
+	case <-restartAsked.Done():
+		reason = supervisor.ReasonRestart
 	case <-link.Orphaned():
 		reason, orphaned = supervisor.ReasonRestart, true
 	case <-link.Evicted():
@@ -64,6 +71,9 @@ func RunDaemon(ctx context.Context, paths config.Paths) error {
 		return err
 	}
 	switch {
+	case orphaned && ctx.Err() != nil:
+		return NewOffline(paths).Sweep(endless) // as the heart would have
+	case ctx.Err() != nil:
 	case orphaned:
 		return link.BecomeHeart()
 	case reason == supervisor.ReasonRestart:

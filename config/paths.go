@@ -27,8 +27,8 @@ type Paths struct {
 	Logs string
 	// Cache holds guest images, for all instances.
 	Cache string
-	// Sockets is not under XDG_RUNTIME_DIR, which differs between logins and
-	// vanishes at logout: a Docker socket's path must stay the same.
+	// Sockets follows from Data, so that whoever finds the lock finds them. It is not
+	// under XDG_RUNTIME_DIR, which differs between logins and vanishes at logout.
 	Sockets  string
 	LimaHome string
 	// Short is where Sockets and LimaHome go when their usual paths would not work.
@@ -57,7 +57,6 @@ func Locate(instance string, getenv func(string) string) (Paths, error) {
 		Config:   filepath.Join(r.config, "rd.toml"),
 		Data:     filepath.Join(r.data, instance),
 		Logs:     filepath.Join(r.state, "logs", instance),
-		Sockets:  filepath.Join(r.state, "run", instance),
 		Cache:    r.cache,
 	}
 	if instance != DefaultInstance {
@@ -69,7 +68,7 @@ func Locate(instance string, getenv func(string) string) (Paths, error) {
 	p.LimaHome = filepath.Join(data, "lima")
 	// Not TMPDIR: every caller must arrive at the same folder.
 	p.Short = fmt.Sprintf("/tmp/rd-%d-%.6x", os.Getuid(), sha256.Sum256([]byte(data)))
-	if p.Sockets = resolved(p.Sockets); !suitsSockets(p.Sockets) {
+	if p.Sockets = filepath.Join(data, "run"); !suitsSockets(p.Sockets) {
 		p.Sockets = filepath.Join(p.Short, "run")
 	}
 	if !suitsSockets(p.LimaInstance()) {
@@ -143,14 +142,8 @@ func (p Paths) ShellSocket() string { return filepath.Join(p.Sockets, "shell.soc
 // HostagentSocket serves the API of Lima's hostagent.
 func (p Paths) HostagentSocket() string { return filepath.Join(p.Sockets, "hostagent.sock") }
 
-// CommandMonitor is QEMU's QMP socket for brief use. Each serves one client at a time.
-func (p Paths) CommandMonitor() string { return filepath.Join(p.Sockets, "qmp.sock") }
-
-// WatchMonitor is the QMP socket that the daemon keeps open.
-func (p Paths) WatchMonitor() string { return filepath.Join(p.Sockets, "qmp-watch.sock") }
-
-// LeaseSocket is the connection by which the guest knows that it is supervised.
-func (p Paths) LeaseSocket() string { return filepath.Join(p.Sockets, "lease.sock") }
+// NewSocket is the name that each of QEMU's sockets has for the moment of its making.
+func (p Paths) NewSocket() string { return filepath.Join(p.Sockets, "new.sock") }
 
 // State holds what the user last asked for.
 func (p Paths) State() string { return filepath.Join(p.Data, "state.json") }
@@ -178,6 +171,12 @@ func (p Paths) Kubeconfig() string { return filepath.Join(p.Data, "kubeconfig") 
 
 // Disks is outside Lima's instance folder, which is disposable.
 func (p Paths) Disks() string { return filepath.Join(p.Data, "disks") }
+
+// DisksInTransit is the name of Disks while it is being made or removed.
+func (p Paths) DisksInTransit() string { return p.Disks() + ".tmp" }
+
+// DisksRecord says that Disks has been made, so that its absence is noticed.
+func (p Paths) DisksRecord() string { return filepath.Join(p.Data, "created.json") }
 
 // DataDisk holds images, containers and volumes.
 func (p Paths) DataDisk() string { return filepath.Join(p.Disks(), "data.img") }

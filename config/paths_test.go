@@ -27,15 +27,15 @@ func TestLayout(t *testing.T) {
 	}{
 		{
 			environment{"HOME": "/h", "XDG_DATA_HOME": "relative"}, "",
-			"/h/.config/rd/rd.toml /h/.local/share/rd/default/disks/data.img /h/.local/state/rd/logs/default /h/.local/state/rd/run/default/docker.sock /h/.cache/rd",
+			"/h/.config/rd/rd.toml /h/.local/share/rd/default/disks/data.img /h/.local/state/rd/logs/default /h/.local/share/rd/default/run/docker.sock /h/.cache/rd",
 		},
 		{
 			environment{"XDG_CONFIG_HOME": "/c", "XDG_DATA_HOME": "/d", "XDG_STATE_HOME": "/s", "XDG_CACHE_HOME": "/x", "RD_INSTANCE": "two"}, "",
-			"/c/rd/instances/two/rd.toml /d/rd/two/disks/data.img /s/rd/logs/two /s/rd/run/two/docker.sock /x/rd",
+			"/c/rd/instances/two/rd.toml /d/rd/two/disks/data.img /s/rd/logs/two /d/rd/two/run/docker.sock /x/rd",
 		},
 		{
 			environment{"RD_HOME": "/r", "RD_CACHE": "/x", "RD_INSTANCE": "two"}, "default",
-			"/r/rd.toml /r/data/default/disks/data.img /r/logs/default /r/run/default/docker.sock /x",
+			"/r/rd.toml /r/data/default/disks/data.img /r/logs/default /r/data/default/run/docker.sock /x",
 		},
 	} {
 		p := tc.env.locate(t, tc.instance)

@@ -55,11 +55,11 @@ func TestDaemonKilledDuringCreateAndDelete(t *testing.T) {
 	}{
 		{"first key; request stored", there(userKey), deleteStored},
 		{"intent; QEMU ended", either(there(intent), there(disks)), gone(data, "qemu.json")},
-		{"data disk unformatted; intent", there(in.Path("dataDisk")), either(there(intent), gone(lima))},
-		{"disks marked; Lima's folder unmarked", there(disks, "rd-owner.json"), gone(lima, "rd-owner.json")},
-		{"system disk half copied; Lima's folder gone", there(disks, "system", "system.img"), gone(lima)},
-		{"Lima's folder unmarked; disks unmarked", there(lima), gone(disks, "rd-owner.json")},
-		{"hostagent recorded; disks gone", there(data, "hostagent.json"), gone(disks)},
+		{"data disk unformatted; system disk going", either(there(disks+".tmp", "data.img"), there(disks)), gone(disks, "system", "manifest.json")},
+		{"disks named; intent", there(disks), either(there(intent), gone(disks))},
+		{"system disk half copied; disks renamed", there(disks, "system", "system.img"), gone(disks)},
+		{"Lima's folder unmarked; the same", there(lima), gone(lima, "rd-owner.json")},
+		{"hostagent recorded; Lima's folder gone", there(data, "hostagent.json"), gone(lima)},
 		{"QEMU recorded; first key gone", there(data, "qemu.json"), gone(userKey)},
 	}
 	for _, step := range steps {
@@ -140,7 +140,7 @@ func TestHostDiskFull(t *testing.T) {
 	assert.Equal(t, in.Status().Condition(control.ContainerEngineReady).Status, control.False)
 	assert.Assert(t, cmp.Regexp(`problem +disk space +only`, in.Try("doctor").Stdout))
 	// The pause outlasts the limits on SSH and Docker, which must not take it for a hang.
-	in.Refused(4, words("restart", rig.Rotator, "--timeout", "20s"), "paused until the host's disk has room")
+	in.Refused(4, words("restart", rig.Hostagent, "--timeout", "20s"), "paused until the host's disk has room")
 
 	in.Must(rig.Run(in.Command("rm", ballast)))
 	in.Must(<-written)

@@ -125,6 +125,9 @@ func (l life) hostDocker() {
 	assert.Assert(t, cmp.Regexp(`^/dev/pts/\d+$`, l.Docker("exec", "-t", "idle", "tty")))
 	assert.Equal(t, l.RD("--instance", "default", "docker", "ps", "--format", "{{.Names}}"), "idle")
 
+	loop := l.Command("sh", "-c", `printf '1\n2\n' | while read -r n; do "$0" docker inspect --format "$n" idle; done`, binary)
+	assert.Equal(t, l.Must(rig.Run(loop)), "1\n2")
+
 	conn, err := net.DialUnix("unix", nil, &net.UnixAddr{Name: l.Path("dockerSocket")})
 	assert.NilError(t, err)
 	defer conn.Close()

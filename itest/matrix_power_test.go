@@ -120,11 +120,13 @@ func (r *row) head(disk string) []byte {
 }
 
 func (r *row) damagedSystemDisk() {
-	r.overwrite(filepath.Join(filepath.Dir(r.Path("dataDisk")), "system", "system.img"))
+	system := filepath.Join(filepath.Dir(r.Path("dataDisk")), "system")
+	r.overwrite(filepath.Join(system, "initrd"))
 	r.Configure(rig.Emulated + "supervisor.maxRestarts = 0\n")
 	r.Refused(1, words("start"), "stopped during boot", "console's last lines", "Kernel panic", "rd logs serial")
 	r.Configure(matrixSettings)
 	r.RD("start")
+	assert.Assert(r.t, !bytes.HasPrefix(r.head(filepath.Join(system, "initrd")), []byte{0xA5}))
 }
 
 func (r *row) sigterm() {
@@ -162,5 +164,6 @@ func (r *row) damagedDataDisk() {
 	assert.Assert(r.t, bytes.Equal(r.head(disk), damaged), "the disk was written to")
 
 	restore()
+	r.overwrite(filepath.Join(filepath.Dir(disk), "system", "system.img"))
 	r.RD("start")
 }

@@ -50,6 +50,7 @@ func TestFaultMatrix(t *testing.T) {
 		run(fault.Name, func(r *row) { r.heals(fault) })
 	}
 	run("a client waits for the forwarder", (*row).clientWaits)
+	run("every socket deleted", (*row).socketsDeleted)
 	run("daemon restart", (*row).daemonRestart)
 	run("a parked actor leaves the guest alone", (*row).parkedActor)
 	run("logs rotate and lose no line", (*row).logsRotate)
@@ -170,6 +171,14 @@ func (r *row) clientWaits() {
 	answer, err := r.Get("/_ping")
 	assert.NilError(r.t, err)
 	assert.Equal(r.t, answer, "OK")
+	r.expectSameGuest()
+}
+
+func (r *row) socketsDeleted() {
+	assert.NilError(r.t, os.RemoveAll(filepath.Dir(r.Path("controlSocket"))))
+	for _, owner := range words("control", rig.Proxy, rig.Forwarder, rig.Hostagent) {
+		r.AwaitEvent(r.began, owner, "recovered")
+	}
 	r.expectSameGuest()
 }
 

@@ -60,7 +60,7 @@ func (i *Instance) accelProblem(ctx context.Context, p Preparation) (string, err
 	p.Stage("testing hardware acceleration")
 	limited, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
-	problem, err := i.probe(limited, "-accel", "kvm", "-cpu", "host")
+	problem, err := i.probe(limited)
 	if errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil {
 		// Not remembered: the host may only have been busy.
 		return fmt.Sprintf("KVM did not boot a kernel within %v", probeTimeout), nil
@@ -98,7 +98,7 @@ func deviceProblem() string {
 
 // probe boots the real kernel with no disk and no network, until it looks for its
 // root. Nothing less is proof: a broken KVM can run the firmware and fail later.
-func (i *Instance) probe(ctx context.Context, accel ...string) (problem string, err error) {
+func (i *Instance) probe(ctx context.Context) (problem string, err error) {
 	qemu, err := hosttool.QEMU.Path()
 	if err != nil {
 		return "", err
@@ -109,9 +109,9 @@ func (i *Instance) probe(ctx context.Context, accel ...string) (problem string, 
 			booted.Store(true)
 		}
 	}}
-	p, err := process.Start(process.Command{
-		Args: slices.Concat([]string{qemu}, baseArgs, accel, []string{
-			"-m", "256", "-serial", "stdio", "-qmp", unixServer(i.paths.CommandMonitor()),
+	p, err := i.startQEMU(process.Command{
+		Args: slices.Concat([]string{qemu}, baseArgs, monitorArgs(commandChannel), []string{
+			"-accel", "kvm", "-cpu", "host", "-m", "256", "-serial", "stdio",
 			"-kernel", filepath.Join(i.paths.System(), image.Kernel), "-append", "console=ttyS0 quiet panic=-1",
 		}),
 		Output: output,
@@ -120,8 +120,8 @@ func (i *Instance) probe(ctx context.Context, accel ...string) (problem string, 
 	if err != nil {
 		return "", err
 	}
-	stuck, err := i.awaitProbe(ctx, p)
-	if err := errors.Join(err, p.Kill(), store.Remove(i.paths.ProbeRecord()), store.Remove(i.paths.CommandMonitor())); err != nil {
+	stuck, err := awaitProbe(ctx, p)
+	if err := errors.Join(err, p.Kill(), store.Remove(i.paths.ProbeRecord())); err != nil {
 		return "", err
 	}
 	switch {
@@ -134,7 +134,7 @@ func (i *Instance) probe(ctx context.Context, accel ...string) (problem string, 
 	}
 }
 
-func (i *Instance) awaitProbe(ctx context.Context, p *process.Process) (stuck bool, err error) {
+func awaitProbe(ctx context.Context, p *process.Process) (stuck bool, err error) {
 	for {
 		select {
 		case <-p.Exited():
@@ -143,7 +143,7 @@ func (i *Instance) awaitProbe(ctx context.Context, p *process.Process) (stuck bo
 			return false, context.Cause(ctx)
 		case <-time.After(100 * time.Millisecond):
 		}
-		if monitor, err := qmp.Dial(ctx, i.paths.CommandMonitor()); err == nil {
+		if monitor, err := qmp.Dial(ctx, commandChannel.of(p.Identity)); err == nil {
 			state, _ := monitor.RunState(ctx)
 			monitor.Close()
 			if state == qmp.InternalError {

@@ -5,8 +5,7 @@ import (
 	"fmt"
 
 	"example.com/rd/config"
-	"example.com/rd/config/store"
-	"example.com/rd/supervisor/process"
+	"example.com/rd/lima/internal/record"
 )
 
 // DescribeAccel says how the guest will run, from what is known without running
@@ -31,7 +30,7 @@ func (i *Instance) Leftovers() []string {
 	if m, _ := i.Machine(); m.QEMU.Alive() {
 		left = append(left, fmt.Sprintf("an unsupervised QEMU (pid %d)", m.QEMU.PID))
 	}
-	if id, _ := store.Read[process.Identity](i.paths.HostagentRecord()); id.Alive() {
+	if id, _ := record.Read(i.paths.HostagentRecord()); id.Alive() {
 		left = append(left, fmt.Sprintf("an unsupervised hostagent (pid %d)", id.PID))
 	}
 	unfinished, _ := i.intended()

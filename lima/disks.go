@@ -2,11 +2,14 @@ package lima
 
 import (
 	"context"
+	"encoding/binary"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"strings"
 
 	"example.com/rd/config"
@@ -17,23 +20,49 @@ import (
 
 // ensureDisks needs the guest to be off.
 func (i *Instance) ensureDisks(ctx context.Context, p Preparation) error {
-	if !i.Created() {
+	made, err := store.ReadOrZero[bool](i.paths.DisksRecord())
+	if err != nil {
+		return err
+	}
+	if !made && !i.Created() {
 		// The image comes first, so that a build that fails leaves no instance.
 		if err := i.cache().Ensure(ctx, p.Stage); err != nil {
 			return err
 		}
 		p.Stage("creating the data disk")
-		if err := i.create(disksFolder, func() error { return i.formatDataDisk(ctx, p.Hardware.Disk) }); err != nil {
+		if err := i.create(transitFolder, func() error { return i.formatDataDisk(ctx, p.Hardware.Disk) }); err != nil {
 			return err
 		}
 	}
 	if err := i.growDataDisk(p.Hardware.Disk); err != nil {
 		return err
 	}
-	if p.RebuildSystem || !image.IsCurrent(i.paths.System()) {
+	if !made {
+		if err := store.Write(i.paths.DisksRecord(), true); err != nil {
+			return err
+		}
+	}
+	if p.RebuildSystem || !image.IsCurrent(i.paths.System()) || !isSoundExt4(filepath.Join(i.paths.System(), image.Disk)) {
 		return i.cache().Install(ctx, i.paths.System(), p.Stage)
 	}
 	return nil
+}
+
+// isSoundExt4 reads the superblock, where the guest's kernel notes any damage that it meets.
+func isSoundExt4(path string) bool {
+	const magicOffset, magic, hasErrors = 1024 + 0x38, 0xEF53, 0x2
+	disk, err := os.Open(path)
+	if err != nil {
+		return false
+	}
+	defer disk.Close()
+	var fields struct{ Magic, State uint16 }
+	err = binary.Read(io.NewSectionReader(disk, magicOffset, 4), binary.LittleEndian, &fields)
+	return err == nil && fields.Magic == magic && fields.State&hasErrors == 0
+}
+
+func (i *Instance) dataDiskIn(folder string) string {
+	return filepath.Join(folder, filepath.Base(i.paths.DataDisk()))
 }
 
 // formatDataDisk is the only time that the disk is ever formatted.
@@ -42,8 +71,8 @@ func (i *Instance) formatDataDisk(ctx context.Context, size config.Size) error {
 	if err != nil {
 		return err
 	}
-	disk := i.paths.DataDisk()
-	if err := os.Mkdir(i.paths.Disks(), 0o700); err != nil {
+	disk := i.dataDiskIn(i.paths.DisksInTransit())
+	if err := os.Mkdir(i.paths.DisksInTransit(), 0o700); err != nil {
 		return err
 	}
 	if err := errors.Join(os.WriteFile(disk, nil, 0o600), os.Truncate(disk, int64(size))); err != nil {

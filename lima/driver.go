@@ -56,12 +56,12 @@ func (d *qemuDriver) Configure(ctx context.Context, inst *limatype.Instance) (*d
 	if d.instance != nil {
 		m, err := d.instance.Machine()
 		if err == nil && !m.QEMU.Alive() {
-			m.SSHPort, err = freeport.TCP()
+			m.sshPort, err = freeport.TCP()
 		}
 		if err != nil {
 			return nil, err
 		}
-		inst.SSHLocalPort = m.SSHPort
+		inst.SSHLocalPort = m.sshPort
 	}
 	if _, err := d.LimaQemuDriver.Configure(ctx, inst); err != nil {
 		return nil, err

@@ -96,8 +96,8 @@ func (i *Instance) Prepare(ctx context.Context, p Preparation) (Prepared, error)
 		return Prepared{}, err
 	}
 	if machine.QEMU.Alive() {
-		if machine.Plan.Hardware == p.Hardware && machine.Plan.Keys == keys.fingerprint() {
-			return Prepared{Adopting: true, Login: keys.login(), Warning: machine.Plan.Warning}, i.publish(ctx, machine.Plan)
+		if machine.plan.Hardware == p.Hardware && machine.plan.Keys == keys.fingerprint() {
+			return Prepared{Adopting: true, Login: keys.login(), Warning: machine.plan.Warning}, i.publish(ctx, machine.plan)
 		}
 		p.Stage("powering off the previous guest")
 	}
@@ -151,13 +151,7 @@ func (i *Instance) Halt(ctx context.Context) error {
 	if err := errors.Join(i.recover(), i.powerOff(ctx)); err != nil {
 		return err
 	}
-	var problems error
-	for _, path := range []string{
-		i.paths.HostagentSocket(), i.paths.CommandMonitor(), i.paths.WatchMonitor(), i.paths.LeaseSocket(), i.paths.QEMURecord(),
-	} {
-		problems = errors.Join(problems, store.Remove(path))
-	}
-	return problems
+	return errors.Join(store.Remove(i.paths.HostagentSocket()), store.Remove(i.paths.NewSocket()), store.Remove(i.paths.QEMURecord()))
 }
 
 // Delete halts the instance and removes its disks, its keys and Lima's folder.
@@ -168,8 +162,13 @@ func (i *Instance) Delete(ctx context.Context) error {
 	if err := i.Halt(ctx); err != nil {
 		return err
 	}
-	if err := i.destroy(ctx, limaFolder, disksFolder); err != nil {
+	if err := store.Remove(i.paths.DisksRecord()); err != nil {
 		return err
+	}
+	for _, f := range []folder{disksFolder, limaFolder} {
+		if err := i.destroy(ctx, f); err != nil {
+			return err
+		}
 	}
 	var problems error
 	for _, path := range []string{

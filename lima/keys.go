@@ -2,7 +2,9 @@ package lima
 
 import (
 	"bytes"
-	"crypto/ed25519"
+	"crypto/ecdsa"
+	"crypto/elliptic"
+	"crypto/rand"
 	"encoding/pem"
 	"os"
 
@@ -12,6 +14,8 @@ import (
 )
 
 // sshKeys are the user's and the guest's. The guest is given them anew at each boot, so a lost one can simply be replaced.
+//
+// They and the key exchange use P-256, as OpenSSH's own code for 25519 is slow to emulate.
 type sshKeys struct {
 	user, host ssh.Signer
 }
@@ -19,6 +23,7 @@ type sshKeys struct {
 // login logs in to the guest, and to no other server that has taken its port.
 func (k sshKeys) login() *ssh.ClientConfig {
 	return &ssh.ClientConfig{
+		Config:          ssh.Config{KeyExchanges: []string{ssh.KeyExchangeECDHP256}},
 		User:            guestUser,
 		Auth:            []ssh.AuthMethod{ssh.PublicKeys(k.user)},
 		HostKeyCallback: ssh.FixedHostKey(k.host.PublicKey()),
@@ -52,7 +57,7 @@ func ensureKey(path string) (ssh.Signer, error) {
 	if signer, ok := readKey(path); ok {
 		return signer, os.Chmod(path, 0o600)
 	}
-	_, private, err := ed25519.GenerateKey(nil)
+	private, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	if err != nil {
 		return nil, err
 	}
@@ -70,7 +75,7 @@ func ensureKey(path string) (ssh.Signer, error) {
 func readKey(path string) (ssh.Signer, bool) {
 	data, _ := os.ReadFile(path) // what cannot be read does not parse
 	signer, err := ssh.ParsePrivateKey(data)
-	if err != nil || signer.PublicKey().Type() != ssh.KeyAlgoED25519 {
+	if err != nil || signer.PublicKey().Type() != ssh.KeyAlgoECDSA256 {
 		return nil, false
 	}
 	// OpenSSH checks the other copies of the public key in the file, and wants the last newline.
@@ -79,6 +84,6 @@ func readKey(path string) (ssh.Signer, bool) {
 	if bytes.Count(block.Bytes, public) != 2 || !bytes.Equal(pem.EncodeToMemory(block), data) {
 		return nil, false
 	}
-	signature, err := signer.Sign(nil, data)
+	signature, err := signer.Sign(rand.Reader, data)
 	return signer, err == nil && signer.PublicKey().Verify(data, signature) == nil
 }

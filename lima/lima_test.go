@@ -2,6 +2,7 @@ package lima
 
 import (
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -14,6 +15,8 @@ import (
 	"example.com/rd/config"
 	"example.com/rd/config/store"
 	"example.com/rd/lima/internal/qmp"
+	"example.com/rd/lima/internal/record"
+	"example.com/rd/supervisor/process"
 )
 
 func scratch(t *testing.T) *Instance {
@@ -64,15 +67,54 @@ func TestAFolderIsOursOnlyByMarkerOrIntent(t *testing.T) {
 	assert.NilError(t, os.Mkdir(i.paths.Disks(), 0o700))
 	assert.ErrorContains(t, i.Delete(t.Context()), "owner marker")
 
-	// As if the daemon had died while it made the folder.
-	assert.NilError(t, store.Write(i.paths.Intent(), []folder{disksFolder, "../elsewhere"}))
-	assert.NilError(t, i.CheckOwner())
-	assert.Assert(t, !i.Created())
+	// As if the daemon had died while it made the disks, and the user had then put others in their place.
+	assert.NilError(t, os.Mkdir(i.paths.DisksInTransit(), 0o700))
+	assert.NilError(t, store.Write(i.paths.Intent(), []folder{transitFolder, disksFolder, "../elsewhere"}))
 	assert.Assert(t, cmp.Len(i.Leftovers(), 1))
 	assert.NilError(t, i.Halt(t.Context()))
+	left, err := filepath.Glob(filepath.Join(i.paths.Data, "*"))
+	assert.NilError(t, err)
+	assert.DeepEqual(t, left, []string{i.paths.Disks()})
+}
+
+func withDisks(t *testing.T) *Instance {
+	t.Helper()
+	i := scratch(t)
+	assert.NilError(t, i.create(transitFolder, func() error { return i.formatDataDisk(t.Context(), config.GiB) }))
+	assert.NilError(t, store.Write(i.paths.DisksRecord(), true))
+	return i
+}
+
+func TestDisksThatWereMovedAreNotReplacedAndALinkIsFollowed(t *testing.T) {
+	i, elsewhere := withDisks(t), filepath.Join(t.TempDir(), "disks")
+	assert.NilError(t, os.Rename(i.paths.Disks(), elsewhere))
+	assert.ErrorContains(t, i.ensureDisks(t.Context(), Preparation{}), "never replaces it")
+
+	assert.NilError(t, os.Symlink(elsewhere, i.paths.Disks()))
+	assert.NilError(t, i.Delete(t.Context()))
+	_, err := os.Stat(elsewhere)
+	assert.ErrorIs(t, err, os.ErrNotExist)
 	left, err := os.ReadDir(i.paths.Data)
 	assert.NilError(t, err)
 	assert.Assert(t, cmp.Len(left, 0))
+}
+
+func TestDamageThatTheGuestNotedIsSeen(t *testing.T) {
+	disk := withDisks(t).paths.DataDisk()
+	assert.Assert(t, isSoundExt4(disk))
+	assert.NilError(t, exec.Command("/usr/sbin/debugfs", "-w", "-R", "ssv state 2", disk).Run())
+	assert.Assert(t, !isSoundExt4(disk))
+}
+
+func TestACopyOfAnInstanceLeavesTheOriginalsProcessesAlone(t *testing.T) {
+	original, copied := scratch(t), scratch(t)
+	p, err := process.Start(process.Command{Args: []string{"sleep", "600"}, Record: record.At(original.paths.HostagentRecord())})
+	assert.NilError(t, err)
+	assert.NilError(t, os.CopyFS(copied.paths.Data, os.DirFS(original.paths.Data)))
+	assert.NilError(t, copied.Halt(t.Context()))
+	assert.Assert(t, p.Alive())
+	assert.NilError(t, original.Halt(t.Context()))
+	assert.Assert(t, !p.Alive())
 }
 
 func TestVersion1MarkerOpens(t *testing.T) {

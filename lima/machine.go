@@ -12,6 +12,7 @@ import (
 	"example.com/rd/config/store"
 	"example.com/rd/lima/internal/hosttool"
 	"example.com/rd/lima/internal/qmp"
+	"example.com/rd/lima/internal/record"
 	"example.com/rd/supervisor/process"
 )
 
@@ -22,19 +23,27 @@ const (
 	commandTimeout = 10 * time.Second
 )
 
-// Machine is the record of a QEMU. It belongs to the instance, and outlives the hostagent that started it.
+// Machine is a QEMU. It belongs to the instance, and outlives the hostagent that started it.
 type Machine struct {
-	QEMU    process.Identity `json:"qemu"`
-	SSHPort int              `json:"sshPort"`
-	Plan    plan             `json:"plan"`
+	QEMU    process.Identity
+	sshPort int
+	plan    plan
+}
+
+type machineRecord struct {
+	QEMU    record.Owned `json:"qemu"`
+	SSHPort int          `json:"sshPort"`
+	Plan    plan         `json:"plan"`
 }
 
 // SSHAddress is where the guest's SSH server is on the host.
-func (m Machine) SSHAddress() string { return net.JoinHostPort("127.0.0.1", strconv.Itoa(m.SSHPort)) }
+func (m Machine) SSHAddress() string { return net.JoinHostPort("127.0.0.1", strconv.Itoa(m.sshPort)) }
 
 // Machine returns the latest record, which may be of a QEMU that has gone, or zero.
 func (i *Instance) Machine() (Machine, error) {
-	return store.ReadOrZero[Machine](i.paths.QEMURecord())
+	path := i.paths.QEMURecord()
+	r, err := store.ReadOrZero[machineRecord](path)
+	return Machine{QEMU: r.QEMU.From(path), sshPort: r.SSHPort, plan: r.Plan}, err
 }
 
 func (i *Instance) launch(sshPort int) (*process.Process, error) {
@@ -56,11 +65,12 @@ func (i *Instance) launch(sshPort int) (*process.Process, error) {
 		return nil, err
 	}
 	defer output.Close()
-	return process.Start(process.Command{
+	return i.startQEMU(process.Command{
 		Args:   append([]string{qemu}, qemuArgs(i.paths, p, sshPort)...),
 		Output: output,
 		Record: func(id process.Identity) error {
-			return store.Write(i.paths.QEMURecord(), Machine{QEMU: id, SSHPort: sshPort, Plan: p})
+			path := i.paths.QEMURecord()
+			return store.Write(path, machineRecord{QEMU: record.Own(path, id), SSHPort: sshPort, Plan: p})
 		},
 	})
 }
@@ -75,7 +85,7 @@ func (i *Instance) powerOff(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, PowerOffTimeout)
 	defer cancel()
 	_ = m.QEMU.Resume() // it may have gone
-	for first := true; m.QEMU.Alive() && i.pressPowerButton(ctx, first) == nil; first = false {
+	for first := true; m.QEMU.Alive() && m.pressPowerButton(ctx, first) == nil; first = false {
 		// The guest can miss a press while it starts.
 		brief, cancel := context.WithTimeout(ctx, time.Second)
 		_ = m.QEMU.Wait(brief)
@@ -89,8 +99,8 @@ func (i *Instance) powerOff(ctx context.Context) error {
 
 var errDeaf = errors.New("the guest cannot hear its power button")
 
-func (i *Instance) pressPowerButton(ctx context.Context, first bool) error {
-	return i.command(ctx, func(ctx context.Context, monitor *qmp.Monitor) error {
+func (m Machine) pressPowerButton(ctx context.Context, first bool) error {
+	return m.command(ctx, func(ctx context.Context, monitor *qmp.Monitor) error {
 		state, stateErr := monitor.RunState(ctx)
 		up, upErr := monitor.PortOpen(ctx, leaseID)
 		if stateErr != nil || upErr != nil || state != qmp.Running || first && !up {
@@ -100,10 +110,10 @@ func (i *Instance) pressPowerButton(ctx context.Context, first bool) error {
 	})
 }
 
-func (i *Instance) command(ctx context.Context, use func(context.Context, *qmp.Monitor) error) error {
+func (m Machine) command(ctx context.Context, use func(context.Context, *qmp.Monitor) error) error {
 	ctx, cancel := context.WithTimeout(ctx, commandTimeout)
 	defer cancel()
-	monitor, err := qmp.Dial(ctx, i.paths.CommandMonitor())
+	monitor, err := qmp.Dial(ctx, commandChannel.of(m.QEMU))
 	if err != nil {
 		return err
 	}
@@ -113,10 +123,11 @@ func (i *Instance) command(ctx context.Context, use func(context.Context, *qmp.M
 
 // ReopenConsole has a live QEMU write to the serial log's path again, after that file was renamed.
 func (i *Instance) ReopenConsole(ctx context.Context) error {
-	if m, err := i.Machine(); err != nil || !m.QEMU.Alive() {
+	m, err := i.Machine()
+	if err != nil || !m.QEMU.Alive() {
 		return err
 	}
-	return i.command(ctx, func(ctx context.Context, monitor *qmp.Monitor) error {
+	return m.command(ctx, func(ctx context.Context, monitor *qmp.Monitor) error {
 		return monitor.ReopenFile(ctx, consoleID, i.paths.Log(config.SerialLog))
 	})
 }
@@ -125,11 +136,8 @@ func (i *Instance) ReopenConsole(ctx context.Context) error {
 // has been without a lease for two minutes powers itself off.
 func (i *Instance) HoldLease(ctx context.Context) {
 	for {
-		if conn, err := new(net.Dialer).DialContext(ctx, "unix", i.paths.LeaseSocket()); err == nil {
-			release := context.AfterFunc(ctx, func() { conn.Close() })
-			_, _ = io.Copy(io.Discard, conn)
-			release()
-			conn.Close()
+		if m, _ := i.Machine(); m.QEMU.Alive() {
+			m.holdLease(ctx)
 		}
 		select {
 		case <-ctx.Done():
@@ -137,4 +145,20 @@ func (i *Instance) HoldLease(ctx context.Context) {
 		case <-time.After(2 * time.Second):
 		}
 	}
+}
+
+func (m Machine) holdLease(ctx context.Context) {
+	conn, err := new(net.Dialer).DialContext(ctx, "unix", leaseChannel.of(m.QEMU))
+	if err != nil {
+		return
+	}
+	defer conn.Close()
+	defer context.AfterFunc(ctx, func() { conn.Close() })()
+	_, _ = io.Copy(io.Discard, conn)
+}
+
+// GuestAlive reports whether a QEMU is running.
+func (i *Instance) GuestAlive() bool {
+	m, _ := i.Machine()
+	return m.QEMU.Alive()
 }

@@ -11,20 +11,21 @@ import (
 
 	"example.com/rd/config"
 	"example.com/rd/config/store"
+	"example.com/rd/lima/internal/image"
 )
 
 // A folder is ours when it holds our marker. While it is being created or
 // deleted it may not, so an intent names it first. Either way the cure for a
-// crash is the same: remove what the intent names.
+// crash is the same: remove what the intent names. The disks have another name at
+// those times, so that no intent, however stale, ever names a data disk in use.
 
 type folder string
 
 const (
-	limaFolder  folder = "lima"
-	disksFolder folder = "disks"
+	limaFolder    folder = "lima"
+	disksFolder   folder = "disks"
+	transitFolder folder = "disks in transit"
 )
-
-var folders = []folder{limaFolder, disksFolder}
 
 type marker struct {
 	Owner string `json:"owner"`
@@ -33,15 +34,12 @@ type marker struct {
 var ourMarker = marker{Owner: "rd"}
 
 func (i *Instance) pathOf(f folder) string {
-	if f == limaFolder {
-		return i.paths.LimaInstance()
-	}
-	return i.paths.Disks()
+	return map[folder]string{limaFolder: i.paths.LimaInstance(), disksFolder: i.paths.Disks(), transitFolder: i.paths.DisksInTransit()}[f]
 }
 
 func (i *Instance) intended() ([]folder, error) {
 	named, err := store.ReadOrZero[[]folder](i.paths.Intent())
-	return slices.DeleteFunc(named, func(f folder) bool { return !slices.Contains(folders, f) }), err
+	return slices.DeleteFunc(named, func(f folder) bool { return f != limaFolder && f != transitFolder }), err
 }
 
 // owns reports whether a folder is whole and ours. One that is someone else's is an error.
@@ -58,15 +56,19 @@ func (i *Instance) owns(f folder) (bool, error) {
 		return false, err
 	}
 	if found != ourMarker {
-		return false, fmt.Errorf("%s lacks rd's owner marker (%s), so rd will neither use nor delete it; move it away, or choose another RD_HOME",
-			path, filepath.Base(config.OwnerMarker(path)))
+		remedy := "move it away, or choose another RD_HOME"
+		if f == disksFolder {
+			remedy += `; if it holds your own data disk, write {"version": 1, "data": {"owner": "rd"}} to the marker`
+		}
+		return false, fmt.Errorf("%s lacks rd's owner marker (%s), so rd will neither use nor delete it; %s",
+			path, filepath.Base(config.OwnerMarker(path)), remedy)
 	}
 	return true, nil
 }
 
 // CheckOwner refuses an instance with a folder that is not ours.
 func (i *Instance) CheckOwner() error {
-	for _, f := range folders {
+	for _, f := range []folder{limaFolder, disksFolder, transitFolder} {
 		if _, err := i.owns(f); err != nil {
 			return err
 		}
@@ -80,7 +82,7 @@ func (i *Instance) Created() bool {
 	return ours
 }
 
-// create has fill make a folder that does not exist, and marks it.
+// create has fill make a folder that does not exist, and marks it. The disks then get their proper name.
 func (i *Instance) create(f folder, fill func() error) error {
 	if err := store.Write(i.paths.Intent(), []folder{f}); err != nil {
 		return err
@@ -90,35 +92,37 @@ func (i *Instance) create(f folder, fill func() error) error {
 	if err == nil {
 		err = errors.Join(store.Write(config.OwnerMarker(path), ourMarker), store.Sync(filepath.Dir(path)))
 	}
+	if err == nil && f == transitFolder {
+		err = errors.Join(os.Rename(path, i.paths.Disks()), store.Sync(i.paths.Data))
+	}
 	if err != nil {
 		return errors.Join(err, i.finishIntent())
 	}
 	return store.Remove(i.paths.Intent())
 }
 
-// destroy removes folders, those of them that exist and are ours.
-func (i *Instance) destroy(ctx context.Context, doomed ...folder) error {
-	var ours []folder
-	for _, f := range doomed {
-		if owned, err := i.owns(f); err != nil {
-			return err
-		} else if owned {
-			ours = append(ours, f)
-		}
-	}
-	if len(ours) == 0 {
-		return nil
-	}
-	err := store.Write(i.paths.Intent(), ours)
-	if err != nil && slices.Contains(ours, disksFolder) && os.RemoveAll(i.paths.System()) == nil {
-		// Deleting must work on a full disk, and the system disk is disposable.
-		err = store.Write(i.paths.Intent(), ours)
-	}
-	if err != nil {
+// destroy removes one of our folders, if it exists.
+func (i *Instance) destroy(ctx context.Context, f folder) error {
+	if ours, err := i.owns(f); err != nil || !ours {
 		return err
 	}
-	if slices.Contains(ours, limaFolder) {
+	if f == limaFolder {
+		if err := store.Write(i.paths.Intent(), []folder{f}); err != nil {
+			return err
+		}
 		i.deleteLimaInstance(ctx)
+		return i.finishIntent()
+	}
+
+	// Deleting must work on a full disk, and the intent needs room.
+	if err := image.Discard(i.paths.System()); err != nil {
+		return err
+	}
+	if err := store.Write(i.paths.Intent(), []folder{transitFolder}); err != nil {
+		return err
+	}
+	if err := os.Rename(i.paths.Disks(), i.paths.DisksInTransit()); err != nil {
+		return err
 	}
 	return i.finishIntent()
 }
@@ -129,7 +133,15 @@ func (i *Instance) finishIntent() error {
 		return err
 	}
 	for _, f := range unfinished {
-		if err := os.RemoveAll(i.pathOf(f)); err != nil {
+		path := i.pathOf(f)
+		// The user may have moved the disks to a larger drive, and left a link.
+		if target, err := filepath.EvalSymlinks(path); err == nil && f == transitFolder {
+			if err := errors.Join(store.Remove(i.dataDiskIn(target)), store.Remove(config.OwnerMarker(target))); err != nil {
+				return err
+			}
+			_ = os.Remove(target) // it stays if it holds anything of theirs
+		}
+		if err := os.RemoveAll(path); err != nil {
 			return err
 		}
 	}

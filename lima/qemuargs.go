@@ -27,7 +27,10 @@ var baseArgs = []string{
 // escaped keeps text whole inside a QEMU option, where a comma would end it.
 func escaped(text string) string { return strings.ReplaceAll(text, ",", ",,") }
 
-func unixServer(path string) string { return "unix:" + escaped(path) + ",server=on,wait=off" }
+func monitorArgs(c channel) []string {
+	id := fmt.Sprint("monitor", int(c))
+	return []string{"-chardev", c.chardev(id), "-mon", "mode=control,chardev=" + id}
+}
 
 // qemuArgs stands in for Lima's qemu.Cmdline, which cannot choose the
 // accelerator, cut off the network, or take a path with a comma.
@@ -74,11 +77,10 @@ func qemuArgs(paths config.Paths, p plan, sshPort int) []string {
 			"-device", "virtio-balloon-pci,free-page-reporting=on,guest-stats-polling-interval=10,id=" + balloonID,
 			"-device", "pvpanic-pci", "-action", "panic=pause",
 			"-device", "virtio-serial-pci,max_ports=2",
-			"-chardev", fmt.Sprintf("socket,id=%s,server=on,wait=off,path=%s", leaseID, escaped(paths.LeaseSocket())),
+			"-chardev", leaseChannel.chardev(leaseID),
 			"-device", "virtserialport,name=rd.lease,chardev=" + leaseID,
 			"-chardev", fmt.Sprintf("file,id=%s,append=on,path=%s", consoleID, escaped(paths.Log(config.SerialLog))),
 			"-serial", "chardev:" + consoleID,
-			"-qmp", unixServer(paths.CommandMonitor()),
-			"-qmp", unixServer(paths.WatchMonitor()),
-		})
+		},
+		monitorArgs(commandChannel), monitorArgs(watchChannel))
 }

@@ -73,7 +73,7 @@ func (v *vitals) update(r reading, sinceLast time.Duration) string {
 // and then returns nil. For a machine that is beyond help it returns an *Ended,
 // and the caller must kill it.
 func (i *Instance) Watch(ctx context.Context, m Machine, report func(GuestState)) error {
-	w := watcher{instance: i}
+	w := watcher{instance: i, socket: watchChannel.of(m.QEMU)}
 	defer w.disconnect()
 	var v vitals
 	var reported *GuestState
@@ -112,8 +112,15 @@ func (i *Instance) Watch(ctx context.Context, m Machine, report func(GuestState)
 	}
 }
 
+// HasRoom reports whether the host's disk has enough free for the guest to run.
+func (i *Instance) HasRoom() bool {
+	free, err := i.FreeSpace()
+	return err != nil || free >= roomToResume
+}
+
 type watcher struct {
 	instance *Instance
+	socket   string
 	monitor  *qmp.Monitor
 	// waiting carries a poll that has outlasted its timeout.
 	waiting chan polled
@@ -163,7 +170,7 @@ func (w *watcher) disconnect() {
 
 func (w *watcher) read(ctx context.Context) (r reading, err error) {
 	if w.monitor == nil {
-		if w.monitor, err = qmp.Dial(ctx, w.instance.paths.WatchMonitor()); err != nil {
+		if w.monitor, err = qmp.Dial(ctx, w.socket); err != nil {
 			return r, err
 		}
 	}
@@ -175,7 +182,7 @@ func (w *watcher) read(ctx context.Context) (r reading, err error) {
 	if err := errors.Join(errs[:]...); err != nil {
 		return r, err
 	}
-	if free, _ := w.instance.FreeSpace(); r.run == qmp.IOError && free >= roomToResume {
+	if r.run == qmp.IOError && w.instance.HasRoom() {
 		err = w.monitor.Do(ctx, "cont")
 	}
 	return r, err

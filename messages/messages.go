@@ -63,6 +63,8 @@ type VMSpec struct {
 	Running    bool
 	// RebootedAt is the generation of the latest reboot. A guest from before it is replaced.
 	RebootedAt int64
+	// RebuildAt is the generation of the latest reboot that is to replace the system disk, or 0.
+	RebuildAt int64
 	// DeleteAt is the generation of a deletion that is not yet confirmed, or 0.
 	DeleteAt int64
 	Settings config.Settings

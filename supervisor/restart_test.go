@@ -90,7 +90,7 @@ func TestBackoffGrowsToItsCapAndResetsWithHealth(t *testing.T) {
 			jittered = jittered || delay != ceiling
 			time.Sleep(delay - 1)
 			assert.Equal(h.t, h.states(), "a=waiting")
-			time.Sleep(1)
+			time.Sleep(time.Nanosecond)
 			assert.Equal(h.t, h.states(), "a=running")
 		}
 		assert.Assert(h.t, jittered)
@@ -262,5 +262,15 @@ func TestIntensityChangesAtRunTime(t *testing.T) {
 		})
 		h.exit("a", errBoom)
 		assert.Equal(h.t, h.states(), "a=failed")
+	})
+}
+
+func TestTheRootsCrashCanPromiseARestart(t *testing.T) {
+	inFakeTime(t, func(h *harness) {
+		tree, err := supervisor.Start(h.t.Context(), h.scripted("root", script{}), supervisor.Options{CrashReason: supervisor.ReasonRestart})
+		assert.NilError(h.t, err)
+		h.tree = tree
+		h.exit("", errBoom)
+		h.expectLog("+ -:restart")
 	})
 }

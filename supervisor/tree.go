@@ -1,6 +1,7 @@
 package supervisor
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
@@ -13,10 +14,11 @@ import (
 
 // Tree is a running tree of actors. Its methods are safe in any goroutine.
 type Tree struct {
-	system  *actor.ActorSystem
-	hook    *actor.PID
-	started chan struct{}
-	done    chan struct{}
+	system      *actor.ActorSystem
+	hook        *actor.PID
+	crashReason StopReason
+	started     chan struct{}
+	done        chan struct{}
 
 	mu     sync.Mutex // guards every node and child
 	root   *child
@@ -29,6 +31,9 @@ type Options struct {
 	// OnEvent gets every event, in order, on a goroutine of its own. A slow one
 	// holds up no actor, but [Tree.Done] waits for it.
 	OnEvent func(Event)
+	// CrashReason is what the workers are told when the root crashes: by default
+	// ReasonShutdown, or ReasonRestart if something will start a new tree.
+	CrashReason StopReason
 	// Logger gets protoactor's log, and panics of OnEvent. Nil discards them.
 	Logger *slog.Logger
 }
@@ -46,7 +51,7 @@ func Start(ctx context.Context, root Spec, options Options) (*Tree, error) {
 		logger = slog.New(slog.DiscardHandler)
 	}
 	t := &Tree{
-		system: newSystem(logger), root: &child{spec: root},
+		system: newSystem(logger), root: &child{spec: root}, crashReason: cmp.Or(options.CrashReason, ReasonShutdown),
 		started: make(chan struct{}), done: make(chan struct{}),
 	}
 	t.byPath = map[string]*child{"": t.root}
@@ -158,6 +163,7 @@ func (t *Tree) rootExited(cause error) {
 	if t.root.state != Stopping && !errors.Is(cause, ErrDone) {
 		t.err, t.root.lastError = cause, cause
 		t.emit(Event{Kind: Crashed, Err: cause})
+		t.stopRoot(t.crashReason)
 	}
 	t.stopRoot(ReasonShutdown)
 }

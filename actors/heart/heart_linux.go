@@ -67,9 +67,10 @@ func Run(ctx context.Context, paths config.Paths, sweep func(context.Context) er
 	}
 	signal.Notify(h.childExits, syscall.SIGCHLD)
 
-	err := h.keepDaemon(ctx)
+	h.keepDaemon(ctx)
+	var err error
 	if h.lock.covers(paths.Data) {
-		err = errors.Join(err, sweep(context.WithoutCancel(ctx)))
+		err = sweep(context.WithoutCancel(ctx))
 	}
 	// No record names these if the instance's folder has been removed.
 	for _, orphan := range process.Adopted() {
@@ -86,32 +87,29 @@ type heart struct {
 	childExits chan os.Signal
 }
 
-func (h *heart) keepDaemon(ctx context.Context) error {
+func (h *heart) keepDaemon(ctx context.Context) {
 	var pause time.Duration
 	for h.lock.covers(h.paths.Data) {
 		born := time.Now()
-		death, err := h.runDaemon(ctx)
-		switch {
-		case errors.Is(err, ErrRestart) && ctx.Err() == nil:
-			return h.lock.execHeart(h.paths, handover{})
-		case ctx.Err() != nil:
-			return nil
-		case death == "":
-			return err
+		death := h.runDaemon(ctx)
+		if death == nil || ctx.Err() != nil {
+			return
 		}
-		h.record.recordDeath(h.paths, death)
+		if errors.Is(death, ErrRestart) {
+			death = fmt.Errorf("restarting the heart: %w", h.lock.execHeart(h.paths, handover{}))
+		}
+		h.record.recordDeath(h.paths, death.Error())
 
 		if time.Since(born) >= healthyAfter {
 			pause = 0
 		}
 		select {
 		case <-ctx.Done():
-			return nil
+			return
 		case <-time.After(pause):
 		}
 		pause = min(max(2*pause, 100*time.Millisecond), longestPause)
 	}
-	return nil
 }
 
 func (r *handover) recordDeath(paths config.Paths, cause string) {
@@ -119,11 +117,11 @@ func (r *handover) recordDeath(paths config.Paths, cause string) {
 	journal.Append(paths, journal.Event{Time: r.DiedAt, Actor: messages.Root, Type: journal.Type(supervisor.Crashed), Message: cause})
 }
 
-// runDaemon returns how a daemon died, or nothing if it exited cleanly.
-func (h *heart) runDaemon(ctx context.Context) (death string, err error) {
+// runDaemon returns how a daemon died, or nil if it exited cleanly.
+func (h *heart) runDaemon(ctx context.Context) (death error) {
 	daemon, beats, err := h.startDaemon()
 	if err != nil {
-		return "", err
+		return err
 	}
 	defer beats.Close()
 	defer daemon.Release() //nolint:errcheck // reap has waited for it
@@ -140,7 +138,7 @@ func (h *heart) runDaemon(ctx context.Context) (death string, err error) {
 			if missed++; heard(beats) {
 				missed = 0
 			} else if missed >= missedBeats {
-				death = fmt.Sprintf("the daemon was silent for %v, and was killed", missedBeats*BeatInterval)
+				death = fmt.Errorf("the daemon was silent for %v, and was killed", missedBeats*BeatInterval)
 				_ = daemon.Kill()
 			}
 		case <-h.childExits:
@@ -148,22 +146,20 @@ func (h *heart) runDaemon(ctx context.Context) (death string, err error) {
 		switch status, ended := reap(daemon.Pid); {
 		case !ended:
 		case status.Signaled():
-			return cmp.Or(death, fmt.Sprintf("the daemon died (signal: %v)", status.Signal())), nil
+			return cmp.Or(death, fmt.Errorf("the daemon died (signal: %v)", status.Signal()))
 		case status.ExitStatus() == RestartExitCode:
-			return "", ErrRestart
+			return ErrRestart
 		case status.ExitStatus() != 0:
-			return fmt.Sprintf("the daemon died (exit status %d); see `rd logs daemon`", status.ExitStatus()), nil
+			return fmt.Errorf("the daemon died (exit status %d); see `rd logs daemon`", status.ExitStatus())
 		default:
-			return "", nil
+			return nil
 		}
 	}
 }
 
 // startDaemon avoids os/exec, whose Wait would compete with reap.
 func (h *heart) startDaemon() (*os.Process, *os.File, error) {
-	if err := h.paths.MakePrivate(h.paths.Logs); err != nil {
-		return nil, nil, err
-	}
+	_ = h.paths.MakePrivate(h.paths.Logs) // a daemon without logs is better than none
 	pair, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
 	if err != nil {
 		return nil, nil, err
@@ -180,7 +176,6 @@ func (h *heart) startDaemon() (*os.Process, *os.File, error) {
 	go func() {
 		defer printed.Close()
 		_, _ = io.Copy(logfile.NewWriter(h.paths.Log(config.DaemonLog)), printed)
-		_, _ = io.Copy(io.Discard, printed)
 	}()
 
 	record := h.record
@@ -222,5 +217,6 @@ func (l *Lock) execHeart(paths config.Paths, record handover) error {
 	if _, err := unix.FcntlInt(l.folder.Fd(), unix.F_SETFD, 0); err != nil {
 		return err
 	}
+	defer unix.CloseOnExec(record.LockFD)
 	return syscall.Exec(newestProgram(), heartArgs(paths.Instance), record.environment())
 }

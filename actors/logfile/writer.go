@@ -24,15 +24,15 @@ type Writer struct {
 func NewWriter(path string) *Writer { return &Writer{path: path} }
 
 // Write opens the file each time, which is all that following a rotation takes.
+// It never fails: a log on a full disk has nowhere to say so, and later lines may fit.
 func (w *Writer) Write(data []byte) (int, error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	file, err := os.OpenFile(w.path, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
-	if err != nil {
-		return 0, err
+	if file, err := os.OpenFile(w.path, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600); err == nil {
+		_, _ = file.Write(data)
+		file.Close()
 	}
-	defer file.Close()
-	return file.Write(data)
+	return len(data), nil
 }
 
 // NewLogger returns a logger that writes lines for people to read.
@@ -41,6 +41,5 @@ func NewLogger(to io.Writer) *zap.Logger {
 	encoding.EncodeTime, encoding.EncodeDuration = zapcore.ISO8601TimeEncoder, zapcore.StringDurationEncoder
 	encoding.ConsoleSeparator = " "
 	core := zapcore.NewCore(zapcore.NewConsoleEncoder(encoding), zapcore.AddSync(to), zapcore.InfoLevel)
-	// A log that cannot be written, on a full disk say, has nowhere to say so.
-	return zap.New(core, zap.ErrorOutput(zapcore.AddSync(io.Discard)))
+	return zap.New(core)
 }

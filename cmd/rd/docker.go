@@ -1,10 +1,17 @@
 package main
 
 import (
+	"slices"
+	"strings"
+
 	"github.com/spf13/cobra"
 
+	"example.com/rd/cmd/rd/internal/shell"
 	"example.com/rd/messages/control"
 )
+
+// These never read their input. Sending it anyway would take it from whoever else reads it, as in a `while read` loop.
+var deafCommands = strings.Fields("diff history images info inspect kill logs pause port ps pull push rename restart rm rmi stop tag top unpause version wait")
 
 func newDocker() *cobra.Command {
 	return &cobra.Command{
@@ -20,7 +27,8 @@ func newDocker() *cobra.Command {
 					return cmd.Help()
 				}
 			}
-			return runInGuest(cmd, in, control.ContainerEngineReady, append([]string{"docker"}, args...))
+			command := shell.Command{Args: append([]string{"docker"}, args...), NoInput: len(args) > 0 && slices.Contains(deafCommands, args[0])}
+			return runInGuest(cmd, in, control.ContainerEngineReady, command)
 		}),
 	}
 }

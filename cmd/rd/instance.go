@@ -30,7 +30,12 @@ type instance struct {
 }
 
 func locate(cmd *cobra.Command) (*instance, error) {
-	paths, err := config.Locate(cmd.Root().PersistentFlags().Lookup("instance").Value.String(), os.Getenv)
+	name := cmd.Root().PersistentFlags().Lookup("instance")
+	if name.Changed && name.Value.String() == "" {
+		// Likely a script's unset variable, which must not come to mean the default instance.
+		return nil, fmt.Errorf("--instance is empty: %w", config.ErrInstanceName)
+	}
+	paths, err := config.Locate(name.Value.String(), os.Getenv)
 	if err != nil {
 		return nil, err
 	}

@@ -32,7 +32,12 @@ func run(args []string) int {
 	lima.LogTo(zap.NewNop())
 	root := newRoot()
 	root.SetArgs(args)
-	err := root.Execute()
+	understood := false
+	root.PersistentPreRun = func(*cobra.Command, []string) { understood = true }
+	cmd, err := root.ExecuteC()
+	if err != nil && !understood {
+		err = misuse(cmd, err)
+	}
 	if _, quiet := errors.AsType[exitStatus](err); err != nil && !quiet {
 		fmt.Fprintln(os.Stderr, "rd:", err)
 	}
@@ -48,11 +53,19 @@ func newRoot() *cobra.Command {
 	// So that `rd --instance NAME docker ...` works, though docker's own flags are not parsed.
 	root.TraverseChildren = true
 	root.PersistentFlags().String("instance", "", `the instance's name (default $RD_INSTANCE, or "default")`)
-	root.SetFlagErrorFunc(misuse)
+	root.InitDefaultHelpCmd()
 	root.InitDefaultCompletionCmd()
 	for _, cmd := range root.Commands() {
-		if cmd.Name() == "completion" {
+		switch cmd.Name() {
+		case "completion":
 			asGroup(cmd)
+		case "help":
+			cmd.Args = func(_ *cobra.Command, topic []string) error {
+				if _, rest, _ := root.Find(topic); len(rest) > 0 {
+					return fmt.Errorf("unknown command %q", rest[0])
+				}
+				return nil
+			}
 		}
 	}
 	return root
@@ -85,7 +98,7 @@ func asGroup(cmd *cobra.Command) {
 func takes(least, most int) cobra.PositionalArgs {
 	return func(cmd *cobra.Command, args []string) error {
 		if len(args) < least || len(args) > most {
-			return misuse(cmd, fmt.Errorf("the usage is `%s`", cmd.UseLine()))
+			return fmt.Errorf("the usage is `%s`", cmd.UseLine())
 		}
 		return nil
 	}

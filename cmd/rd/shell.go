@@ -19,7 +19,7 @@ func newShell() *cobra.Command {
 		Short:   "Open a shell in the guest, or run a command there",
 		Example: "  rd shell\n  rd shell -- uname -a\n  rd shell -- sh -c 'ps aux | wc -l'",
 		RunE: onInstance(func(cmd *cobra.Command, in *instance, args []string) error {
-			return runInGuest(cmd, in, control.Running, args)
+			return runInGuest(cmd, in, control.Running, shell.Command{Args: args})
 		}),
 	}
 	cmd.Flags().SetInterspersed(false)
@@ -27,7 +27,7 @@ func newShell() *cobra.Command {
 }
 
 // runInGuest runs a command once a condition holds, and passes on its exit code.
-func runInGuest(cmd *cobra.Command, in *instance, needs control.ConditionType, args []string) error {
+func runInGuest(cmd *cobra.Command, in *instance, needs control.ConditionType, command shell.Command) error {
 	progress := ui.NewProgress(cmd.ErrOrStderr())
 	conn, err := dialShell(cmd.Context(), in, needs, progress)
 	progress.Close()
@@ -35,7 +35,7 @@ func runInGuest(cmd *cobra.Command, in *instance, needs control.ConditionType, a
 		return err
 	}
 	defer conn.Close()
-	code, err := shell.Run(conn, args)
+	code, err := command.Run(conn)
 	if err == nil && code != 0 {
 		return exitStatus(code)
 	}

@@ -68,7 +68,16 @@ func Write[T any](path string, record T) error {
 // WriteFile replaces a file that only its owner may read, wholly or not at all.
 func WriteFile(path string, data []byte) error {
 	dir := filepath.Dir(path)
-	if err := renameio.WriteFile(path, data, 0o600, renameio.WithTempDir(dir), renameio.WithStaticPermissions(0o600)); err != nil {
+	// Not renameio.WriteFile, which would keep the old file's mode.
+	pending, err := renameio.NewPendingFile(path, renameio.WithTempDir(dir), renameio.WithStaticPermissions(0o600))
+	if err != nil {
+		return err
+	}
+	defer pending.Cleanup() //nolint:errcheck // Remove takes what is left
+	if _, err := pending.Write(data); err != nil {
+		return err
+	}
+	if err := pending.CloseAtomicallyReplace(); err != nil {
 		return err
 	}
 	return Sync(dir)

@@ -48,7 +48,7 @@ func plan(random *rand.Rand, count int) (faults []rig.Fault, calm int) {
 		}
 	}
 	shuffle(others)
-	faults, calm = append(replacing, others...), max(count/2, len(replacing))
+	faults, calm = slices.Concat(replacing, others), max(count/2, len(replacing))
 	shuffle(faults[:calm])
 	spread(faults[:calm])
 	spread(faults[calm:])

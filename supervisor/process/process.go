@@ -22,6 +22,9 @@ import (
 // drainTimeout bounds the wait for the last output of processes that have gone.
 const drainTimeout = time.Second
 
+// FirstFileFD follows the standard streams and the gate that Start holds a new process at.
+const FirstFileFD = 4
+
 // Command describes a process to start.
 type Command struct {
 	Args []string
@@ -30,6 +33,8 @@ type Command struct {
 	Env []string
 	// Stdin is nil for none.
 	Stdin *os.File
+	// Files are inherited, numbered from FirstFileFD.
+	Files []*os.File
 	// Output gets standard output and standard error; nil discards them. An
 	// *os.File is handed over directly, so the process can outlive us.
 	Output io.Writer
@@ -61,7 +66,7 @@ func Start(c Command) (*Process, error) {
 	defer gateOut.Close()
 
 	cmd := gatedCommand(gateOut, program, c.Args[1:])
-	cmd.Dir, cmd.Env = c.Dir, c.Env
+	cmd.Dir, cmd.Env, cmd.ExtraFiles = c.Dir, c.Env, append(cmd.ExtraFiles, c.Files...)
 	if c.Stdin != nil {
 		cmd.Stdin = c.Stdin
 	}
@@ -120,11 +125,17 @@ func (p *Process) launch(cmd *exec.Cmd, output io.Writer) error {
 	go func() {
 		defer close(p.drained)
 		defer reader.Close()
-		_, _ = io.Copy(output, reader)
-		// A writer that fails, on a full disk say, must not block or break the process.
-		_, _ = io.Copy(io.Discard, reader)
+		_, _ = io.Copy(lossy{output}, reader)
 	}()
 	return nil
+}
+
+// lossy drops what its writer refuses, on a full disk say, so that the process is neither blocked nor broken.
+type lossy struct{ to io.Writer }
+
+func (l lossy) Write(data []byte) (int, error) {
+	_, _ = l.to.Write(data)
+	return len(data), nil
 }
 
 func (p *Process) claim(pid int, record func(Identity) error) (err error) {

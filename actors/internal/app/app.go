@@ -63,7 +63,8 @@ func (a *App) Receive(msg supervisor.Message) error {
 		a.queue = append(a.queue, msg)
 	case written:
 		request := a.queue[0]
-		a.queue, a.writing, o.desired = a.queue[1:], false, msg.desired
+		a.queue, a.writing = a.queue[1:], false
+		o.setDesired(msg.desired)
 		a.setLimits()
 		reply = func() { request.Reply <- messages.Reply{Generation: msg.desired.Generation, Err: msg.err} }
 	case messages.VMStatus:

@@ -12,12 +12,13 @@ import (
 
 // observed is the desired state, and the latest from each child. A child that is down has no report.
 type observed struct {
-	desired Desired
-	vm      *messages.VMStatus
-	engine  *messages.EngineStatus
-	toldVM  *messages.VMSpec
-	up      map[string]bool
-	parked  map[string]error
+	desired   Desired
+	vm        *messages.VMStatus
+	engine    *messages.EngineStatus
+	toldVM    *messages.VMSpec
+	rebuildAt int64
+	up        map[string]bool
+	parked    map[string]error
 }
 
 func (o *observed) childEvent(name string, event supervisor.Event) {
@@ -36,13 +37,24 @@ func (o *observed) childEvent(name string, event supervisor.Event) {
 	}
 }
 
+// setDesired takes a reboot of a guest whose engine cannot start as leave to replace
+// the system disk. Unasked, that would end containers that may still be running.
+func (o *observed) setDesired(next Desired) {
+	if next.RebootedAt != o.desired.RebootedAt && o.engine != nil && o.engine.Ready.Reason == control.ReasonFailed {
+		o.rebuildAt = next.RebootedAt
+	}
+	o.desired = next
+}
+
 func (o *observed) deleteConfirmed() bool {
 	return o.desired.DeleteAt != 0 && o.vm != nil && o.vm.DeletedAt == o.desired.DeleteAt
 }
 
 func (o *observed) vmSpec() messages.VMSpec {
 	d := o.desired
-	return messages.VMSpec{Generation: d.Generation, Running: d.Running, RebootedAt: d.RebootedAt, DeleteAt: d.DeleteAt, Settings: d.Settings}
+	return messages.VMSpec{
+		Generation: d.Generation, Running: d.Running, RebootedAt: d.RebootedAt, RebuildAt: o.rebuildAt, DeleteAt: d.DeleteAt, Settings: d.Settings,
+	}
 }
 
 func (o *observed) guest() messages.Guest {

@@ -87,3 +87,13 @@ func TestReadinessIsDatedFromTheProxysReturn(t *testing.T) {
 	status = o.status(o.status(status, back), back.Add(time.Hour))
 	assert.Equal(t, status.Condition(control.ContainerEngineReady).LastTransitionTime, back)
 }
+
+func TestOnlyARebootOfABrokenEngineReplacesTheSystemDisk(t *testing.T) {
+	o := healthy()
+	o.setDesired(Desired{Generation: 8, RebootedAt: 8})
+	o.engine.Ready.Reason = control.ReasonFailed
+	o.setDesired(Desired{Generation: 9, RebootedAt: 8})
+	assert.Equal(t, o.vmSpec().RebuildAt, int64(0))
+	o.setDesired(Desired{Generation: 10, RebootedAt: 10})
+	assert.Equal(t, o.vmSpec().RebuildAt, int64(10))
+}

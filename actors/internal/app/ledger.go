@@ -24,8 +24,9 @@ type Desired struct {
 	Settings config.Settings `json:"-"`
 }
 
-// Checker is the part of *lima.Instance that can refuse a request before it is stored.
+// Checker is the part of *lima.Instance that a request is checked against.
 type Checker interface {
+	GuestAlive() bool
 	CheckOwner() error
 	CheckDiskSize(config.Size) error
 }
@@ -50,13 +51,14 @@ func (l Ledger) Read() (Desired, error) {
 	return d, nil
 }
 
-// Open is Read, with the settings that are in rd.toml now if they will do.
+// Open is Read, with the settings that are in rd.toml now if they will do. A
+// guest that is running keeps its own: a crash of ours must not reboot it.
 func (l Ledger) Open() (Desired, error) {
 	d, err := l.Read()
 	if err != nil {
 		return Desired{}, err
 	}
-	if file, err := l.load(d); err == nil && file.Text != "" && file.Text != d.SettingsText {
+	if file, err := l.load(d); err == nil && file.Text != "" && file.Text != d.SettingsText && !l.Instance.GuestAlive() {
 		d, _ = l.Apply(d, reload) // on failure, what was stored stays in force
 	}
 	return d, nil
@@ -101,12 +103,16 @@ func (l Ledger) Apply(from Desired, change messages.Change) (Desired, error) {
 		}
 	}
 
-	// A full disk must not keep anyone from stopping or deleting what fills it.
-	if err := store.Write(l.Paths.State(), next); err != nil && next.Running && change != messages.Check && change != Deleted {
+	switch err := store.Write(l.Paths.State(), next); {
+	case err == nil, change == messages.Check:
+	case next.Running && change != Deleted:
 		return from, fmt.Errorf("saving the request: %w", err)
-	} else if err != nil && !next.Running {
-		// No record also means stopped, and removing one takes no room.
-		_ = store.Remove(l.Paths.State())
+	default:
+		// A full disk must not prevent a stop, nor leave a finished deletion to be done again
+		// on a new disk. No record means stopped, and removing one takes no room.
+		if store.Remove(l.Paths.State()) != nil {
+			next.Running = false
+		}
 	}
 	return next, nil
 }

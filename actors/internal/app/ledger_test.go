@@ -10,8 +10,9 @@ import (
 	"example.com/rd/messages"
 )
 
-type agreeable struct{}
+type agreeable struct{ alive bool }
 
+func (a agreeable) GuestAlive() bool              { return a.alive }
 func (agreeable) CheckOwner() error               { return nil }
 func (agreeable) CheckDiskSize(config.Size) error { return nil }
 
@@ -60,5 +61,16 @@ func TestOnlyAStartNeedsToBeStored(t *testing.T) {
 		next, err := l.Apply(Desired{Running: true}, change)
 		assert.NilError(t, err)
 		assert.Assert(t, !next.Running)
+	}
+}
+
+func TestAnEditIsNotAppliedToARunningGuestByARestart(t *testing.T) {
+	l := newLedger(t)
+	assert.NilError(t, os.WriteFile(l.Paths.Config, []byte("vm.cpus = 99"), 0o600))
+	for _, alive := range []bool{true, false} {
+		l.Instance = agreeable{alive}
+		opened, err := l.Open()
+		assert.NilError(t, err)
+		assert.Equal(t, opened.Settings.VM.CPUs == 99, !alive)
 	}
 }

@@ -35,7 +35,6 @@ func (p *Proxy) Start(ctx context.Context, self *supervisor.Self) error {
 	// No timeouts: a build or an attached terminal may be silent for hours.
 	server := &http.Server{Handler: h, ConnContext: rememberConn, ErrorLog: zap.NewStdLog(p.Log)}
 	self.Go(func(ctx context.Context) error {
-		defer h.transport.CloseIdleConnections()
 		defer context.AfterFunc(ctx, func() { server.Close() })()
 		return server.Serve(listener)
 	})

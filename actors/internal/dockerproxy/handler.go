@@ -26,10 +26,9 @@ const holdLimit = 5 * time.Minute
 var hijacking = regexp.MustCompile(`^(/v[0-9.]+)?/(containers/.+/attach|exec/[^/]+/start)$`)
 
 type handler struct {
-	life      context.Context
-	spec      *latest.Value[messages.ProxySpec]
-	transport *http.Transport
-	plain     *httputil.ReverseProxy
+	life  context.Context
+	spec  *latest.Value[messages.ProxySpec]
+	plain *httputil.ReverseProxy
 }
 
 // unavailable is a refusal of our own, from before the engine saw the request.
@@ -37,17 +36,17 @@ type unavailable struct{ error }
 
 func newHandler(life context.Context, spec *latest.Value[messages.ProxySpec], log *zap.Logger) *handler {
 	h := &handler{life: life, spec: spec}
-	h.transport = &http.Transport{
-		DialContext:         func(ctx context.Context, _, _ string) (net.Conn, error) { return h.dial(ctx) },
-		DisableCompression:  true,
-		MaxIdleConnsPerHost: 8,
-		IdleConnTimeout:     30 * time.Second,
+	transport := &http.Transport{
+		DialContext:        func(ctx context.Context, _, _ string) (net.Conn, error) { return h.dial(ctx) },
+		DisableCompression: true,
+		// A kept stream could be on a connection that has hung, and a POST on it cannot be sent again.
+		DisableKeepAlives: true,
 	}
 	h.plain = &httputil.ReverseProxy{
 		Rewrite: func(r *httputil.ProxyRequest) {
 			r.Out.URL.Scheme, r.Out.URL.Host, r.Out.URL.RawQuery = "http", "docker", r.In.URL.RawQuery
 		},
-		Transport:     h.transport,
+		Transport:     transport,
 		FlushInterval: -1,
 		ErrorHandler:  func(w http.ResponseWriter, _ *http.Request, err error) { refuse(w, err) },
 		ErrorLog:      zap.NewStdLog(log),

@@ -9,17 +9,33 @@ import (
 )
 
 const (
-	// idleSamples is how many unanswered pings in a row, with no work done, make a hang.
+	// idleSamples is how many samples during one unanswered ping, with no work done, make a hang.
 	idleSamples = 3
 	// failedStarts is how many restarts without an answer make a failure.
 	failedStarts = 3
 )
 
-var starting = messages.No(messages.ReasonStarting, "starting Docker")
+func silent(answeredBefore bool) messages.Finding {
+	if answeredBefore {
+		return messages.No(messages.ReasonNotAnswering, "waiting for Docker to answer")
+	}
+	return messages.No(messages.ReasonStarting, "starting Docker")
+}
+
+// symptom is why a sample was taken.
+type symptom int
+
+const (
+	unanswered symptom = iota
+	unreachable
+	cutOff
+)
 
 // sample is what the guest's engine-state script prints.
 type sample struct {
+	symptom     symptom
 	dataProblem string
+	noSocket    bool
 	system      string // systemd's state
 	unit        string // docker.service's
 	pid         int
@@ -40,7 +56,8 @@ func parseSample(output string) sample {
 		return n
 	}
 	return sample{
-		dataProblem: fields["DataProblem"], system: fields["System"], unit: fields["ActiveState"],
+		dataProblem: fields["DataProblem"], noSocket: fields["Socket"] == "missing",
+		system: fields["System"], unit: fields["ActiveState"],
 		pid: number("MainPID"), restarts: number("NRestarts"),
 		threads: fields["Threads"], ticks: number("Ticks"), lastLog: fields["LastLog"],
 	}
@@ -57,10 +74,6 @@ const (
 // diagnose judges an engine that does not answer by its samples since it last did, oldest first.
 func diagnose(samples []sample, answeredBefore bool) (messages.Finding, remedy) {
 	now := samples[len(samples)-1]
-	silent := starting
-	if answeredBefore {
-		silent = messages.No(messages.ReasonNotAnswering, "waiting for Docker to answer")
-	}
 	switch {
 	case now.dataProblem != "":
 		return messages.No(messages.ReasonDataDiskDamaged, "the data disk does not mount, and rd has left it as it is: "+now.dataProblem+
@@ -68,13 +81,14 @@ func diagnose(samples []sample, answeredBefore bool) (messages.Finding, remedy) 
 	case now.system == "stopping":
 		return messages.No(messages.ReasonStopping, "the guest is shutting down"), leaveAlone
 	case now.restarts-samples[0].restarts >= failedStarts:
-		return messages.No(control.ReasonFailed, "dockerd keeps exiting: "+now.lastLog+" See `rd shell -- journalctl -u docker`."), leaveAlone
-	case now.system != "starting" && now.system != "initializing" && (now.unit == "inactive" || now.unit == "failed"):
-		return silent, startService
+		return messages.No(control.ReasonFailed, "dockerd keeps exiting: "+now.lastLog+
+			" See `rd shell -- journalctl -u docker`. `rd restart` now replaces the system disk, and keeps your data."), leaveAlone
+	case now.system != "starting" && now.system != "initializing" && (now.unit == "inactive" || now.unit == "failed" || now.unit == "active" && now.noSocket):
+		return silent(answeredBefore), startService
 	case hung(samples):
-		return silent, killService
+		return silent(answeredBefore), killService
 	}
-	return silent, leaveAlone
+	return silent(answeredBefore), leaveAlone
 }
 
 // hung is false of an engine that works or wants to, however slowly, and of one that waits for others as it starts.
@@ -85,7 +99,7 @@ func hung(samples []sample) bool {
 	recent := samples[len(samples)-idleSamples:]
 	for _, s := range recent {
 		frozen := strings.ContainsAny(s.threads, "Tt")
-		if s.pid == 0 || s.pid != recent[0].pid || s.ticks != recent[0].ticks ||
+		if s.symptom != unanswered || s.pid == 0 || s.pid != recent[0].pid || s.ticks != recent[0].ticks ||
 			strings.ContainsAny(s.threads, "RD") || s.unit != "active" && !frozen {
 			return false
 		}

@@ -27,6 +27,7 @@ func TestDiagnose(t *testing.T) {
 		"working":               {[]string{idle, idle, idle + "Ticks=71"}, messages.ReasonNotAnswering, leaveAlone},
 		"replaced meanwhile":    {[]string{idle, idle, idle + "MainPID=6"}, messages.ReasonNotAnswering, leaveAlone},
 		"stopped":               {[]string{idle + "ActiveState=inactive"}, messages.ReasonNotAnswering, startService},
+		"socket deleted":        {[]string{idle + "Socket=missing"}, messages.ReasonNotAnswering, startService},
 		"not yet started":       {[]string{idle + "ActiveState=inactive\nSystem=starting"}, messages.ReasonNotAnswering, leaveAlone},
 		"powering off":          {[]string{idle + "ActiveState=inactive\nSystem=stopping"}, messages.ReasonStopping, leaveAlone},
 		"crash loop":            {[]string{idle, idle + "NRestarts=3"}, control.ReasonFailed, leaveAlone},
@@ -40,4 +41,9 @@ func TestDiagnose(t *testing.T) {
 		assert.Check(t, cmp.Equal(finding.Reason, tc.reason), name)
 		assert.Check(t, cmp.Equal(remedy, tc.remedy), name)
 	}
+}
+
+func TestAnIdleEngineThatNoPingReachedIsNotHung(t *testing.T) {
+	idle := sample{symptom: unreachable, unit: "active", pid: 5, threads: "S"}
+	assert.Assert(t, !hung([]sample{idle, idle, idle}))
 }

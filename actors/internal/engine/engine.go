@@ -19,6 +19,7 @@ type Engine struct {
 	self      *supervisor.Self
 	spec      messages.EngineSpec
 	stopProbe context.CancelFunc
+	finding   messages.Finding
 	ready     control.Condition
 }
 
@@ -43,7 +44,7 @@ func (e *Engine) Receive(msg supervisor.Message) error {
 			e.follow(msg)
 		}
 	case probed:
-		if msg.spec == e.spec {
+		if msg.spec == e.spec && (msg.finding != e.finding || e.ready.ObservedGeneration != e.spec.Generation) {
 			e.report(msg.finding)
 		}
 	}
@@ -69,12 +70,12 @@ func (e *Engine) follow(spec messages.EngineSpec) {
 		e.report(messages.No(messages.ReasonWaitingForVM, "waiting for the VM"))
 		return
 	case !sameGuest:
-		e.report(starting)
+		e.report(silent(false))
 	}
 
 	wanted, cancel := context.WithCancel(context.Background())
 	e.stopProbe = cancel
-	p := &prober{guest: spec.Guest, report: func(f messages.Finding) { e.self.Send(probed{spec, f}) }}
+	p := &prober{guest: spec.Guest, answered: e.ready.Status == control.True, report: func(f messages.Finding) { e.self.Send(probed{spec, f}) }}
 	e.self.Go(func(ctx context.Context) error {
 		defer context.AfterFunc(ctx, cancel)()
 		if err := p.run(wanted); wanted.Err() == nil {
@@ -85,7 +86,7 @@ func (e *Engine) follow(spec messages.EngineSpec) {
 }
 
 func (e *Engine) report(finding messages.Finding) {
-	e.ready = finding.After(e.ready, e.spec.Generation, time.Now())
+	e.finding, e.ready = finding, finding.After(e.ready, e.spec.Generation, time.Now())
 	blocked := finding.Reason == messages.ReasonDataDiskDamaged || finding.Reason == control.ReasonFailed
 	e.self.SendParent(messages.EngineStatus{Ready: e.ready, Blocked: blocked})
 }

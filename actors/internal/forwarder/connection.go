@@ -2,6 +2,7 @@ package forwarder
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -56,7 +57,7 @@ func connect(ctx context.Context, spec Spec) (*connection, error) {
 	c := &connection{wire: &countingConn{Conn: tcp}, closed: make(chan struct{})}
 	conn, channels, requests, err := ssh.NewClientConn(c.wire, spec.Address, spec.Login)
 	if err != nil {
-		return nil, err
+		return nil, cmp.Or(ctx.Err(), err)
 	}
 	c.client = ssh.NewClient(conn, channels, requests)
 	go func() {

@@ -35,6 +35,8 @@ type Status struct {
 	Guest messages.Guest
 	// Problem is why the last attempt to connect failed.
 	Problem string
+	// Refusals counts the attempts that failed other than by taking too long.
+	Refusals int
 }
 
 // Forwarder is the actor's worker.
@@ -91,8 +93,12 @@ func (f *Forwarder) Stop(context.Context, supervisor.StopReason) error {
 func (f *Forwarder) hold(ctx context.Context, spec Spec) error {
 	// A guest that does not let us in may be busy or booting, so this never gives up.
 	conn, err := connect(ctx, spec)
+	refusals := 0
 	for pause := 50 * time.Millisecond; err != nil; pause = min(2*pause, 2*time.Second) {
-		f.self.SendParent(Status{Boot: spec.Boot, Problem: err.Error()})
+		if !errors.Is(err, context.DeadlineExceeded) {
+			refusals++
+		}
+		f.self.SendParent(Status{Boot: spec.Boot, Problem: err.Error(), Refusals: refusals})
 		select {
 		case <-ctx.Done():
 			return nil

@@ -86,6 +86,15 @@ func (a *Agent) Stop(ctx context.Context, reason supervisor.StopReason) error {
 }
 
 func (a *Agent) run(ctx context.Context) error {
+	// Starting writes files. Crashing over that would park the one actor that resumes a paused guest.
+	for !a.Instance.HasRoom() {
+		a.self.SendParent(Status{Life: a.life, Guest: lima.GuestState{DiskFull: true}})
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-time.After(time.Second):
+		}
+	}
 	process, err := a.Instance.StartHostagent(a.Command(), a.Log)
 	if err != nil {
 		return err

@@ -64,7 +64,13 @@ func (s *state) gaveUpBooting() bool {
 
 // shouldRebuild blames the system disk for a second failure, but not for one alone, which may be a kill.
 func (s *state) shouldRebuild() bool {
-	return s.failedBoots == 2 || s.failedBoots > 2 && s.failedBoots == s.excused
+	return s.rebuildAt > s.preparedReboot || s.failedBoots == 2 || s.failedBoots > 2 && s.failedBoots == s.excused
+}
+
+// lockedOut reports a guest that is up but whose SSH server keeps turning us away.
+func (s *state) lockedOut() bool {
+	const patience = 20
+	return s.boot != "" && s.link.Boot == s.boot && s.link.Refusals >= patience
 }
 
 func (s *state) guest() messages.Guest {
@@ -86,6 +92,8 @@ func (s *state) guestFailure() string {
 		return bootFailure(s.failedBoots-s.excused, s.lastEnd)
 	case agentParked != nil:
 		return messages.Parked(messages.Hostagent, agentParked)
+	case s.lockedOut():
+		return fmt.Sprintf("the guest's SSH server does not let rd in (%s). `rd restart` now replaces the system disk, and keeps your data.", s.link.Problem)
 	case s.parked[messages.SSHForwarder] != nil:
 		return messages.Parked(messages.SSHForwarder, s.parked[messages.SSHForwarder])
 	}
@@ -140,10 +148,10 @@ func (s *state) runningFinding() messages.Finding {
 		return messages.No(messages.ReasonStopping, "stopping the VM")
 	case s.task == prepare:
 		return messages.No(starting, s.stage)
-	case s.agent.Machine.QEMU.PID == 0:
-		return messages.No(starting, "starting the hostagent")
 	case s.agent.Guest.DiskFull:
 		return messages.No(messages.ReasonHostDiskFull, "the guest is paused until the host's disk has room")
+	case s.agent.Machine.QEMU.PID == 0:
+		return messages.No(starting, "starting the hostagent")
 	case !s.agent.Guest.Up:
 		return messages.No(starting, "booting the guest")
 	case s.guest() == nil && s.link.Problem != "" && s.link.Boot == s.boot:

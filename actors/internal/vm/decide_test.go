@@ -43,7 +43,7 @@ func begin(task action) change {
 	return func(s *state) {
 		s.task, s.taskDeleteAt = task, s.spec.DeleteAt
 		if task == prepare {
-			s.hardware, s.halted = s.wantedHardware(), false
+			s.beginPreparing()
 		}
 	}
 }
@@ -76,13 +76,14 @@ func guestUp(s *state) {
 }
 
 var (
-	prepared  = all(begin(prepare), finish(nil))
-	booting   = all(start, prepared, func(s *state) { s.children = present })
-	running   = all(booting, guestUp)
-	removing  = change(func(s *state) { s.children = leaving })
-	removed   = all(removing, event(messages.SSHForwarder, supervisor.Removed, nil), event(messages.Hostagent, supervisor.Removed, nil))
-	bootFails = agentDies(&lima.Ended{Cause: "panic", Console: []string{"last words"}})
-	strict    = ask(func(spec *messages.VMSpec) { spec.Settings.Supervisor.MaxRestarts = 1 })
+	prepared   = all(begin(prepare), finish(nil))
+	booting    = all(start, prepared, func(s *state) { s.children = present })
+	running    = all(booting, guestUp)
+	removing   = change(func(s *state) { s.children = leaving })
+	removed    = all(removing, event(messages.SSHForwarder, supervisor.Removed, nil), event(messages.Hostagent, supervisor.Removed, nil))
+	bootFails  = agentDies(&lima.Ended{Cause: "panic", Console: []string{"last words"}})
+	turnedAway = change(func(s *state) { s.setLink(forwarder.Status{Boot: s.boot, Refusals: 20}) })
+	strict     = ask(func(spec *messages.VMSpec) { spec.Settings.Supervisor.MaxRestarts = 1 })
 )
 
 func after(history change) *state {
@@ -99,33 +100,35 @@ func TestWhatNext(t *testing.T) {
 		next    action
 		reason  control.Reason
 	}{
-		"a new daemon looks for a stray QEMU": {all(), halt, messages.ReasonStopping},
-		"stopped":                             {all(begin(halt), finish(nil)), wait, messages.ReasonStopped},
-		"start during a halt":                 {all(begin(halt), start), wait, messages.ReasonStopping},
-		"start after a halt":                  {all(begin(halt), start, finish(nil)), prepare, messages.ReasonStopping},
-		"prepared":                            {all(start, prepared), addChildren, messages.ReasonStarting},
-		"stop during preparation":             {all(start, begin(prepare), stop), cancelTask, messages.ReasonStopping},
-		"edit during preparation":             {all(start, begin(prepare), moreCPUs), cancelTask, messages.ReasonStopping},
-		"edit as preparation ends":            {all(start, begin(prepare), moreCPUs, finish(nil)), prepare, messages.ReasonStopping},
-		"stop undone before the cancel lands": {all(start, begin(prepare), stop, start, finish(errCancelled)), prepare, messages.ReasonStarting},
-		"preparation failed":                  {all(start, begin(prepare), finish(broken)), wait, control.ReasonFailed},
-		"start after a failure":               {all(start, begin(prepare), finish(broken), start), prepare, messages.ReasonStarting},
-		"stop after a failure":                {all(start, begin(prepare), finish(broken), stop), halt, messages.ReasonStopping},
-		"running":                             {running, wait, messages.ReasonStarted},
-		"start twice":                         {all(running, start), wait, messages.ReasonStarted},
-		"a log setting":                       {all(running, moreLogs), wait, messages.ReasonStarted},
-		"a hardware setting":                  {all(running, moreCPUs), removeChildren, messages.ReasonStopping},
-		"reboot":                              {all(running, reboot), removeChildren, messages.ReasonStopping},
-		"stop during a boot":                  {all(booting, stop), removeChildren, messages.ReasonStopping},
-		"start during a stop":                 {all(running, stop, removing, start), wait, messages.ReasonStopping},
-		"start once that stop is over":        {all(running, stop, start, removed), prepare, messages.ReasonStarting},
-		"delete stops first":                  {all(running, erase), removeChildren, messages.ReasonStopping},
-		"start does not overtake a delete":    {all(running, erase, start, removed), remove, messages.ReasonStopping},
-		"start follows a delete":              {all(erase, begin(remove), start, finish(nil)), prepare, messages.ReasonStopping},
-		"a second delete during the first":    {all(erase, begin(remove), erase, finish(nil)), remove, messages.ReasonStopping},
-		"the hostagent died":                  {all(running, agentDies(broken)), prepare, messages.ReasonRecovering},
-		"too many failed boots":               {all(strict, booting, bootFails, prepared, bootFails), wait, control.ReasonFailed},
-		"start after failed boots":            {all(strict, booting, bootFails, prepared, bootFails, start), prepare, messages.ReasonStarting},
+		"a new daemon looks for a stray QEMU":   {all(), halt, messages.ReasonStopping},
+		"stopped":                               {all(begin(halt), finish(nil)), wait, messages.ReasonStopped},
+		"start during a halt":                   {all(begin(halt), start), wait, messages.ReasonStopping},
+		"start after a halt":                    {all(begin(halt), start, finish(nil)), prepare, messages.ReasonStopping},
+		"prepared":                              {all(start, prepared), addChildren, messages.ReasonStarting},
+		"stop during preparation":               {all(start, begin(prepare), stop), cancelTask, messages.ReasonStopping},
+		"edit during preparation":               {all(start, begin(prepare), moreCPUs), cancelTask, messages.ReasonStopping},
+		"edit as preparation ends":              {all(start, begin(prepare), moreCPUs, finish(nil)), prepare, messages.ReasonStopping},
+		"stop undone before the cancel lands":   {all(start, begin(prepare), stop, start, finish(errCancelled)), prepare, messages.ReasonStarting},
+		"preparation failed":                    {all(start, begin(prepare), finish(broken)), wait, control.ReasonFailed},
+		"start after a failure":                 {all(start, begin(prepare), finish(broken), start), prepare, messages.ReasonStarting},
+		"stop after a failure":                  {all(start, begin(prepare), finish(broken), stop), halt, messages.ReasonStopping},
+		"start after an edit failed to prepare": {all(start, prepared, moreCPUs, begin(prepare), finish(broken), start), prepare, messages.ReasonStarting},
+		"locked out":                            {all(running, turnedAway), wait, control.ReasonFailed},
+		"running":                               {running, wait, messages.ReasonStarted},
+		"start twice":                           {all(running, start), wait, messages.ReasonStarted},
+		"a log setting":                         {all(running, moreLogs), wait, messages.ReasonStarted},
+		"a hardware setting":                    {all(running, moreCPUs), removeChildren, messages.ReasonStopping},
+		"reboot":                                {all(running, reboot), removeChildren, messages.ReasonStopping},
+		"stop during a boot":                    {all(booting, stop), removeChildren, messages.ReasonStopping},
+		"start during a stop":                   {all(running, stop, removing, start), wait, messages.ReasonStopping},
+		"start once that stop is over":          {all(running, stop, start, removed), prepare, messages.ReasonStarting},
+		"delete stops first":                    {all(running, erase), removeChildren, messages.ReasonStopping},
+		"start does not overtake a delete":      {all(running, erase, start, removed), remove, messages.ReasonStopping},
+		"start follows a delete":                {all(erase, begin(remove), start, finish(nil)), prepare, messages.ReasonStopping},
+		"a second delete during the first":      {all(erase, begin(remove), erase, finish(nil)), remove, messages.ReasonStopping},
+		"the hostagent died":                    {all(running, agentDies(broken)), prepare, messages.ReasonRecovering},
+		"too many failed boots":                 {all(strict, booting, bootFails, prepared, bootFails), wait, control.ReasonFailed},
+		"start after failed boots":              {all(strict, booting, bootFails, prepared, bootFails, start), prepare, messages.ReasonStarting},
 	} {
 		s := after(tc.history)
 		assert.Check(t, cmp.Equal(s.next(), tc.next), name)
@@ -137,6 +140,12 @@ func TestTheSystemDiskIsBlamedForASecondFailedBoot(t *testing.T) {
 	assert.Assert(t, !after(all(booting, bootFails)).shouldRebuild())
 	assert.Assert(t, after(all(booting, bootFails, prepared, bootFails)).shouldRebuild())
 	assert.Assert(t, !after(all(running, bootFails, prepared, bootFails)).shouldRebuild(), "the first of these had booted")
+
+	assert.Assert(t, after(all(running, turnedAway, reboot)).shouldRebuild())
+	assert.Assert(t, !after(all(running, reboot)).shouldRebuild())
+	rebuild := ask(func(spec *messages.VMSpec) { spec.RebootedAt, spec.RebuildAt = spec.Generation, spec.Generation })
+	assert.Assert(t, after(all(running, rebuild)).shouldRebuild())
+	assert.Assert(t, !after(all(running, rebuild, removed, prepared)).shouldRebuild())
 }
 
 func TestAFailedBootShowsTheConsole(t *testing.T) {

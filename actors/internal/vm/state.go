@@ -23,13 +23,14 @@ type state struct {
 	taskFailure  error
 
 	// What the tasks have achieved.
-	created   bool
-	halted    bool
-	deletedAt int64
-	prepared  bool
-	hardware  lima.Hardware // that is prepared, or being prepared
-	login     *ssh.ClientConfig
-	warning   string
+	created        bool
+	halted         bool
+	deletedAt      int64
+	prepared       bool
+	hardware       lima.Hardware // that is prepared, or being prepared
+	preparedReboot int64         // the latest RebootedAt that was prepared
+	login          *ssh.ClientConfig
+	warning        string
 
 	// The hostagent and the forwarder.
 	children presence
@@ -41,10 +42,11 @@ type state struct {
 	boot, address string
 
 	// How booting has gone.
-	reached     bool // this boot got as far as a connection
-	wasUp       bool // so did some boot since the VM was last off
-	failedBoots int  // in a row
-	excused     int  // of failedBoots, those before the latest request
+	reached     bool  // this boot got as far as a connection
+	wasUp       bool  // so did some boot since the VM was last off
+	failedBoots int   // in a row
+	excused     int   // of failedBoots, those before the latest request
+	rebuildAt   int64 // as in the spec
 	lastEnd     *lima.Ended
 }
 
@@ -60,7 +62,14 @@ func (s *state) setSpec(spec messages.VMSpec) {
 	if s.spec == nil || s.spec.Generation != spec.Generation {
 		s.taskFailure, s.excused = nil, s.failedBoots
 	}
-	s.spec = &spec
+	if s.lockedOut() && spec.RebootedAt != s.spec.RebootedAt {
+		s.rebuildAt = spec.RebootedAt
+	}
+	s.spec, s.rebuildAt = &spec, max(s.rebuildAt, spec.RebuildAt)
+}
+
+func (s *state) beginPreparing() {
+	s.hardware, s.prepared, s.halted, s.stage = s.wantedHardware(), false, false, "preparing the VM"
 }
 
 func (s *state) finishTask(done taskDone) {
@@ -75,6 +84,7 @@ func (s *state) finishTask(done taskDone) {
 		}
 	case task == prepare:
 		s.prepared, s.login, s.warning = true, done.prepared.Login, done.prepared.Warning
+		s.preparedReboot = s.hardware.RebootedAt
 		if !done.prepared.Adopting {
 			s.boot, s.reached = "", false
 		}

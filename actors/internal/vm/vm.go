@@ -111,7 +111,7 @@ func (v *VM) act(next action) {
 	case cancelTask:
 		v.cancelTask()
 	case prepare:
-		s.hardware, s.halted, s.stage = s.wantedHardware(), false, "preparing the VM"
+		s.beginPreparing()
 		p := lima.Preparation{
 			Hardware: s.hardware, RebuildSystem: s.shouldRebuild(),
 			Stage: func(stage string) { v.self.Send(stageReached(stage)) },

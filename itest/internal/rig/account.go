@@ -5,6 +5,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"testing"
 
@@ -71,6 +72,6 @@ func (in *Instance) MountTmpfs(size string) {
 	_, err = bufio.NewReader(mounted).ReadString('\n')
 	assert.NilError(t, err, "cannot mount a tmpfs")
 
-	in.Account.Prefix = append(enter, "--target", strconv.Itoa(holder.Process.Pid))
+	in.Account.Prefix = slices.Concat(enter, []string{"--target", strconv.Itoa(holder.Process.Pid)})
 	in.paths = Decode[map[string]string](t, in.RD("paths", "-o", "json"))
 }

@@ -23,9 +23,17 @@ var forwarded = map[os.Signal]ssh.Signal{
 	syscall.SIGINT: ssh.SIGINT, syscall.SIGTERM: ssh.SIGTERM, syscall.SIGHUP: ssh.SIGHUP, syscall.SIGQUIT: ssh.SIGQUIT,
 }
 
-// Run runs args, or a login shell if there are none, over the daemon's shell socket, and returns the exit code.
-func Run(conn net.Conn, args []string) (int, error) {
-	err := run(conn, args)
+// Command is something to run in the guest.
+type Command struct {
+	// Args is empty for a login shell.
+	Args []string
+	// NoInput leaves standard input unread, unless the command gets the terminal.
+	NoInput bool
+}
+
+// Run runs the command over the daemon's shell socket, and returns its exit code.
+func (c Command) Run(conn net.Conn) (int, error) {
+	err := c.run(conn)
 	if exit, ok := errors.AsType[*ssh.ExitError](err); ok {
 		return exit.ExitStatus(), nil
 	} else if err != nil {
@@ -34,7 +42,7 @@ func Run(conn net.Conn, args []string) (int, error) {
 	return 0, nil
 }
 
-func run(conn net.Conn, args []string) error {
+func (c Command) run(conn net.Conn) error {
 	// The socket is in a private folder, and the daemon checks the guest's key
 	client, channels, requests, err := ssh.NewClientConn(conn, "rd", &ssh.ClientConfig{HostKeyCallback: ssh.InsecureIgnoreHostKey()})
 	if err != nil {
@@ -58,12 +66,14 @@ func run(conn net.Conn, args []string) error {
 			return err
 		}
 		defer term.Restore(syscall.Stdin, before) //nolint:errcheck // the terminal has gone
+	} else if c.NoInput {
+		session.Stdin = nil
 	}
 
-	if len(args) == 0 {
+	if len(c.Args) == 0 {
 		err = session.Shell()
 	} else {
-		err = session.Start(shellescape.QuoteCommand(args))
+		err = session.Start(shellescape.QuoteCommand(c.Args))
 	}
 	if err != nil {
 		return err

@@ -1,0 +1,75 @@
+package lima
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"os"
+
+	"golang.org/x/sys/unix"
+
+	"example.com/rd/config/store"
+	"example.com/rd/supervisor/process"
+)
+
+// channel is a socket that QEMU serves. It has no name on disk, since QEMU could
+// not make it again if that were deleted, and the guest would be lost with it.
+// QEMU holds a handle on the nameless file instead, and clients go through /proc.
+// A later rd adopts this one's QEMU, so the numbering is fixed.
+type channel int
+
+const (
+	// commandChannel is QMP for brief use. Each socket serves one client at a time.
+	commandChannel channel = iota
+	// watchChannel is the QMP socket that the daemon keeps open.
+	watchChannel
+	// leaseChannel is the connection by which the guest knows that it is supervised.
+	leaseChannel
+	channelCount
+)
+
+func (c channel) listenerFD() int { return process.FirstFileFD + 2*int(c) }
+
+func (c channel) chardev(id string) string {
+	return fmt.Sprintf("socket,id=%s,server=on,wait=off,fd=%d", id, c.listenerFD())
+}
+
+func (c channel) of(qemu process.Identity) string {
+	return fmt.Sprintf("/proc/%d/fd/%d", qemu.PID, c.listenerFD()+1)
+}
+
+// startQEMU starts a QEMU that has every channel's listener and handle.
+func (i *Instance) startQEMU(command process.Command) (*process.Process, error) {
+	if err := i.paths.MakePrivate(i.paths.Sockets); err != nil {
+		return nil, err
+	}
+	for range channelCount {
+		listener, handle, err := namelessSocket(i.paths.NewSocket())
+		if err != nil {
+			return nil, err
+		}
+		defer listener.Close()
+		defer handle.Close()
+		command.Files = append(command.Files, listener, handle)
+	}
+	return process.Start(command)
+}
+
+func namelessSocket(briefName string) (listener, handle *os.File, err error) {
+	if err := store.Remove(briefName); err != nil {
+		return nil, nil, err
+	}
+	named, err := net.ListenUnix("unix", &net.UnixAddr{Name: briefName, Net: "unix"})
+	if err != nil {
+		return nil, nil, err
+	}
+	defer named.Close()
+	listener, listenerErr := named.File()
+	handle, handleErr := os.OpenFile(briefName, unix.O_PATH, 0)
+	if err := errors.Join(listenerErr, handleErr); err != nil {
+		listener.Close()
+		handle.Close()
+		return nil, nil, err
+	}
+	return listener, handle, nil
+}
