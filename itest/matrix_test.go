@@ -165,7 +165,7 @@ func (r *row) heals(fault rig.Fault) {
 
 // clientWaits keeps the forwarder from connecting, so that the client surely arrives meanwhile.
 func (r *row) clientWaits() {
-	r.Guest("systemctl stop rd-ssh.socket && systemd-run --quiet --on-active=4 --timer-property=AccuracySec=1ms systemctl start rd-ssh.socket")
+	r.Guest("systemctl stop rd-ssh.service && systemd-run --quiet --on-active=4 --timer-property=AccuracySec=1ms systemctl start rd-ssh.service")
 	r.RD("kill", rig.Forwarder, "--wait=false")
 	r.Await("the guest is away", func() bool { return r.Peek().Condition(control.Running).Status != control.True })
 	answer, err := r.Get("/_ping")
@@ -212,9 +212,6 @@ func (r *row) logsRotate() {
 	defer func() { _ = follower.Process.Kill(); _ = follower.Wait() }()
 
 	r.Guest(`for i in $(seq 400); do echo "numbered line $i of the console"; [ $((i % 50)) != 0 ] || sleep 0.7; done >/dev/console`)
-	for range 6 {
-		r.RD("restart", rig.Hostagent)
-	}
 	var want []string
 	for i := range 400 {
 		want = append(want, fmt.Sprintf("numbered line %d of the console", i+1))
@@ -233,7 +230,10 @@ func (r *row) logsRotate() {
 		return len(files)
 	}
 	assert.Assert(r.t, rotated("serial") > 2)
-	r.Await("the others have rotated", func() bool { return rotated("daemon") > 0 && rotated("hostagent") > 0 })
+	r.Await("the others have rotated", func() bool {
+		r.RD("restart", rig.Hostagent) // which gives both something to log
+		return rotated("daemon") > 0 && rotated("hostagent") > 0
+	})
 	r.Configure(matrixSettings + "logs.maxSize = '1KiB'\nlogs.keep = 1\n")
 	r.RD("start")
 	r.Await("old logs have gone", func() bool { return rotated("serial") == 1 })

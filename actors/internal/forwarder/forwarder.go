@@ -94,7 +94,7 @@ func (f *Forwarder) hold(ctx context.Context, spec Spec) error {
 	// A guest that does not let us in may be busy or booting, so this never gives up.
 	conn, err := connect(ctx, spec)
 	refusals := 0
-	for pause := 50 * time.Millisecond; err != nil; pause = min(2*pause, 2*time.Second) {
+	for pause := 50 * time.Millisecond; err != nil; pause = min(pause+pause/2, 3*time.Second) {
 		if !errors.Is(err, context.DeadlineExceeded) {
 			refusals++
 		}

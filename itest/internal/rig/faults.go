@@ -51,8 +51,8 @@ func Faults() []Fault {
 	return []Fault{
 		{"forwarder crashes", killing(Forwarder), Forwarder, "killed on request", false, quick},
 		{"SSH connection cut", inGuest("ss --kill --tcp sport = :22"), Forwarder, "connection was lost", false, quick},
-		{"sshd killed", inGuest("systemctl kill --kill-whom=main --signal=KILL 'rd-ssh@*'; kill -KILL $(pidof sshd-session)"), Forwarder, "connection was lost", false, quick / 2},
-		{"SSH connection hung", inGuest("kill -STOP $(pidof sshd-session)"), Forwarder, "hung", false, slow},
+		{"sshd killed", inGuest("kill -KILL $(pidof sshd) $(pidof sshd-session)"), Forwarder, "connection was lost", false, quick / 2},
+		{"SSH connection hung", inGuest("kill -STOP $(pidof sshd) $(pidof sshd-session)"), Forwarder, "hung", false, slow},
 		{"hostagent killed", signalling(syscall.SIGKILL, "hostagent"), Hostagent, "signal: killed", false, quick},
 		{"hostagent frozen", signalling(syscall.SIGSTOP, "hostagent"), Hostagent, "stopped answering", false, slow},
 		{"daemon killed", signalling(syscall.SIGKILL, "daemon"), "root", "signal: killed", false, quick},

@@ -39,7 +39,7 @@ rm -f /etc/ssh/ssh_host_* /var/lib/dbus/machine-id /var/lib/systemd/random-seed
 find /var/log -type f -delete
 : >/etc/machine-id
 
-systemctl --quiet enable rd-setup.service rd-modules.service rd-data.service rd-ssh.socket rd-lease.service
+systemctl --quiet enable rd-setup.service rd-modules.service rd-data.service rd-ssh.service rd-lease.service
 systemctl --quiet set-default multi-user.target
 # No timer may contact anything, and the rest only slows the boot.
 systemctl --quiet mask \
