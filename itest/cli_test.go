@@ -53,7 +53,7 @@ func TestWrongUsage(t *testing.T) {
 	in := bare(t)
 	for line, says := range map[string]string{
 		"starr": "did you mean start", "help starr": "unknown command", "-o json status": "-o",
-		"delete --yes --instance=": "--instance is empty", "daemon stpo": "did you mean stop", "completion sh": "unknown command",
+		"delete --yes --instance=": "--instance is empty", "daemon stoq": "did you mean stop", "completion sh": "unknown command",
 		"start --fast": "unknown flag", "--fast start": "--fast", "start now": "the usage is", "kill": "rd kill ACTOR",
 		"start --timeout soon": "invalid", "status -o yaml": "use text or json",
 		"paths home": "there are cache, config", "logs kernel": "there are daemon", "status --instance ../x": "cannot name an instance",

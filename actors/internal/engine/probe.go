@@ -141,7 +141,7 @@ func (p *prober) investigate(ctx context.Context, why symptom) error {
 	defer cancel()
 	output, err := p.guest.Run(ctx, "/usr/libexec/rd/engine-state")
 	if err != nil {
-		return nil //nolint:nilerr // a guest that cannot say is the concern of the vm
+		return nil // a guest that cannot say is the concern of the vm
 	}
 	now := parseSample(output)
 	now.symptom = why
