@@ -26,7 +26,7 @@ func newDelete() *cobra.Command {
 			if !ui.IsTerminal(cmd.InOrStdin()) {
 				return misuse(cmd, errors.New("deleting loses every image, container and volume; add --yes to confirm"))
 			}
-			if !confirmed(cmd, question, false) {
+			if !confirmed(cmd, question) {
 				return errors.New("nothing was deleted")
 			}
 		}
@@ -34,13 +34,9 @@ func newDelete() *cobra.Command {
 	})
 }
 
-func confirmed(cmd *cobra.Command, question string, byDefault bool) bool {
-	choices := "[y/N]"
-	if byDefault {
-		choices = "[Y/n]"
-	}
-	cmd.PrintErrf("%s %s ", question, choices)
-	line, err := bufio.NewReader(cmd.InOrStdin()).ReadString('\n')
+func confirmed(cmd *cobra.Command, question string) bool {
+	cmd.PrintErr(question, " [y/N] ")
+	line, _ := bufio.NewReader(cmd.InOrStdin()).ReadString('\n') // no answer is a no
 	answer := strings.ToLower(strings.TrimSpace(line))
-	return answer == "y" || answer == "yes" || answer == "" && err == nil && byDefault
+	return answer == "y" || answer == "yes"
 }

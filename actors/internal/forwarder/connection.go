@@ -94,7 +94,7 @@ func (c *connection) ping() <-chan struct{} {
 // watch returns when the connection has ended or hung, or nil when ctx ends.
 // Silence alone proves nothing, as the guest may be busy or paused. The
 // connection is hung if it stays silent while a second one works.
-func (c *connection) watch(ctx context.Context, spec Spec, limit time.Duration) error {
+func (c *connection) watch(ctx context.Context, spec Spec) error {
 	heard := c.wire.received.Load()
 	answered := c.ping()
 	witnesses := 0
@@ -103,8 +103,8 @@ func (c *connection) watch(ctx context.Context, spec Spec, limit time.Duration) 
 		case <-ctx.Done():
 			return nil
 		case <-c.closed:
-			return c.cause
-		case <-time.After(limit):
+			return fmt.Errorf("the SSH connection was lost: %w", c.cause)
+		case <-time.After(quietLimit):
 		}
 		if now := c.wire.received.Load(); now != heard {
 			heard, witnesses = now, 0

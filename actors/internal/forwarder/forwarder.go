@@ -8,7 +8,6 @@ package forwarder
 import (
 	"context"
 	"errors"
-	"fmt"
 	"time"
 
 	"golang.org/x/crypto/ssh"
@@ -110,10 +109,5 @@ func (f *Forwarder) hold(ctx context.Context, spec Spec) error {
 	f.live.Set(conn)
 	f.self.SendParent(Status{Boot: spec.Boot, Guest: conn})
 
-	if err := conn.watch(ctx, spec, quietLimit); errors.Is(err, errHung) {
-		return err
-	} else if err != nil {
-		return fmt.Errorf("the SSH connection was lost: %w", err)
-	}
-	return nil
+	return conn.watch(ctx, spec)
 }
