@@ -94,6 +94,7 @@ func (r *row) expectWhole() {
 	r.Await("the container runs", func() bool { return r.Container("keeper").Running })
 	assert.Equal(r.t, r.Guest("cat "+keptFile), r.written)
 	assert.Assert(r.t, cmp.Len(r.Orphans(), 0))
+	assert.Equal(r.t, r.RD("shell", "--", "sh", "-c", "ps -eo stat=,comm= | awk '/^T/'"), "", "frozen processes are left in the guest")
 	assert.DeepEqual(r.t, slices.Sorted(maps.Keys(r.PIDs())), words("daemon", "heart", "hostagent", "qemu"))
 }
 

@@ -117,12 +117,25 @@ func (c *connection) watch(ctx context.Context, spec Spec) error {
 		}
 		switch {
 		case witnesses == 2:
+			endFrozenSessions(ctx, spec)
 			return errHung
 		case c.otherConnectionWorks(ctx, spec):
 			witnesses++
 		default:
 			witnesses = 0
 		}
+	}
+}
+
+// endFrozenSessions is for a server process that was stopped by a signal. It
+// would never see us hang up, and would keep its streams to the engine for ever.
+func endFrozenSessions(ctx context.Context, spec Spec) {
+	const script = `ps -C sshd-session -o pid=,stat= | awk '/T/ { print $1 }' | xargs -r kill -KILL`
+	ctx, cancel := context.WithTimeout(ctx, 2*quietLimit)
+	defer cancel()
+	if other, err := connect(ctx, spec); err == nil {
+		defer other.close()
+		_, _ = other.Run(ctx, "sudo", "sh", "-c", script) // at worst it stays until the next boot
 	}
 }
 

@@ -19,8 +19,8 @@ const rootVariable = "RIG_ROOT"
 
 // Process is a live process of an instance.
 type Process struct {
-	PID     int
-	Command string
+	PID, Parent int
+	Command     string
 }
 
 // Processes finds the instance's processes without asking rd.
@@ -29,8 +29,9 @@ func (in *Instance) Processes() (found []Process) {
 	assert.NilError(in.T, err)
 	for _, proc := range procs {
 		if env, _ := proc.Environ(); slices.Contains(env, rootVariable+"="+in.Root) {
-			if args, _ := proc.CmdLine(); len(args) > 0 {
-				found = append(found, Process{proc.PID, strings.Join(args, " ")})
+			stat, err := proc.Stat()
+			if args, _ := proc.CmdLine(); err == nil && len(args) > 0 {
+				found = append(found, Process{proc.PID, stat.PPID, strings.Join(args, " ")})
 			}
 		}
 	}
@@ -59,11 +60,15 @@ func (in *Instance) PIDs() map[string]int {
 	return pids
 }
 
-// Orphans lists the instance's processes that its tree does not show.
+// Orphans lists the instance's processes that its tree does not show, other
+// than the `ssh -V` and the like that a live hostagent runs as it starts.
 func (in *Instance) Orphans() []Process {
 	in.T.Helper()
-	shown := slices.Collect(maps.Values(in.PIDs()))
-	return slices.DeleteFunc(in.Processes(), func(p Process) bool { return slices.Contains(shown, p.PID) })
+	pids := in.PIDs()
+	shown := slices.Collect(maps.Values(pids))
+	return slices.DeleteFunc(in.Processes(), func(p Process) bool {
+		return slices.Contains(shown, p.PID) || p.Parent == pids["hostagent"] && !strings.Contains(p.Command, "qemu")
+	})
 }
 
 // Signal signals processes by their names in the tree. Before a kill of several it
