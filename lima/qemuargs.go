@@ -41,8 +41,8 @@ func qemuArgs(paths config.Paths, p plan, sshPort int) []string {
 	if p.Emulated {
 		// Newer processors are slower to emulate. Page-table isolation empties QEMU's
 		// TLB at each system call, and random addresses make it translate each
-		// library again for each process.
-		accel = []string{"-accel", "tcg,thread=multi,tb-size=256", "-cpu", "Nehalem"}
+		// library again for each process. One boot translates about 450 MiB of code.
+		accel = []string{"-accel", "tcg,thread=multi,tb-size=512", "-cpu", "Nehalem"}
 		kernelArgs += " mitigations=off norandmaps no_timer_check"
 	}
 	restrict := "on"
