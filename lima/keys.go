@@ -15,7 +15,7 @@ import (
 
 // sshKeys are the user's and the guest's. The guest is given them anew at each boot, so a lost one can simply be replaced.
 //
-// They and the key exchange use P-256, as OpenSSH's own code for 25519 is slow to emulate.
+// They and the key exchange use P-256, which OpenSSH leaves to OpenSSL's assembly.
 type sshKeys struct {
 	user, host ssh.Signer
 }

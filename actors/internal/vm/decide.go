@@ -9,6 +9,9 @@ import (
 	"example.com/rd/messages/control"
 )
 
+// usualRefusals come while sshd starts, and are not worth showing.
+const usualRefusals = 10
+
 type action int
 
 const (
@@ -154,7 +157,7 @@ func (s *state) runningFinding() messages.Finding {
 		return messages.No(starting, "starting the hostagent")
 	case !s.agent.Guest.Up:
 		return messages.No(starting, "booting the guest")
-	case s.guest() == nil && s.link.Problem != "" && s.link.Boot == s.boot:
+	case s.guest() == nil && s.link.Refusals > usualRefusals && s.link.Boot == s.boot:
 		return messages.No(starting, "connecting to the guest: "+s.link.Problem)
 	case s.guest() == nil:
 		return messages.No(starting, "connecting to the guest")
