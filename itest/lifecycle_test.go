@@ -213,12 +213,14 @@ func (l life) stopAndStart() {
 }
 
 func (l life) killedProcesses() {
-	for i, name := range words("hostagent", "qemu") {
+	for _, name := range words("hostagent", "qemu") {
+		before, _ := l.Tree().Find(rig.Hostagent)
 		began := time.Now()
 		l.Signal(syscall.SIGKILL, name)
 		l.AwaitEvent(began, rig.Hostagent, "recovered")
 		assert.Equal(l.t, l.Docker("volume", "ls", "-q"), "kept")
-		assert.Assert(l.t, cmp.Regexp(fmt.Sprintf(`hostagent +- +running +\w+ +%d +hostagent=\d+ qemu=\d+ +\w`, i+1), l.RD("tree")))
+		restarts := before.Restarts + 1 + l.Segfaults(began)
+		assert.Assert(l.t, cmp.Regexp(fmt.Sprintf(`hostagent +- +running +\w+ +%d +hostagent=\d+ qemu=\d+ +\w`, restarts), l.RD("tree")))
 	}
 	l.expectVolume()
 }

@@ -131,8 +131,12 @@ func (r *row) heals(fault rig.Fault) {
 	tree, path := r.Tree(), strings.TrimPrefix(fault.Actor, "root")
 	before, _ := r.tree.Find(path)
 	after, _ := tree.Find(path)
-	assert.Equal(t, after.Restarts, before.Restarts+1)
-	assert.Assert(t, cmp.Contains(after.LastError, fault.Cause))
+	segfaults, lastCause := r.Segfaults(r.began), fault.Cause
+	if segfaults > 0 {
+		lastCause = rig.Segfault
+	}
+	assert.Equal(t, after.Restarts, before.Restarts+1+segfaults)
+	assert.Assert(t, cmp.Contains(after.LastError, lastCause))
 
 	switch fault.Actor {
 	case "control", rig.Rotator:

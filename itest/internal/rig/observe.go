@@ -107,3 +107,12 @@ func (in *Instance) AwaitEvent(after time.Time, actor, kind string) (found Event
 	})
 	return found
 }
+
+// Segfault is the cause that rd gives when QEMU crashes by itself, as 7.2 now and then does while it emulates a boot.
+const Segfault = "QEMU exited (signal: segmentation fault)"
+
+// Segfaults counts those after a moment. Each rightly costs the hostagent one more restart.
+func (in *Instance) Segfaults(after time.Time) int {
+	in.T.Helper()
+	return len(slices.DeleteFunc(in.Events(after), func(e Event) bool { return e.Type != "crashed" || e.Message != Segfault }))
+}
