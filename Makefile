@@ -5,8 +5,9 @@ RECIPE := lima/internal/image/recipe
 SCRIPTS := .ci/run $(wildcard .ci/*.sh $(RECIPE)/*.sh $(RECIPE)/root/usr/libexec/rd/*) $(RECIPE)/init
 FAULTS ?= 200
 SEED ?= 1
+FUZZTIME ?= 1m
 
-.PHONY: build run test test-short soak lint clean
+.PHONY: build run test test-short soak fuzz docs lint clean
 
 build:
 	go build -o $(RD) ./cmd/rd
@@ -30,6 +31,12 @@ test-short:
 soak:
 	.ci/setup.sh test
 	go test -tags soak -count=1 -v -timeout 0 ./itest/soak -faults $(FAULTS) -seed $(SEED) -cache "$(RD_TEST_CACHE)"
+
+fuzz:
+	go test -run '^$$' -fuzz FuzzEdit -fuzztime $(FUZZTIME) ./config
+
+docs:
+	go test -count=1 -run ReferencePage ./config -update
 
 lint: $(LINT)
 	.ci/setup.sh lint

@@ -4,11 +4,15 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
+	"maps"
 	"os"
+	"slices"
 	"syscall"
 	"time"
 
 	"example.com/rd/actors/internal/app"
+	"example.com/rd/actors/internal/processes"
 	"example.com/rd/config"
 	"example.com/rd/config/store"
 	"example.com/rd/lima"
@@ -65,18 +69,34 @@ func (o Offline) Status() (control.Status, error) {
 	for _, t := range messages.ConditionTypes() {
 		status.Conditions = append(status.Conditions, findings[t].After(control.Condition{Type: t}, desired.Generation, since))
 	}
-	return status, nil
+	return messages.WithSettingsError(status, o.ledger.Reviewed(desired).Problem), nil
 }
 
 // CheckStart returns what is known to stand in the way of a start, so that no daemon is left running for nothing.
 func (o Offline) CheckStart() error {
-	if _, err := o.ledger.Read(); err != nil {
+	desired, err := o.ledger.Read()
+	if err != nil {
 		return err
 	}
-	if _, err := config.Load(o.paths.Config); err != nil {
-		return err
+	if problem := o.ledger.Reviewed(desired).Problem; problem != nil && !problem.Blank {
+		return problem
 	}
-	return cmp.Or(o.instance.CheckOwner(), o.instance.CheckHost())
+	return o.CheckHost()
+}
+
+// CheckHost is the part of CheckStart that no setting changes.
+func (o Offline) CheckHost() error { return cmp.Or(o.instance.CheckOwner(), o.instance.CheckHost()) }
+
+// Leftovers describes what a daemon has left behind.
+func (o Offline) Leftovers() []string {
+	left := o.instance.Leftovers()
+	recorded := processes.Recorded(o.paths)
+	for _, id := range slices.Sorted(maps.Keys(recorded)) {
+		if recorded[id].Alive() {
+			left = append(left, fmt.Sprintf("the unsupervised process %s (pid %d)", id, recorded[id].PID))
+		}
+	}
+	return left
 }
 
 // Apply carries out messages.Stop or messages.Delete.
@@ -89,7 +109,7 @@ func (o Offline) Apply(ctx context.Context, change messages.Change) error {
 		return err
 	}
 	if desired.DeleteAt != 0 {
-		if err := o.instance.Delete(ctx); err != nil {
+		if err := cmp.Or(processes.Clear(ctx, o.paths, desired.Settings.Processes), o.instance.Delete(ctx)); err != nil {
 			return err
 		}
 		if _, err := o.ledger.Apply(desired, app.Deleted); err != nil {
@@ -100,13 +120,15 @@ func (o Offline) Apply(ctx context.Context, change messages.Change) error {
 }
 
 // Sweep ends whatever a daemon has left running, and removes its sockets. Of an
-// instance that has no VM it leaves only rd.toml and the logs.
+// instance that has no VM it leaves only rd.toml and the logs, and the last good
+// settings while the file does not hold them.
 func (o Offline) Sweep(ctx context.Context) error {
-	problems := o.instance.Halt(ctx)
+	desired, readErr := o.ledger.Read()
+	problems := errors.Join(processes.Clear(ctx, o.paths, desired.Settings.Processes), o.instance.Halt(ctx))
 	for _, socket := range []string{o.paths.ControlSocket(), o.paths.DockerSocket(), o.paths.ShellSocket()} {
 		problems = errors.Join(problems, store.Remove(socket))
 	}
-	if desired, err := o.ledger.Read(); problems == nil && err == nil && !desired.Running && desired.DeleteAt == 0 && !o.instance.Created() {
+	if problems == nil && readErr == nil && !o.ledger.Close(desired) && !desired.Running && desired.DeleteAt == 0 && !o.instance.Created() {
 		problems = store.Remove(o.paths.State())
 	}
 	// These stay if they hold anything.

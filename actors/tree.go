@@ -17,8 +17,10 @@ import (
 	"example.com/rd/actors/internal/forwarder"
 	"example.com/rd/actors/internal/hostagent"
 	"example.com/rd/actors/internal/logrotator"
+	"example.com/rd/actors/internal/processes"
 	"example.com/rd/actors/internal/root"
 	"example.com/rd/actors/internal/vm"
+	"example.com/rd/actors/internal/watcher"
 	"example.com/rd/actors/logfile"
 	"example.com/rd/config"
 	"example.com/rd/lima"
@@ -55,12 +57,14 @@ func (w wiring) tree() supervisor.Spec {
 		actor(messages.Control, func() supervisor.Worker {
 			return &control.Server{Paths: w.paths, Log: w.log, Exit: w.exit, Respawns: w.link.Respawns, LastDeath: w.link.LastDeath}
 		}),
+		actor(messages.ConfigWatcher, func() supervisor.Worker { return &watcher.Watcher{Path: w.paths.Config, Interval: watcher.Interval} }),
 		actor(messages.App,
 			func() supervisor.Worker { return &app.App{Ledger: app.Ledger{Paths: w.paths, Instance: w.instance}} },
 			actor(messages.DockerProxy, func() supervisor.Worker { return &dockerproxy.Proxy{Paths: w.paths, Log: w.log} }),
 			w.vm(),
 			actor(messages.Engine, func() supervisor.Worker { return &engine.Engine{} }),
 		),
+		actor(messages.Processes, func() supervisor.Worker { return &processes.Processes{Paths: w.paths} }),
 	)
 }
 

@@ -9,15 +9,28 @@ import (
 	"github.com/pelletier/go-toml/v2/unstable"
 )
 
-// maxDepth is how deep keys and values may nest. No setting comes near it.
-const maxDepth = 16
+const (
+	// maxDepth is how deep keys and values may nest. No setting comes near it.
+	maxDepth = 16
+	// maxEntries bounds the work that one file can cause.
+	maxEntries = 10_000
+)
 
 // entry is a table header or a key with its value, with its place in the text.
 // go-toml's decoder has no places for valid TOML, and folds letter case silently.
 type entry struct {
-	path   []string
-	offset int
+	path Path
+	// offset and end enclose a pair, or the key in a header's brackets.
+	offset, end int
+	// within is the index of the header or inline table that holds a pair, or atRoot.
+	within int
 	value  value // of kind Table or ArrayTable for a header
+}
+
+const atRoot = -1
+
+func (e entry) isHeader() bool {
+	return e.value.kind == unstable.Table || e.value.kind == unstable.ArrayTable
 }
 
 type value struct {
@@ -25,21 +38,27 @@ type value struct {
 	text   string // of a scalar, with any quoting undone
 	source string // as written
 	offset int
+	items  []value // of an array; only their kind, text and source
 }
 
 func (v value) isTable() bool { return v.kind == unstable.Table || v.kind == unstable.InlineTable }
 
 // document lists a text's entries in order. Those in an inline table follow the table's own.
 type document struct {
+	// text has a line feed for each lone carriage return, which TOML forbids. No offset changes by that.
 	text    string
 	entries []entry
 }
 
+func withLineFeeds(text string) string {
+	return strings.NewReplacer("\r\n", "\r\n", "\r", "\n").Replace(text)
+}
+
 func parseDocument(text string) (*document, *Error) {
-	d := &document{text: text}
+	d := &document{text: withLineFeeds(text)}
 	var parser unstable.Parser
-	parser.Reset([]byte(text))
-	var table []string
+	parser.Reset([]byte(d.text))
+	table := atRoot
 	for parser.NextExpression() {
 		node := parser.Expression()
 		if node.Kind == unstable.KeyValue {
@@ -48,57 +67,81 @@ func parseDocument(text string) (*document, *Error) {
 			}
 			continue
 		}
-		header, _, err := d.keyOf(nil, node)
+		header, err := d.keyOf(atRoot, node)
 		if err != nil {
 			return nil, err
 		}
 		header.value = value{kind: node.Kind, offset: header.offset}
-		d.entries, table = append(d.entries, header), header.path
+		d.entries, table = append(d.entries, header), len(d.entries)
 	}
 	if syntax, ok := errors.AsType[*unstable.ParserError](parser.Error()); ok {
 		offset := len(text)
 		if len(syntax.Highlight) > 0 {
 			offset = int(parser.Range(syntax.Highlight).Offset)
 		}
-		return nil, errorAt(text, offset, "not valid TOML: "+syntax.Message+syntaxHint(text, offset))
+		return nil, errorAt(text, offset, "not valid TOML: "+syntax.Message+syntaxHint(d.text, offset))
 	}
 	return d, nil
 }
 
-// keyOf returns the entry that a node's key begins, and where the key ends.
-func (d *document) keyOf(table []string, node *unstable.Node) (e entry, end int, err *Error) {
-	e.path = slices.Clone(table)
+// keyOf returns the entry that a node's key begins, as far as the key's end.
+func (d *document) keyOf(within int, node *unstable.Node) (entry, *Error) {
+	e := entry{path: slices.Clone(d.pathOf(within)), within: within}
 	for parts := node.Key(); parts.Next(); {
 		part := parts.Node()
-		if end == 0 {
+		if e.end == 0 {
 			e.offset = int(part.Raw.Offset)
 		}
-		end = int(part.Raw.Offset + part.Raw.Length)
+		e.end = int(part.Raw.Offset + part.Raw.Length)
 		if e.path = append(e.path, string(part.Data)); len(e.path) > maxDepth {
-			return e, end, errorAt(d.text, e.offset, fmt.Sprintf("keys nest more than %d deep; no setting does", maxDepth))
+			return e, errorAt(d.text, e.offset, fmt.Sprintf("keys nest more than %d deep; no setting does", maxDepth))
 		}
 	}
-	return e, end, nil
+	if len(d.entries) == maxEntries {
+		return e, errorAt(d.text, e.offset, fmt.Sprintf("there are more keys than the limit of %d; is it the right file?", maxEntries))
+	}
+	return e, nil
 }
 
-func (d *document) addPair(table []string, pair *unstable.Node) *Error {
-	e, keyEnd, err := d.keyOf(table, pair)
+func (d *document) pathOf(table int) Path {
+	if table == atRoot {
+		return nil
+	}
+	return d.entries[table].path
+}
+
+func (d *document) addPair(within int, pair *unstable.Node) *Error {
+	e, err := d.keyOf(within, pair)
 	if err != nil {
 		return err
 	}
-	end := int(pair.Raw.Offset + pair.Raw.Length)
-	source := strings.TrimLeft(d.text[keyEnd:end], " \t=")
-	node := pair.Value()
-	e.value = value{kind: node.Kind, text: string(node.Data), source: source, offset: end - len(source)}
+	keyEnd, node := e.end, pair.Value()
+	e.end = int(pair.Raw.Offset + pair.Raw.Length)
+	e.value = valueOf(node, strings.TrimLeft(d.text[keyEnd:e.end], " \t="))
+	e.value.offset = e.end - len(e.value.source)
+	self := len(d.entries)
 	d.entries = append(d.entries, e)
-	if node.Kind == unstable.InlineTable {
-		for fields := node.Children(); fields.Next(); {
-			if err := d.addPair(e.path, fields.Node()); err != nil {
-				return err
-			}
+	for children := node.Children(); children.Next(); {
+		child := children.Node()
+		if node.Kind == unstable.Array {
+			items := &d.entries[self].value.items
+			*items = append(*items, valueOf(child, d.text[child.Raw.Offset:child.Raw.Offset+child.Raw.Length]))
+		} else if err := d.addPair(self, child); err != nil {
+			return err
 		}
 	}
 	return nil
+}
+
+// valueOf makes a text of several lines the same whichever line ends its file has.
+func valueOf(node *unstable.Node, source string) value {
+	v := value{kind: node.Kind, text: string(node.Data), source: source}
+	if v.kind == unstable.String && strings.Contains(source, "\r\n") {
+		if d, err := parseDocument("_=" + strings.ReplaceAll(source, "\r\n", "\n")); err == nil {
+			v.text = d.entries[0].value.text
+		}
+	}
+	return v
 }
 
 // syntaxHint names the fix for the commonest slips.
@@ -108,8 +151,12 @@ func syntaxHint(text string, offset int) string {
 	written, _, _ = strings.Cut(written, "#")
 	written = strings.TrimSpace(written)
 	switch {
+	case strings.ContainsRune(line, 0):
+		return "; it holds a NUL, as a file of two encodings does; save it as UTF-8"
 	case strings.ContainsAny(written, "“”‘’"):
 		return `; use straight quotes (")`
+	case strings.ContainsAny(line, "\u00a0\u200b\u202f\ufeff"):
+		return "; the line holds an invisible character that is not a plain space; retype it"
 	case !isPair:
 		return "; a line holds [table], key = value or a # comment"
 	case strings.EqualFold(written, "true"), strings.EqualFold(written, "false"):

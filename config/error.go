@@ -12,6 +12,8 @@ type Error struct {
 	// Line and Column count from 1, and are 0 when the whole file is at fault.
 	Line, Column int
 	Cause        string
+	// Blank says that nothing is wrong with the file, but that it is empty or missing.
+	Blank bool
 }
 
 func (e *Error) Error() string {
@@ -27,7 +29,7 @@ func (e *Error) Error() string {
 
 // errorAt places an error at a byte offset. Columns count characters, as editors do.
 func errorAt(text string, offset int, cause string) *Error {
-	before := text[:min(offset, len(text))]
+	before := withLineFeeds(text)[:min(offset, len(text))]
 	line := before[strings.LastIndexByte(before, '\n')+1:]
 	return &Error{Line: strings.Count(before, "\n") + 1, Column: utf8.RuneCountInString(line) + 1, Cause: cause}
 }

@@ -3,15 +3,11 @@ package config
 import (
 	"errors"
 	"fmt"
-	"io"
-	"io/fs"
-	"os"
+	"slices"
 	"strings"
 
 	"github.com/pelletier/go-toml/v2"
 )
-
-const maxFileSize = MiB
 
 // File is a valid rd.toml.
 type File struct {
@@ -22,39 +18,11 @@ type File struct {
 
 // Load reads an rd.toml. No file means the defaults. Its error is an *Error.
 func Load(path string) (File, error) {
-	data, err := readBounded(path)
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return File{}, &Error{File: path, Cause: err.Error()}
-	}
-	text, err := detectEncoding(data).NewDecoder().Bytes(data)
+	source, err := ReadSource(path)
 	if err != nil {
-		return File{}, &Error{File: path, Cause: "cannot be read as text; save it as UTF-8"}
+		return File{}, err
 	}
-	return Parse(path, string(text))
-}
-
-func readBounded(path string) ([]byte, error) {
-	info, err := os.Stat(path)
-	if err != nil {
-		if target, linkErr := os.Readlink(path); linkErr == nil {
-			// Taking the defaults would silently undo settings such as network.outbound.
-			return nil, fmt.Errorf("is a link to %s, which cannot be read; mend or remove the link", target)
-		}
-		return nil, err
-	}
-	if !info.Mode().IsRegular() {
-		return nil, errors.New("is not a regular file; move it away")
-	}
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	data, err := io.ReadAll(io.LimitReader(file, int64(maxFileSize)+1))
-	if Size(len(data)) > maxFileSize {
-		return nil, fmt.Errorf("is larger than the limit of %s; is it the right file?", maxFileSize)
-	}
-	return data, err
+	return source.Parse()
 }
 
 // Parse validates the text of an rd.toml. Its error is an *Error that names path.
@@ -67,31 +35,65 @@ func Parse(path, text string) (File, error) {
 	return File{Text: text, Settings: settings}, nil
 }
 
+// Place adds to an error the line and column of the key that it is about, if the file sets that.
+func (f File) Place(key string, problem *Error) *Error {
+	d, err := parseDocument(f.Text)
+	if err != nil {
+		return problem
+	}
+	placed := d.errorAt(ParsePath(key), problem.Cause)
+	placed.File = problem.File
+	return placed
+}
+
+func (d *document) errorAt(path Path, cause string) *Error {
+	if i := slices.IndexFunc(d.entries, func(e entry) bool { return path.Holds(e.path) }); i >= 0 {
+		return errorAt(d.text, d.entries[i].offset, cause)
+	}
+	return &Error{Cause: cause}
+}
+
 func parseSettings(text string) (Settings, *Error) {
 	d, err := parseDocument(text)
 	if err != nil {
 		return Settings{}, err
 	}
 	settings := Defaults()
+	if _, err := settings.read(d); err != nil {
+		return Settings{}, err
+	}
+	if err := checkStructure(d.text); err != nil {
+		return Settings{}, err
+	}
+	if path, err := settings.Processes.check(); err != nil {
+		return Settings{}, d.errorAt(path, err.Error())
+	}
+	return settings, nil
+}
+
+// read takes in a document's entries, and lists those that are settings.
+func (s *Settings) read(d *document) (listing Listing, problem *Error) {
 	firstSeen := map[string]int{}
 	for _, e := range d.entries {
-		k, err := lookUp(e)
+		path, k, err := lookUp(e)
 		if err != nil {
-			return Settings{}, errorAt(text, e.offset, err.Error())
+			return nil, errorAt(d.text, e.offset, err.Error())
 		}
 		if k == nil {
 			continue
 		}
-		if first, twice := firstSeen[k.name]; twice {
-			return Settings{}, errorAt(text, e.offset,
-				fmt.Sprintf("%s is already set on line %d; keep one of them", k.name, errorAt(text, first, "").Line))
+		name := path.folded().String()
+		if first, twice := firstSeen[name]; twice {
+			return nil, errorAt(d.text, e.offset,
+				fmt.Sprintf("%s is already set on line %d; keep one of them", path, errorAt(d.text, first, "").Line))
 		}
-		firstSeen[k.name] = e.offset
-		if err := k.read(&settings, e.value); err != nil {
-			return Settings{}, errorAt(text, e.value.offset, fmt.Sprintf("%s = %s %v", k.name, excerpt(e.value.source), err))
+		firstSeen[name] = e.offset
+		if err := k.read(s, path, e.value); err != nil {
+			return nil, errorAt(d.text, e.value.offset, fmt.Sprintf("%s = %s %v", path, excerpt(e.value.source), err))
 		}
+		listing = append(listing, Setting{Path: path, Key: k, Value: k.get(s, path)})
 	}
-	return settings, checkStructure(text)
+	return listing, nil
 }
 
 // checkStructure finds what the parser alone lets through, such as a table that is declared twice.

@@ -10,78 +10,104 @@ import (
 	"github.com/pelletier/go-toml/v2/unstable"
 )
 
-// lookUp finds the key that an entry sets, or nil if it only opens a known table.
-func lookUp(e entry) (*key, error) {
-	name := dotted(e.path)
-	for i, k := range schema {
-		switch {
-		case !strings.EqualFold(k.name, name):
-		case e.value.kind == unstable.Table || e.value.kind == unstable.ArrayTable:
-			return nil, fmt.Errorf("%s is a setting, not a table; write it as key = value", k.name)
-		default:
-			return &schema[i], nil
+// resolve returns a path as the schema spells it, and its key, which is nil for a table.
+func resolve(path Path) (Path, *Key, error) {
+	for i, k := range Schema {
+		switch n := k.shares(path); {
+		case n == len(path):
+			if err := k.checkNames(path); err != nil || n < len(k.pattern) {
+				return k.spelled(path)[:n], nil, err
+			}
+			return k.spelled(path), &Schema[i], nil
+		case n == len(k.pattern):
+			return nil, nil, fmt.Errorf("%s is a setting, not a table, so there is no %s", k.spelled(path), excerpt(path.String()))
 		}
 	}
-	keys := keysUnder(name)
+	if len(path) == 1 && strings.EqualFold(path[0], RunningKey) {
+		return nil, nil, errors.New("running is not kept in this file; use `rd start` and `rd stop`")
+	}
+	return nil, nil, fmt.Errorf("unknown key %s; %s", excerpt(path.String()), suggestion(path))
+}
+
+func (k Key) checkNames(path Path) error {
+	for i, part := range path {
+		if p, open := placeholders[k.pattern[i]]; open {
+			if err := p.check(part); err != nil {
+				return fmt.Errorf("%s: %w", k.spelled(path)[:i], err)
+			}
+		}
+	}
+	return nil
+}
+
+// spelled is the key's whole path, with the names that another path gives for its placeholders.
+func (k Key) spelled(path Path) Path {
+	spelled := slices.Clone(k.pattern)
+	for i, part := range spelled[:min(len(path), len(spelled))] {
+		if _, open := placeholders[part]; open {
+			spelled[i] = path[i]
+		}
+	}
+	return spelled
+}
+
+// lookUp is resolve for an entry, whose value must suit what its path names.
+func lookUp(e entry) (Path, *Key, error) {
+	path, k, err := resolve(e.path)
 	switch {
-	case strings.EqualFold(name, "running"):
-		return nil, errors.New("running is not kept in this file; use `rd start` and `rd stop`")
-	case len(keys) == 0:
-		return nil, fmt.Errorf("unknown key %s; %s", excerpt(name), suggestion(name))
-	case e.value.kind == unstable.ArrayTable:
-		return nil, fmt.Errorf("%s is one table, not a list of them; write [%[1]s]", name)
-	case !e.value.isTable():
-		return nil, fmt.Errorf("%s is a table, not a setting; its keys are %s", name, strings.Join(keys, ", "))
+	case err != nil:
+	case k != nil && e.isHeader():
+		err = fmt.Errorf("%s is a setting, not a table; write it as key = value", path)
+	case k == nil && e.value.kind == unstable.ArrayTable:
+		err = fmt.Errorf("%s is one table, not a list of them; write [%[1]s]", path)
+	case k == nil && !e.value.isTable():
+		err = fmt.Errorf("%s is a table, not a setting; its keys are %s", path, strings.Join(keysUnder(path), ", "))
 	}
-	return nil, nil
+	return path, k, err
 }
 
-// dotted quotes a part that holds a dot, so that "vm.cpus" is not taken for vm.cpus.
-func dotted(path []string) string {
-	parts := slices.Clone(path)
-	for i, part := range parts {
-		if part == "" || strings.ContainsAny(part, ". \t\n") {
-			parts[i] = fmt.Sprintf("%q", part)
-		}
-	}
-	return strings.Join(parts, ".")
-}
-
-func keysUnder(table string) []string {
+func keysUnder(table Path) []string {
 	var names []string
-	for _, k := range schema {
-		if strings.HasPrefix(strings.ToLower(k.name), strings.ToLower(table)+".") {
-			names = append(names, k.name)
+	for _, k := range Schema {
+		if k.shares(table) == len(table) && len(k.pattern) > len(table) {
+			names = append(names, k.spelled(table).String())
 		}
 	}
 	return names
 }
 
 // suggestion names the nearest key or table, or else what there is.
-func suggestion(name string) string {
-	name = strings.ToLower(excerpt(name))
-	lastPart := func(s string) string { return s[strings.LastIndexByte(s, '.')+1:] }
+func suggestion(path Path) string {
+	name, last := strings.ToLower(excerpt(path.String())), strings.ToLower(excerpt(path[len(path)-1]))
 	var tables []string
-	nearest, least := "", max(len(lastPart(name))/3, 2)+1
-	for _, k := range schema {
-		table, _, _ := strings.Cut(k.name, ".")
-		if !slices.Contains(tables, table) {
-			tables = append(tables, table)
+	nearest, least := "", max(len(last)/3, 2)+1
+	for _, k := range append(slices.Clip(Schema), Running) {
+		if len(k.pattern) > 1 && !slices.Contains(tables, k.pattern[0]) {
+			tables = append(tables, k.pattern[0])
 		}
-		for _, candidate := range []string{k.name, table} {
-			lower := strings.ToLower(candidate)
+		whole := k.pattern
+		if len(path) > 2 {
+			whole = k.spelled(path)
+		}
+		for n := len(whole); n > 0; n-- {
+			if _, open := placeholders[k.pattern[n-1]]; open {
+				continue
+			}
 			// The second measure finds a key that is under the wrong table, or under none.
-			distance := min(levenshtein.ComputeDistance(name, lower), 1+levenshtein.ComputeDistance(lastPart(name), lastPart(lower)))
+			distance := min(levenshtein.ComputeDistance(name, strings.ToLower(whole[:n].String())),
+				1+levenshtein.ComputeDistance(last, strings.ToLower(whole[n-1])))
 			if distance < least {
-				nearest, least = candidate, distance
+				nearest, least = whole[:n].String(), distance
 			}
 		}
 	}
 	if nearest != "" {
-		return fmt.Sprintf("did you mean %s?", nearest)
+		return fmt.Sprintf("did you mean %s?", excerpt(nearest))
 	}
-	if table, _, _ := strings.Cut(name, "."); len(keysUnder(table)) > 0 {
-		return "that table has " + strings.Join(keysUnder(table), ", ")
+	for n := len(path) - 1; n > 0; n-- {
+		if keys := keysUnder(path[:n]); len(keys) > 0 && len(path[:n].String()) < 100 {
+			return "that table has " + strings.Join(keys, ", ")
+		}
 	}
 	return "the tables are " + strings.Join(tables, ", ")
 }

@@ -8,6 +8,8 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
+	"strings"
 )
 
 // DefaultInstance is the instance that commands use unless told otherwise.
@@ -166,6 +168,12 @@ func (p Paths) ProbeRecord() string { return filepath.Join(p.Data, "probe.json")
 // AccelVerdict remembers whether hardware acceleration works.
 func (p Paths) AccelVerdict() string { return filepath.Join(p.Data, "accel.json") }
 
+// ProcessRecords holds the identity of each of the user's processes.
+func (p Paths) ProcessRecords() string { return filepath.Join(p.Data, "processes") }
+
+// ProcessRecord identifies the latest run of one of them.
+func (p Paths) ProcessRecord(id string) string { return filepath.Join(p.ProcessRecords(), id+".json") }
+
 // Kubeconfig is reserved for this instance's cluster.
 func (p Paths) Kubeconfig() string { return filepath.Join(p.Data, "kubeconfig") }
 
@@ -211,8 +219,31 @@ const (
 	EventsLog    LogName = "events"
 )
 
+const processLogPrefix = "process-"
+
+// ProcessLog is the log of one of the user's processes.
+func ProcessLog(name string) LogName { return LogName(processLogPrefix + strings.ToLower(name)) }
+
+// LoggedProcesses lists the IDs of the processes that have a log, which outlasts its process.
+func (p Paths) LoggedProcesses() (ids []string) {
+	entries, _ := os.ReadDir(p.Logs) // no folder, no logs
+	for _, entry := range entries {
+		name, _, _ := strings.Cut(entry.Name(), ".")
+		if id, found := strings.CutPrefix(name, processLogPrefix); found && !slices.Contains(ids, id) {
+			ids = append(ids, id)
+		}
+	}
+	return ids
+}
+
 // LogNames lists every log.
-func LogNames() []LogName { return []LogName{DaemonLog, HostagentLog, QEMULog, SerialLog, EventsLog} }
+func (p Paths) LogNames() []LogName {
+	names := []LogName{DaemonLog, HostagentLog, QEMULog, SerialLog, EventsLog}
+	for _, id := range p.LoggedProcesses() {
+		names = append(names, ProcessLog(id))
+	}
+	return names
+}
 
 // Log is the current file of a log. Older ones have ".1", ".2" and so on added.
 func (p Paths) Log(name LogName) string { return filepath.Join(p.Logs, string(name)+".log") }

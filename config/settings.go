@@ -1,4 +1,4 @@
-// Package config reads rd.toml and names every path on disk.
+// Package config reads and edits rd.toml, and names every path on disk.
 //
 // It is rd's own wiring and may change in any release.
 package config
@@ -16,6 +16,7 @@ type Settings struct {
 	Network    Network
 	Logs       Logs
 	Supervisor Supervisor
+	Processes  Processes
 }
 
 // VM is the [vm] table.

@@ -12,31 +12,50 @@ import (
 	"github.com/pelletier/go-toml/v2/unstable"
 )
 
-// valueType reads one kind of setting. Its errors complete the sentence "key = value ...".
+// valueType is one kind of setting.
 type valueType[T any] struct {
-	parse func(value) (T, error)
+	// The errors of parse complete the sentence "key = value ...".
+	parse   func(value) (T, error)
+	show    func(T) Value
+	allowed string
+	choices []string
+	shape   jsonSchema
+	form    form
+}
+
+// unquoted is a number or a truth value, which every notation writes alike.
+func unquoted[T int | bool](v T) Value {
+	text := fmt.Sprint(v)
+	return Value{Plain: text, TOML: text, JSON: []byte(text)}
 }
 
 func integer(least, most int) valueType[int] {
-	return valueType[int]{parse: func(v value) (int, error) {
-		base := 10
-		if v.kind == unstable.Integer {
-			base = 0 // TOML has 0x10 and 1_000, but no octal by a leading zero
-		}
-		n, err := strconv.ParseInt(strings.TrimSpace(v.text), base, 64)
-		if err != nil || n < int64(least) || n > int64(most) {
-			return 0, fmt.Errorf("is not a whole number from %d to %d", least, most)
-		}
-		return int(n), nil
-	}}
+	allowed := fmt.Sprintf("a whole number from %d to %d", least, most)
+	return valueType[int]{
+		allowed: allowed, shape: jsonSchema{Type: "integer", Minimum: &least, Maximum: &most}, show: unquoted[int],
+		parse: func(v value) (int, error) {
+			base := 10
+			if v.kind == unstable.Integer {
+				base = 0 // TOML has 0x10 and 1_000, but no octal by a leading zero
+			}
+			n, err := strconv.ParseInt(strings.TrimSpace(v.text), base, 64)
+			if err != nil || n < int64(least) || n > int64(most) {
+				return 0, errors.New("is not " + allowed)
+			}
+			return int(n), nil
+		},
+	}
 }
 
 func boolean() valueType[bool] {
 	words := word("true", "false")
-	return valueType[bool]{parse: func(v value) (bool, error) {
-		chosen, err := words.parse(v)
-		return chosen == "true", err
-	}}
+	return valueType[bool]{
+		allowed: words.allowed, choices: words.choices, shape: jsonSchema{Type: "boolean"}, show: unquoted[bool],
+		parse: func(v value) (bool, error) {
+			chosen, err := words.parse(v)
+			return chosen == "true", err
+		},
+	}
 }
 
 func word[T ~string](choices ...T) valueType[T] {
@@ -44,14 +63,29 @@ func word[T ~string](choices ...T) valueType[T] {
 	for i, choice := range choices {
 		names[i] = string(choice)
 	}
-	return valueType[T]{parse: func(v value) (T, error) {
-		for _, choice := range choices {
-			if strings.EqualFold(strings.TrimSpace(v.text), string(choice)) {
-				return choice, nil
+	allowed := strings.Join(names, ", ")
+	return valueType[T]{
+		allowed: allowed, choices: names, shape: jsonSchema{Type: "string", Enum: names}, show: quoted[T],
+		parse: func(v value) (T, error) {
+			for _, choice := range choices {
+				if strings.EqualFold(strings.TrimSpace(v.text), string(choice)) {
+					return choice, nil
+				}
 			}
-		}
-		return "", fmt.Errorf("is not allowed; write one of: %s", strings.Join(names, ", "))
-	}}
+			return "", errors.New("is not allowed; write one of: " + allowed)
+		},
+	}
+}
+
+// signal takes a name with or without its SIG.
+func signal() valueType[Signal] {
+	t := word[Signal]("SIGTERM", "SIGINT", "SIGHUP", "SIGQUIT", "SIGUSR1", "SIGUSR2", "SIGWINCH", "SIGKILL")
+	parse := t.parse
+	t.parse = func(v value) (Signal, error) {
+		v.text = "sig" + strings.TrimPrefix(squeezed(v.text), "sig")
+		return parse(v)
+	}
+	return t
 }
 
 var (
@@ -62,23 +96,30 @@ var (
 // squeezed drops letter case and every kind of space.
 func squeezed(text string) string { return strings.ToLower(strings.Join(strings.Fields(text), "")) }
 
+// amountShape is as much as an editor need check of a size or a duration: a number, and then a unit.
+var amountShape = jsonSchema{Type: "string", Pattern: `^\s*[0-9][0-9.]*\s*[A-Za-z]`}
+
 // size reads every unit as a power of 1024, as Docker does: nobody means 3.7 GiB by "4 GB" of memory.
 func size(least, most, step Size, usualUnit string) valueType[Size] {
-	return valueType[Size]{parse: func(v value) (Size, error) {
-		text := squeezed(v.text)
-		if bareNumber.MatchString(text) {
-			return 0, fmt.Errorf("has no unit; write %q", text+usualUnit)
-		}
-		parts := sizePattern.FindStringSubmatch(text)
-		if parts == nil {
-			return 0, fmt.Errorf("is not a size; write a number and a unit, such as %q", "4"+usualUnit)
-		}
-		bytes, err := units.RAMInBytes(parts[1] + parts[2])
-		if err != nil || Size(bytes) < least || Size(bytes) > most {
-			return 0, fmt.Errorf("is not a size from %s to %s", least, most)
-		}
-		return Size(bytes) / step * step, nil
-	}}
+	allowed := fmt.Sprintf("a size from %s to %s", least, most)
+	return valueType[Size]{
+		allowed: allowed, shape: amountShape, show: func(s Size) Value { return quoted(s.String()) },
+		parse: func(v value) (Size, error) {
+			text := squeezed(v.text)
+			if bareNumber.MatchString(text) {
+				return 0, fmt.Errorf("has no unit; write %q", excerpt(text)+usualUnit)
+			}
+			parts := sizePattern.FindStringSubmatch(text)
+			if parts == nil {
+				return 0, fmt.Errorf("is not a size; write a number and a unit, such as %q", "4"+usualUnit)
+			}
+			bytes, err := units.RAMInBytes(parts[1] + parts[2])
+			if err != nil || Size(bytes) < least || Size(bytes) > most {
+				return 0, errors.New("is not " + allowed)
+			}
+			return Size(bytes) / step * step, nil
+		},
+	}
 }
 
 var timeWords = strings.NewReplacer(
@@ -87,20 +128,24 @@ var timeWords = strings.NewReplacer(
 )
 
 func duration(least, most time.Duration) valueType[time.Duration] {
-	return valueType[time.Duration]{parse: func(v value) (time.Duration, error) {
-		text := squeezed(v.text)
-		if bareNumber.MatchString(text) {
-			return 0, fmt.Errorf("has no unit; write %q or %q", text+"s", text+"m")
-		}
-		d, err := time.ParseDuration(timeWords.Replace(text))
-		if err != nil {
-			return 0, errors.New(`is not a duration; write a number and a unit, such as "30s" or "5m"`)
-		}
-		if d < least || d > most {
-			return 0, fmt.Errorf("is not a duration from %s to %s", FormatDuration(least), FormatDuration(most))
-		}
-		return d, nil
-	}}
+	allowed := fmt.Sprintf("a duration from %s to %s", FormatDuration(least), FormatDuration(most))
+	return valueType[time.Duration]{
+		allowed: allowed, shape: amountShape, show: func(d time.Duration) Value { return quoted(FormatDuration(d)) },
+		parse: func(v value) (time.Duration, error) {
+			text := squeezed(v.text)
+			if bareNumber.MatchString(text) {
+				return 0, fmt.Errorf("has no unit; write %q or %q", excerpt(text)+"s", excerpt(text)+"m")
+			}
+			d, err := time.ParseDuration(timeWords.Replace(text))
+			if err != nil {
+				return 0, errors.New(`is not a duration; write a number and a unit, such as "30s" or "5m"`)
+			}
+			if d < least || d > most {
+				return 0, errors.New("is not " + allowed)
+			}
+			return d, nil
+		},
+	}
 }
 
 // FormatDuration writes a duration as a person would: 5m, not 5m0s.

@@ -141,7 +141,7 @@ func TestOneDaemonHoweverManyStartIt(t *testing.T) {
 	}
 	assert.Assert(t, cmp.Len(in.Processes(), 2))
 	in.Refused(1, words("daemon", "run"), "already running")
-	in.Refused(2, words("kill", "app/vn"), "there are control, app, app/docker-proxy")
+	in.Refused(2, words("kill", "app/vn"), "there are control, config-watcher, app, app/docker-proxy")
 	in.Refused(2, words("kill", "root"), "rd daemon restart")
 	assert.Assert(t, cmp.Contains(in.RD("__complete", "kill", ""), rig.Engine))
 	in.RD("daemon", "stop")
@@ -185,7 +185,7 @@ func TestTreeIsColouredOnlyOnATerminalThatWantsIt(t *testing.T) {
 	}
 	assert.Assert(t, cmp.Contains(onTerminal("TERM=xterm", "NO_COLOR="), "\x1b[32mrunning"))
 	for _, plain := range words(onTerminal("TERM=xterm", "NO_COLOR=1"), onTerminal("TERM=dumb"), in.RD("tree")) {
-		assert.Assert(t, cmp.Contains(plain, "└── app"))
+		assert.Assert(t, cmp.Contains(plain, "├── app"))
 		assert.Assert(t, !strings.Contains(plain, "\x1b"))
 	}
 }

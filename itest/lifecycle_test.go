@@ -97,7 +97,8 @@ func (l life) start() {
 		assert.Equal(t, c.Status == control.True, c.Type != control.KubernetesReady, c.Type)
 		assert.Equal(t, c.ObservedGeneration, status.Generation, c.Type)
 	}
-	assert.DeepEqual(t, l.Tree().Paths(), words("control", "app", rig.Proxy, "app/vm", rig.Rotator, rig.Hostagent, rig.Forwarder, rig.Engine))
+	assert.DeepEqual(t, l.Tree().Paths(), words(
+		"control", rig.Watcher, "app", rig.Proxy, "app/vm", rig.Rotator, rig.Hostagent, rig.Forwarder, rig.Engine, rig.Processes))
 	assert.Assert(t, cmp.Len(l.Orphans(), 0))
 	assert.Equal(t, l.Count("restrict=on"), 1)
 

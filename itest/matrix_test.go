@@ -139,8 +139,10 @@ func (r *row) heals(fault rig.Fault) {
 	assert.Assert(t, cmp.Contains(after.LastError, lastCause))
 
 	switch fault.Actor {
-	case "control", rig.Rotator:
+	case "control", rig.Rotator, rig.Watcher:
 		assert.Assert(t, !r.wentFalse(control.Settled))
+	case rig.Processes:
+		assert.Assert(t, r.wentFalse(control.Settled) && !r.wentFalse(control.ContainerEngineReady) && !r.wentFalse(control.Running))
 	case rig.Engine, rig.Proxy:
 		assert.Assert(t, r.wentFalse(control.ContainerEngineReady) && !r.wentFalse(control.Running))
 	case rig.Hostagent:

@@ -17,7 +17,7 @@ import (
 	"example.com/rd/lima/internal/hosttool"
 	"example.com/rd/lima/internal/image"
 	"example.com/rd/lima/internal/qmp"
-	"example.com/rd/lima/internal/record"
+	"example.com/rd/lima/record"
 	"example.com/rd/supervisor/process"
 )
 

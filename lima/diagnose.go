@@ -5,7 +5,7 @@ import (
 	"fmt"
 
 	"example.com/rd/config"
-	"example.com/rd/lima/internal/record"
+	"example.com/rd/lima/record"
 )
 
 // DescribeAccel says how the guest will run, from what is known without running

@@ -21,7 +21,7 @@ import (
 
 	"example.com/rd/config"
 	"example.com/rd/config/store"
-	"example.com/rd/lima/internal/record"
+	"example.com/rd/lima/record"
 	"example.com/rd/supervisor/process"
 )
 

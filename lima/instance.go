@@ -18,7 +18,7 @@ import (
 	"example.com/rd/config/store"
 	"example.com/rd/lima/internal/hosttool"
 	"example.com/rd/lima/internal/image"
-	"example.com/rd/lima/internal/record"
+	"example.com/rd/lima/record"
 )
 
 // Instance is one VM's files and processes. It holds no state of its own.

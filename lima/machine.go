@@ -12,7 +12,7 @@ import (
 	"example.com/rd/config/store"
 	"example.com/rd/lima/internal/hosttool"
 	"example.com/rd/lima/internal/qmp"
-	"example.com/rd/lima/internal/record"
+	"example.com/rd/lima/record"
 	"example.com/rd/supervisor/process"
 )
 

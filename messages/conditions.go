@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"time"
 
+	"example.com/rd/config"
 	"example.com/rd/messages/control"
 )
 
@@ -62,6 +63,25 @@ func (f Finding) After(previous control.Condition, generation int64, now time.Ti
 // Parked words the failure of an actor that its supervisor has given up on.
 func Parked(actor string, cause error) string {
 	return fmt.Sprintf("%s has failed: %v. `rd start` tries again.", actor, cause)
+}
+
+// SettingsWarning words why rd.toml is not in force.
+func SettingsWarning(problem *config.Error) string {
+	return fmt.Sprintf("%v (the last good settings stay in force)", problem)
+}
+
+// WithSettingsError adds to a status why rd.toml is not in force, if there is a problem.
+func WithSettingsError(status control.Status, problem *config.Error) control.Status {
+	if problem != nil {
+		status.SettingsError = ToSettingsError(problem)
+		status.Warnings = append(status.Warnings, SettingsWarning(problem))
+	}
+	return status
+}
+
+// ToSettingsError gives a problem the form that it has in JSON.
+func ToSettingsError(problem *config.Error) *control.SettingsError {
+	return &control.SettingsError{File: problem.File, Line: problem.Line, Column: problem.Column, Cause: problem.Cause}
 }
 
 // ConditionTypes lists the conditions of a status, in order.

@@ -15,15 +15,17 @@ import (
 
 // The names of the actors.
 const (
-	Root         = "root"
-	Control      = "control"
-	App          = "app"
-	DockerProxy  = "docker-proxy"
-	VM           = "vm"
-	LogRotator   = "log-rotator"
-	Hostagent    = "hostagent"
-	SSHForwarder = "ssh-forwarder"
-	Engine       = "engine"
+	Root          = "root"
+	Control       = "control"
+	ConfigWatcher = "config-watcher"
+	App           = "app"
+	DockerProxy   = "docker-proxy"
+	VM            = "vm"
+	LogRotator    = "log-rotator"
+	Hostagent     = "hostagent"
+	SSHForwarder  = "ssh-forwarder"
+	Engine        = "engine"
+	Processes     = "processes"
 )
 
 // Change is a kind of request to the app.
@@ -36,6 +38,7 @@ const (
 	Reboot Change = "restart"
 	Delete Change = "delete"
 	Check  Change = "check"
+	Reload Change = "reload"
 )
 
 // Request asks the app for a change. Reply must have room for one Reply.
@@ -53,9 +56,45 @@ type Reply struct {
 // AppStatus goes from the app to the root, and on to control.
 type AppStatus struct {
 	Status control.Status
-	// Limits are the restart limits in force.
-	Limits config.Supervisor
+	// Processes is for the root to pass on. The root itself follows its Limits.
+	Processes ProcessesSpec
 }
+
+// Edited goes from the config-watcher to the root, and on to the app.
+type Edited struct {
+	// Data is what rd.toml held while it was quiet.
+	Data []byte
+}
+
+// ProcessesSpec goes from the app, by way of the root, to the actor of the user's processes.
+type ProcessesSpec struct {
+	Generation int64
+	Running    bool
+	Processes  config.Processes
+	Services   Services
+	Limits     config.Supervisor
+}
+
+// Services says which of config.NeedsEngine and config.NeedsKubernetes are ready.
+type Services map[string]bool
+
+// ProcessesStatus goes back the same way. While that actor is down, the root speaks for it.
+type ProcessesStatus struct {
+	// Generation is NoGeneration until the actor has had a spec.
+	Generation int64
+	// Services are those of the spec that it has acted on.
+	Services Services
+	// Stage is what is under way, or empty.
+	Stage string
+	// Alive says that some process may be running.
+	Alive bool
+	// Failure is why the actor is parked, or empty.
+	Failure  string
+	Warnings []string
+}
+
+// NoGeneration is older than any.
+const NoGeneration = -1
 
 // VMSpec goes from the app to the vm.
 type VMSpec struct {

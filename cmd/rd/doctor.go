@@ -53,10 +53,7 @@ func newDoctor() *cobra.Command {
 
 func examine(ctx context.Context, in *instance) []checkResult {
 	vm := lima.Open(in.paths)
-	file, settingsErr := config.Load(in.paths.Config)
-	if settingsErr == nil {
-		settingsErr = vm.CheckDiskSize(file.Settings.VM.Disk)
-	}
+	file, _ := config.Load(in.paths.Config) // the first check says why not
 	status, daemonErr := look(ctx, in, in.daemon.Status)
 
 	var results []checkResult
@@ -67,7 +64,7 @@ func examine(ctx context.Context, in *instance) []checkResult {
 		}
 		results = append(results, checkResult{Name: name, OK: err == nil, Detail: detail})
 	}
-	check("settings", func() (string, error) { return in.paths.Config, settingsErr })
+	check("settings", func() (string, error) { return in.paths.Config, in.checkSettings() })
 	check("programs", func() (string, error) { return "all found", vm.CheckHost() })
 	check("accelerator", func() (string, error) { return vm.DescribeAccel(cmp.Or(file.Settings.VM.Accel, config.AccelAuto)) })
 	check("disk space", func() (string, error) { return checkSpace(vm, in.paths) })
@@ -77,7 +74,7 @@ func examine(ctx context.Context, in *instance) []checkResult {
 		if !errors.Is(daemonErr, errNoDaemon) {
 			return "none; the daemon has the instance", nil
 		}
-		if left := vm.Leftovers(); len(left) > 0 {
+		if left := in.offline.Leftovers(); len(left) > 0 {
 			return "", fmt.Errorf("found %s; `rd start` takes over, and `rd daemon stop` clears up", strings.Join(left, ", "))
 		}
 		return "none", nil

@@ -15,24 +15,55 @@ import (
 
 	"example.com/rd/actors/logfile"
 	"example.com/rd/config"
+	"example.com/rd/messages"
 )
 
+var ownLogs = []string{string(config.DaemonLog), string(config.HostagentLog), string(config.QEMULog), string(config.SerialLog)}
+
+// logNames ends with the processes that are set, and those that have left a log.
+func (in *instance) logNames() []string {
+	ids := in.paths.LoggedProcesses()
+	file, _ := config.Load(in.paths.Config) // an invalid file adds none
+	for _, p := range file.Settings.Processes {
+		ids = append(ids, p.ID())
+	}
+	slices.Sort(ids)
+	return slices.Concat(ownLogs, slices.Compact(ids))
+}
+
+// findLog also takes a process by its actor's path, which reaches one that is named like a log of ours.
+func (in *instance) findLog(name string) (config.LogName, error) {
+	if slices.Contains(ownLogs, name) {
+		return config.LogName(name), nil
+	}
+	names := in.logNames()
+	if id := strings.ToLower(strings.TrimPrefix(name, messages.Processes+"/")); slices.Contains(names[len(ownLogs):], id) {
+		return config.ProcessLog(id), nil
+	}
+	return "", fmt.Errorf("there is no log %q; there are %s", name, strings.Join(names, ", "))
+}
+
 func newLogs() *cobra.Command {
-	names := []string{string(config.DaemonLog), string(config.HostagentLog), string(config.QEMULog), string(config.SerialLog)}
 	cmd := &cobra.Command{
-		Use:       "logs [NAME]",
-		Short:     "Print a log: daemon (the default), hostagent, qemu or serial",
-		Args:      takes(0, 1),
-		ValidArgs: names,
+		Use:   "logs [NAME]",
+		Short: "Print a log: daemon (the default), hostagent, qemu, serial, or one of your processes",
+		Args:  takes(0, 1),
+		ValidArgsFunction: func(cmd *cobra.Command, args []string, _ string) ([]string, cobra.ShellCompDirective) {
+			in, err := locate(cmd)
+			if err != nil || len(args) > 0 {
+				return nil, cobra.ShellCompDirectiveNoFileComp
+			}
+			return in.logNames(), cobra.ShellCompDirectiveNoFileComp
+		},
 	}
 	follow := cmd.Flags().BoolP("follow", "f", false, "keep printing")
 	output := outputFlag(cmd)
 	cmd.RunE = onInstance(func(cmd *cobra.Command, in *instance, args []string) error {
-		name := append(args, names[0])[0]
-		if !slices.Contains(names, name) {
-			return misuse(cmd, fmt.Errorf("there is no log %q; there are %s", name, strings.Join(names, ", ")))
+		name, err := in.findLog(append(args, ownLogs[0])[0])
+		if err != nil {
+			return misuse(cmd, err)
 		}
-		path := in.paths.Log(config.LogName(name))
+		path := in.paths.Log(name)
 		if *output == formatText {
 			return logfile.Copy(cmd.Context(), cmd.OutOrStdout(), path, *follow)
 		}

@@ -67,7 +67,7 @@ func (c *change) settle(ctx context.Context, accepted control.Accepted, desired 
 		}
 		settled := status.Condition(control.Settled)
 		current := settled.ObservedGeneration >= accepted.Generation
-		if current && desired == control.DesiredRunning {
+		if current && desired != control.DesiredStopped {
 			c.progress.Warn(status.Warnings...)
 		}
 		switch {
@@ -141,7 +141,10 @@ func (c *change) onActor(ctx context.Context, path string, request func(context.
 		if actor.State == control.ActorFailed {
 			return fmt.Errorf("%s has failed: %s. `rd start` tries again", path, actor.LastError)
 		}
-		if !found || actor.State == control.ActorRunning {
+		if !found || actor.State == control.ActorStopped {
+			return c.confirm(ctx, path+" has ended")
+		}
+		if actor.State == control.ActorRunning {
 			return c.confirm(ctx, path+" is running again")
 		}
 		if err := pause(ctx, pollInterval); err != nil {
@@ -152,9 +155,29 @@ func (c *change) onActor(ctx context.Context, path string, request func(context.
 
 // confirm waits for a status that is newer than anything we did.
 func (c *change) confirm(ctx context.Context, done string) error {
-	accepted, err := ask(ctx, c.instance, c.daemon.Check)
+	return c.follow(ctx, c.daemon.Check, done)
+}
+
+// follow makes a request that leaves running as it is, and shows only the warnings that it brings.
+func (c *change) follow(ctx context.Context, request func(context.Context) (control.Accepted, error), done string) error {
+	before, err := ask(ctx, c.instance, c.daemon.Status)
+	if err != nil {
+		return err
+	}
+	c.progress.Withhold(before.Warnings...)
+	accepted, err := ask(ctx, c.instance, request)
 	if err != nil {
 		return err
 	}
 	return c.settle(ctx, accepted, "", done)
+}
+
+// reload has the daemon take in an rd.toml that we have just saved. With none, the next start does.
+func (c *change) reload(ctx context.Context) error {
+	err := c.follow(ctx, c.daemon.Reload, "the settings are in force")
+	if errors.Is(err, errNoDaemon) {
+		c.progress.Done("the settings are saved for the next start")
+		return nil
+	}
+	return err
 }

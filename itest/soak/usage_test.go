@@ -31,7 +31,9 @@ func (u usage) grewFrom(earlier usage) bool {
 func measure(in *rig.Instance) (u usage) {
 	t := in.T
 	var err error
-	u.guestFiles, err = strconv.Atoi(in.Guest(`find /proc/[0-9]*/fd -mindepth 1 2>/dev/null | wc -l`))
+	// The writer's own processes come and go.
+	u.guestFiles, err = strconv.Atoi(in.Guest(`
+		for p in $(grep -L /docker- /proc/[0-9]*/cgroup 2>/dev/null); do echo "${p%/*}"/fd/*; done | tr ' ' '\n' | grep -c '[0-9]$'`))
 	assert.NilError(t, err)
 	u.Runtime, err = control.NewClient(in.Path("controlSocket")).Runtime(t.Context())
 	assert.NilError(t, err)

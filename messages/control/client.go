@@ -60,6 +60,9 @@ func (c *Client) Delete(ctx context.Context) (Accepted, error) { return c.change
 // Check asks for the same state again, so that a new generation proves it.
 func (c *Client) Check(ctx context.Context) (Accepted, error) { return c.change(ctx, "check") }
 
+// Reload applies rd.toml now, where the daemon by itself would wait until the file is quiet.
+func (c *Client) Reload(ctx context.Context) (Accepted, error) { return c.change(ctx, "reload") }
+
 // RestartActor stops one actor in order and starts it again.
 func (c *Client) RestartActor(ctx context.Context, path string) error {
 	return c.act(ctx, "actors/restart", &ActorRequest{Actor: path})

@@ -72,12 +72,23 @@ func (n Node) Paths() []string {
 
 // Status is what was asked of an instance, and what is true of it. Its lists are never null.
 type Status struct {
-	// Generation rises with each request that changes state.
+	// Generation rises with each request that changes state, and each edit that changes a setting.
 	Generation int64       `json:"generation"`
 	Desired    Desired     `json:"desired"`
 	Conditions []Condition `json:"conditions"`
 	// Warnings are for people to read.
 	Warnings []string `json:"warnings"`
+	// SettingsError is set while rd.toml will not do, and the last good settings stay in force.
+	SettingsError *SettingsError `json:"settingsError,omitempty"`
+}
+
+// SettingsError says where and why rd.toml is invalid.
+type SettingsError struct {
+	File string `json:"file"`
+	// Line and Column count from 1, and are 0 when the whole file is at fault.
+	Line   int    `json:"line"`
+	Column int    `json:"column"`
+	Cause  string `json:"cause"`
 }
 
 // Desired is whether the VM should run.

@@ -20,6 +20,23 @@ type Identity struct {
 	BootID    string `json:"bootId"`
 }
 
+// Stop is Kill, after a signal and as long as ctx allows to act on it.
+func (id Identity) Stop(ctx context.Context, signal syscall.Signal) error {
+	id.ask(ctx, signal)
+	return id.Kill()
+}
+
+func (id Identity) ask(ctx context.Context, signal syscall.Signal) {
+	family := id.family()
+	for _, member := range family {
+		_ = member.Signal(signal) // whoever misses it is killed later
+		_ = member.Resume()
+	}
+	for _, member := range family {
+		_ = member.Wait(ctx)
+	}
+}
+
 // Kill ends the process and, if Start started it, its descendants, and waits
 // until they have gone. It is harmless when they have gone already.
 func (id Identity) Kill() error {

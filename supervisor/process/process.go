@@ -156,14 +156,7 @@ func (p *Process) Err() error { return p.err }
 
 // Stop signals the process and its descendants, and kills those left when ctx ends.
 func (p *Process) Stop(ctx context.Context, signal syscall.Signal) error {
-	family := p.family()
-	for _, member := range family {
-		_ = member.Signal(signal) // whoever misses it is killed below
-		_ = member.Resume()
-	}
-	for _, member := range family {
-		_ = member.Wait(ctx)
-	}
+	p.ask(ctx, signal)
 	return p.Kill()
 }
 

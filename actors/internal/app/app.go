@@ -1,7 +1,7 @@
 // Package app is the actor that owns the desired state, and turns its children's reports into conditions.
 //
-// It receives a Request and reports an AppStatus. Every request that it has
-// accepted is on disk, so a crash of it costs the open streams and not the guest.
+// It receives each Request and Edited, and reports an AppStatus. Every request that
+// it has accepted is on disk, so a crash of it costs the open streams and not the guest.
 package app
 
 import (
@@ -30,20 +30,26 @@ type App struct {
 	self     *supervisor.Self
 	observed observed
 	status   control.Status
-	// The first of the queue is being written to the ledger, if writing is set.
+	// The ledger takes one thing at a time: the first of the queue, or else the edit.
 	queue   []messages.Request
+	edit    messages.Edited
+	editDue bool
 	writing bool
 }
 
-type written struct {
-	desired Desired
-	err     error
-}
+type (
+	written struct {
+		desired Desired
+		err     error
+	}
+	followed Desired
+)
 
 // Start implements supervisor.Worker.
 func (a *App) Start(_ context.Context, self *supervisor.Self) error {
 	desired, err := a.Ledger.Open()
 	a.self, a.observed = self, observed{desired: desired, parked: map[string]error{}, up: map[string]bool{}}
+	a.observed.processes.Generation = messages.NoGeneration
 	if err == nil {
 		a.setLimits()
 	}
@@ -67,6 +73,14 @@ func (a *App) Receive(msg supervisor.Message) error {
 		o.setDesired(msg.desired)
 		a.setLimits()
 		reply = func() { request.Reply <- messages.Reply{Generation: msg.desired.Generation, Err: msg.err} }
+	case messages.Edited:
+		a.edit, a.editDue = msg, true
+	case followed:
+		a.writing = false
+		o.setDesired(Desired(msg))
+		a.setLimits()
+	case messages.ProcessesStatus:
+		o.processes = msg
 	case messages.VMStatus:
 		o.vm = &msg
 	case messages.EngineStatus:
@@ -78,7 +92,7 @@ func (a *App) Receive(msg supervisor.Message) error {
 	a.writeNext()
 	a.instruct()
 	a.status = o.status(a.status, time.Now())
-	a.self.SendParent(messages.AppStatus{Status: a.status, Limits: o.desired.Settings.Supervisor})
+	a.self.SendParent(messages.AppStatus{Status: a.status, Processes: o.processesSpec(a.status)})
 	if reply != nil {
 		reply()
 	}
@@ -106,15 +120,32 @@ func (a *App) writeNext() {
 	o := &a.observed
 	if o.deleteConfirmed() {
 		a.queue = slices.Insert(a.queue, 0, messages.Request{Change: Deleted, Reply: make(chan messages.Reply, 1)})
+		// A vm.disk that was too small for the old disk will do now.
+		a.editDue = a.editDue || o.desired.Problem != nil
 	}
-	if len(a.queue) == 0 {
-		return
+	switch from, edit := o.desired, a.edit; {
+	case len(a.queue) > 0:
+		change := a.queue[0].Change
+		a.write(func(context.Context) supervisor.Message {
+			desired, err := a.Ledger.Apply(from, change)
+			return written{desired, err}
+		})
+	case a.editDue:
+		a.editDue = false
+		a.write(func(ctx context.Context) supervisor.Message {
+			desired := a.Ledger.Follow(from, edit)
+			if desired.Generation != from.Generation {
+				_ = a.self.Tree().Retry(ctx) // fails only when this actor is stopping
+			}
+			return followed(desired)
+		})
 	}
+}
+
+func (a *App) write(work func(context.Context) supervisor.Message) {
 	a.writing = true
-	from, change := o.desired, a.queue[0].Change
-	a.self.Go(func(context.Context) error {
-		desired, err := a.Ledger.Apply(from, change)
-		a.self.Send(written{desired, err})
+	a.self.Go(func(ctx context.Context) error {
+		a.self.Send(work(ctx))
 		return nil
 	})
 }
@@ -122,6 +153,9 @@ func (a *App) writeNext() {
 // instruct sends each child its spec. The vm answers every one, so it gets only those that are new to it.
 func (a *App) instruct() {
 	o := &a.observed
+	if o.waitsForProcesses() {
+		return
+	}
 	if spec := o.vmSpec(); o.up[messages.VM] && (o.toldVM == nil || !reflect.DeepEqual(*o.toldVM, spec)) {
 		o.toldVM = &spec
 		a.self.SendChild(messages.VM, spec)

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"time"
 
+	"example.com/rd/config"
 	"example.com/rd/messages"
 	"example.com/rd/messages/control"
 	"example.com/rd/supervisor"
@@ -15,6 +16,7 @@ type observed struct {
 	desired   Desired
 	vm        *messages.VMStatus
 	engine    *messages.EngineStatus
+	processes messages.ProcessesStatus
 	toldVM    *messages.VMSpec
 	rebuildAt int64
 	up        map[string]bool
@@ -79,6 +81,28 @@ func (o *observed) proxySpec() messages.ProxySpec {
 	return messages.ProxySpec{Guest: o.guest()}
 }
 
+func (o *observed) processesSpec(status control.Status) messages.ProcessesSpec {
+	d := o.desired
+	ready := func(t control.ConditionType) bool {
+		c := status.Condition(t)
+		return c.Status == control.True && c.ObservedGeneration == d.Generation
+	}
+	return messages.ProcessesSpec{
+		Generation: d.Generation, Running: d.Running, Processes: d.Settings.Processes, Limits: d.Settings.Supervisor,
+		Services: messages.Services{config.NeedsEngine: ready(control.ContainerEngineReady), config.NeedsKubernetes: ready(control.KubernetesReady)},
+	}
+}
+
+// waitsForProcesses keeps the engine up for the user's processes while they stop.
+func (o *observed) waitsForProcesses() bool {
+	return !o.desired.Running && o.processes.Alive && o.toldVM != nil && o.toldVM.Running
+}
+
+// processesCurrent is false until the processes that need the engine have been told that it is ready.
+func (o *observed) processesCurrent() bool {
+	return o.processes.Generation == o.desired.Generation && (!o.desired.Running || o.processes.Services[config.NeedsEngine])
+}
+
 func (o *observed) vmCurrent() bool { return o.vm != nil && o.vm.Generation == o.desired.Generation }
 
 func (o *observed) engineCurrent() bool {
@@ -106,7 +130,7 @@ func (o *observed) failure() string {
 	if o.engineBlocked() {
 		failure = cmp.Or(failure, o.engine.Ready.Message)
 	}
-	return cmp.Or(failure, o.parkedMessage(messages.DockerProxy), o.parkedMessage(messages.Engine))
+	return cmp.Or(failure, o.parkedMessage(messages.DockerProxy), o.parkedMessage(messages.Engine), o.processes.Failure)
 }
 
 // absent is the finding for a condition whose actor has not reported.
@@ -155,7 +179,8 @@ func (o *observed) status(previous control.Status, now time.Time) control.Status
 		own(control.KubernetesReady, messages.No(messages.ReasonDisabled, ""), generation),
 		own(control.Settled, o.settled(running, engine), generation),
 	}
-	return s
+	s.Warnings = append(s.Warnings, o.processes.Warnings...)
+	return messages.WithSettingsError(s, o.desired.Problem)
 }
 
 func (o *observed) settled(running, engine control.Condition) messages.Finding {
@@ -164,7 +189,7 @@ func (o *observed) settled(running, engine control.Condition) messages.Finding {
 	case failure != "":
 		return messages.No(control.ReasonFailed, failure)
 	case !o.vmCurrent():
-		return progressing("")
+		return progressing(o.processes.Stage)
 	case o.desired.Running && running.Status != control.True, !o.desired.Running && running.Reason != messages.ReasonStopped:
 		return progressing(running.Message)
 	case o.desired.DeleteAt != 0:
@@ -174,6 +199,9 @@ func (o *observed) settled(running, engine control.Condition) messages.Finding {
 		return progressing("")
 	case o.desired.Running && engine.Status != control.True:
 		return progressing(engine.Message)
+	}
+	if o.processes.Failure == "" && (!o.processesCurrent() || o.processes.Stage != "") {
+		return progressing(o.processes.Stage)
 	}
 	return messages.Yes(messages.ReasonSettled)
 }

@@ -8,6 +8,7 @@ import (
 	"gotest.tools/v3/assert"
 	"gotest.tools/v3/assert/cmp"
 
+	"example.com/rd/config"
 	"example.com/rd/messages"
 	"example.com/rd/messages/control"
 	"example.com/rd/supervisor"
@@ -29,8 +30,9 @@ func healthy() *observed {
 			Created: reported(control.Created, messages.Yes(messages.ReasonCreated)),
 			Running: reported(control.Running, messages.Yes(messages.ReasonStarted)),
 		},
-		engine: &messages.EngineStatus{Ready: reported(control.ContainerEngineReady, messages.Yes(messages.ReasonReady))},
-		up:     map[string]bool{messages.DockerProxy: true}, parked: map[string]error{},
+		engine:    &messages.EngineStatus{Ready: reported(control.ContainerEngineReady, messages.Yes(messages.ReasonReady))},
+		processes: messages.ProcessesStatus{Generation: 7, Services: messages.Services{config.NeedsEngine: true}},
+		up:        map[string]bool{messages.DockerProxy: true}, parked: map[string]error{},
 	}
 }
 
@@ -44,15 +46,18 @@ func TestConditions(t *testing.T) {
 		settled control.Reason
 		refuses bool
 	}{
-		"healthy":                   {func(*observed) {}, control.True, messages.ReasonSettled, false},
-		"a new generation":          {func(o *observed) { o.desired.Generation++ }, control.True, control.ReasonProgressing, false},
-		"the engine has not probed": {func(o *observed) { o.desired.Generation, o.vm.Generation = 8, 8 }, control.True, control.ReasonProgressing, false},
-		"the proxy is down":         {crash(messages.DockerProxy), control.False, control.ReasonProgressing, false},
-		"the vm is down":            {crash(messages.VM), control.False, control.ReasonProgressing, false},
-		"the engine is down":        {crash(messages.Engine), control.Unknown, control.ReasonProgressing, false},
-		"the connection is lost":    {func(o *observed) { o.vm.Guest = nil }, control.False, control.ReasonProgressing, false},
-		"asked to stop":             {func(o *observed) { o.desired.Running = false }, control.False, control.ReasonProgressing, true},
-		"the vm gave up":            {func(o *observed) { o.vm.Guest, o.vm.Failure = nil, "no" }, control.False, control.ReasonFailed, true},
+		"healthy":                                {func(*observed) {}, control.True, messages.ReasonSettled, false},
+		"a new generation":                       {func(o *observed) { o.desired.Generation++ }, control.True, control.ReasonProgressing, false},
+		"the engine has not probed":              {func(o *observed) { o.desired.Generation, o.vm.Generation = 8, 8 }, control.True, control.ReasonProgressing, false},
+		"the proxy is down":                      {crash(messages.DockerProxy), control.False, control.ReasonProgressing, false},
+		"the vm is down":                         {crash(messages.VM), control.False, control.ReasonProgressing, false},
+		"the engine is down":                     {crash(messages.Engine), control.Unknown, control.ReasonProgressing, false},
+		"the connection is lost":                 {func(o *observed) { o.vm.Guest = nil }, control.False, control.ReasonProgressing, false},
+		"asked to stop":                          {func(o *observed) { o.desired.Running = false }, control.False, control.ReasonProgressing, true},
+		"a process is yet to hear of the engine": {func(o *observed) { o.processes.Services = nil }, control.True, control.ReasonProgressing, false},
+		"a process is starting":                  {func(o *observed) { o.processes.Stage = "starting" }, control.True, control.ReasonProgressing, false},
+		"a process has failed":                   {func(o *observed) { o.processes.Warnings = []string{"failed"} }, control.True, messages.ReasonSettled, false},
+		"the vm gave up":                         {func(o *observed) { o.vm.Guest, o.vm.Failure = nil, "no" }, control.False, control.ReasonFailed, true},
 		"it gave up on an older generation": {
 			func(o *observed) { o.vm.Guest, o.vm.Failure, o.desired.Generation = nil, "no", 8 }, control.False, control.ReasonProgressing, false,
 		},

@@ -1,6 +1,8 @@
 package app
 
 import (
+	"bytes"
+	"errors"
 	"fmt"
 
 	"example.com/rd/config"
@@ -18,10 +20,15 @@ type Desired struct {
 	// RebootedAt and DeleteAt are as in messages.VMSpec.
 	RebootedAt int64 `json:"rebootedAt"`
 	DeleteAt   int64 `json:"deleteAt"`
-	// SettingsText is the last good rd.toml, which stays in force while the file is invalid.
+	// SettingsText is the last good rd.toml, which stays in force while the file will not do.
 	SettingsText string `json:"settings"`
+	// Unwatched says that the last daemon has ended, and left a good file. If that is
+	// blank now, it was made so on purpose and not under a running instance.
+	Unwatched bool `json:"unwatched,omitempty"`
 
 	Settings config.Settings `json:"-"`
+	// Problem is why rd.toml is not in force, or nil.
+	Problem *config.Error `json:"-"`
 }
 
 // Checker is the part of *lima.Instance that a request is checked against.
@@ -51,51 +58,117 @@ func (l Ledger) Read() (Desired, error) {
 	return d, nil
 }
 
-// Open is Read, with the settings that are in rd.toml now if they will do. A
-// guest that is running keeps its own: a crash of ours must not reboot it.
+// Open is Read for a daemon, with the settings that are in rd.toml now if they will
+// do. A running guest waits for the config-watcher, as the file may be half written.
 func (l Ledger) Open() (Desired, error) {
-	d, err := l.Read()
+	stored, err := l.Read()
 	if err != nil {
 		return Desired{}, err
 	}
-	if file, err := l.load(d); err == nil && file.Text != "" && file.Text != d.SettingsText && !l.Instance.GuestAlive() {
-		d, _ = l.Apply(d, reload) // on failure, what was stored stays in force
+	next := l.Reviewed(stored)
+	if l.Instance.GuestAlive() {
+		next.SettingsText, next.Settings = stored.SettingsText, stored.Settings
 	}
-	return d, nil
+	next.Unwatched = false
+	return l.keep(stored, next), nil
 }
 
-const reload messages.Change = "reload"
-
-func (l Ledger) load(d Desired) (config.File, error) {
-	file, err := config.Load(l.Paths.Config)
-	if err == nil && d.DeleteAt == 0 {
-		err = l.Instance.CheckDiskSize(file.Settings.VM.Disk)
+// Close notes that no daemon follows. It reports whether the record holds settings that the file does not.
+func (l Ledger) Close(stored Desired) (needed bool) {
+	next := l.Reviewed(stored)
+	if next.Problem != nil {
+		return !stored.Settings.Equal(config.Defaults())
 	}
-	return file, err
+	next.Unwatched = true
+	l.keep(stored, next)
+	return false
+}
+
+// Follow takes in what the config-watcher saw, unless the file has changed again since.
+func (l Ledger) Follow(from Desired, edited messages.Edited) Desired {
+	source, err := config.ReadSource(l.Paths.Config)
+	if !bytes.Equal(source.Data, edited.Data) {
+		return from
+	}
+	return l.keep(from, l.reviewed(from, source, err))
+}
+
+// keep gives other settings a generation of their own. They hold even if they cannot be stored, as the file has them too.
+func (l Ledger) keep(from, next Desired) Desired {
+	if !next.Settings.Equal(from.Settings) {
+		next.Generation++
+	}
+	if next.SettingsText != from.SettingsText || next.Unwatched != from.Unwatched {
+		_ = store.Write(l.Paths.State(), next)
+	}
+	return next
+}
+
+// Reviewed returns a state with the settings of rd.toml as it is now, or else with its Problem.
+func (l Ledger) Reviewed(d Desired) Desired {
+	source, err := config.ReadSource(l.Paths.Config)
+	return l.reviewed(d, source, err)
+}
+
+func (l Ledger) reviewed(d Desired, source config.Source, err error) Desired {
+	var file config.File
+	if err == nil {
+		file, err = l.Check(d, source)
+	}
+	if d.Problem, _ = errors.AsType[*config.Error](err); err == nil {
+		d.SettingsText, d.Settings = file.Text, file.Settings
+	}
+	return d
+}
+
+// Check says whether a text may replace a state's settings. Its error is a *config.Error.
+func (l Ledger) Check(d Desired, source config.Source) (config.File, error) {
+	if d.Outlasts(source) {
+		problem := &config.Error{File: source.Path, Blank: true, Cause: "is empty"}
+		if source.Missing {
+			problem.Cause = "is missing"
+		}
+		problem.Cause += "; `rd config edit` brings its text back, and a file of only a comment gives the defaults"
+		return config.File{}, problem
+	}
+	file, err := source.Parse()
+	if err != nil || d.DeleteAt != 0 {
+		return file, err
+	}
+	if problem, refused := errors.AsType[*config.Error](l.Instance.CheckDiskSize(file.Settings.VM.Disk)); refused {
+		problem.File = source.Path
+		return file, file.Place(config.DiskKey, problem)
+	}
+	return file, nil
+}
+
+// Outlasts reports whether the last good settings stay although the file says nothing.
+func (d Desired) Outlasts(source config.Source) bool {
+	return source.Blank() && !d.Unwatched && !d.Settings.Equal(config.Defaults())
 }
 
 // Apply stores a change and returns the new state, or the old one with an error.
 func (l Ledger) Apply(from Desired, change messages.Change) (Desired, error) {
 	next := from
-	next.Generation++
 	switch change {
-	case messages.Start, messages.Reboot, reload:
-		file, err := l.load(from)
-		if err != nil {
-			return from, err
+	case messages.Start, messages.Reboot, messages.Reload:
+		if next = l.Reviewed(from); next.Problem != nil && !next.Problem.Blank {
+			return next, next.Problem
 		}
-		next.SettingsText, next.Settings = file.Text, file.Settings
-		next.Running = next.Running || change != reload
+		next.Running = next.Running || change != messages.Reload
 		if change == messages.Reboot {
-			next.RebootedAt = next.Generation
+			next.RebootedAt = from.Generation + 1
 		}
 	case messages.Stop:
 		next.Running = false
 	case messages.Delete:
-		next.Running, next.DeleteAt = false, next.Generation
+		next.Running, next.DeleteAt = false, from.Generation+1
 	case Deleted:
-		next.Generation, next.DeleteAt = from.Generation, 0
+		next.DeleteAt = 0
 	case messages.Check:
+	}
+	if change != Deleted {
+		next.Generation++
 	}
 	if change == messages.Start || change == messages.Reboot || change == messages.Delete {
 		if err := l.Instance.CheckOwner(); err != nil {
@@ -104,7 +177,7 @@ func (l Ledger) Apply(from Desired, change messages.Change) (Desired, error) {
 	}
 
 	switch err := store.Write(l.Paths.State(), next); {
-	case err == nil, change == messages.Check:
+	case err == nil, change == messages.Check, change == messages.Reload:
 	case next.Running && change != Deleted:
 		return from, fmt.Errorf("saving the request: %w", err)
 	default:

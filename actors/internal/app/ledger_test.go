@@ -28,7 +28,7 @@ func TestVersion1StateOpens(t *testing.T) {
 	assert.NilError(t, os.WriteFile(l.Paths.State(), []byte(stored), 0o600))
 	want := Desired{Generation: 9, Running: true, RebootedAt: 4, DeleteAt: 8, SettingsText: "vm.cpus = 3\n", Settings: config.Defaults()}
 	want.Settings.VM.CPUs = 3
-	got, err := l.Open()
+	got, err := l.Read()
 	assert.NilError(t, err)
 	assert.DeepEqual(t, got, want)
 }
@@ -42,6 +42,7 @@ func TestTheLastGoodSettingsOutliveABadFile(t *testing.T) {
 	assert.NilError(t, os.WriteFile(l.Paths.Config, []byte("vm.cpus ="), 0o600))
 	unchanged, err := l.Apply(started, messages.Reboot)
 	assert.ErrorType(t, err, &config.Error{})
+	started.Problem = &config.Error{File: l.Paths.Config, Line: 1, Column: 9, Cause: unchanged.Problem.Cause}
 	assert.DeepEqual(t, unchanged, started)
 	reopened, err := l.Open()
 	assert.NilError(t, err)

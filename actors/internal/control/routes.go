@@ -9,6 +9,7 @@ import (
 	"io"
 	"net/http"
 	"runtime"
+	"runtime/debug"
 	"strings"
 
 	"example.com/rd/actors/internal/app"
@@ -33,6 +34,7 @@ func (s *Server) handler() http.Handler {
 		"/v1/restart":        {http.MethodPost, s.change(messages.Reboot)},
 		"/v1/delete":         {http.MethodPost, s.change(messages.Delete)},
 		"/v1/check":          {http.MethodPost, s.change(messages.Check)},
+		"/v1/reload":         {http.MethodPost, s.change(messages.Reload)},
 		"/v1/actors/restart": {http.MethodPost, s.onActor(s.tree.Restart)},
 		"/v1/actors/kill":    {http.MethodPost, s.onActor(s.tree.Kill)},
 		"/v1/daemon/stop":    {http.MethodPost, s.exit(supervisor.ReasonShutdown)},
@@ -124,7 +126,7 @@ func (s *Server) getStatus(ctx context.Context, _ none) (*api.Status, error) {
 }
 
 func getRuntime(context.Context, none) (api.Runtime, error) {
-	runtime.GC() // so that the heap is what is in use
+	debug.FreeOSMemory() // so that the heap, and the resident memory, are what is in use
 	var memory runtime.MemStats
 	runtime.ReadMemStats(&memory)
 	return api.Runtime{Goroutines: runtime.NumGoroutine(), HeapBytes: memory.HeapAlloc}, nil

@@ -32,7 +32,7 @@ type probed struct {
 // Start implements supervisor.Worker.
 func (e *Engine) Start(_ context.Context, self *supervisor.Self) error {
 	e.self, e.stopProbe = self, func() {}
-	e.spec.Generation, e.ready.Type = -1, control.ContainerEngineReady
+	e.spec.Generation, e.ready.Type = messages.NoGeneration, control.ContainerEngineReady
 	return nil
 }
 

@@ -72,7 +72,7 @@ func (r *Rotator) sweep(ctx context.Context, spec Spec) error {
 		return nil
 	}
 	problems := r.Paths.MakePrivate(r.Paths.Logs)
-	for _, name := range config.LogNames() {
+	for _, name := range r.Paths.LogNames() {
 		limits, path := spec, r.Paths.Log(name)
 		if name == config.EventsLog {
 			limits = eventLimits

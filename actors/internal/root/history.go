@@ -103,8 +103,8 @@ func (h *History) Status(status control.Status) {
 func (h *History) closeOutages(now time.Time) {
 	settled := h.status.Condition(control.Settled)
 	for actor, o := range h.outages {
-		// No condition depends on these two, so their start is all there is to wait for.
-		aside := actor == messages.Control || path.Base(actor) == messages.LogRotator
+		// No condition depends on these, so their start is all there is to wait for.
+		aside := actor == messages.Control || actor == messages.ConfigWatcher || path.Base(actor) == messages.LogRotator || path.Dir(actor) == messages.Processes
 		if o.started && (aside || settled.Status == control.True && settled.LastTransitionTime.After(o.since)) {
 			took := now.Sub(o.since).Round(time.Microsecond)
 			h.write(journal.Event{

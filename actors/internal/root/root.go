@@ -1,14 +1,16 @@
 // Package root is the actor at the top of the tree. It stands for the daemon and
 // its heart, and holds the guest's lease for as long as the daemon lives.
 //
-// It receives the app's status and passes it to control. A crash of it ends the daemon.
+// It passes what each child reports to the sibling that needs it, and says it again
+// to one that has restarted. A crash of it ends the daemon.
 package root
 
 import (
 	"context"
+	"reflect"
+	"slices"
 	"time"
 
-	"example.com/rd/config"
 	"example.com/rd/messages"
 	"example.com/rd/messages/control"
 	"example.com/rd/supervisor"
@@ -23,14 +25,18 @@ type Root struct {
 	self   *supervisor.Self
 	status control.Status
 	heard  bool
-	limits config.Supervisor
+	// The latest of each, or nil.
+	edited          *messages.Edited
+	processesSpec   *messages.ProcessesSpec
+	processesStatus *messages.ProcessesStatus
+	parked          map[string]error
 }
 
 type reviveControl struct{}
 
 // Start implements supervisor.Worker.
 func (r *Root) Start(_ context.Context, self *supervisor.Self) error {
-	r.self = self
+	r.self, r.parked = self, map[string]error{}
 	r.status = withoutApp(control.Status{Desired: control.DesiredStopped}, messages.Unsure(messages.ReasonStarting, ""))
 	self.SetProcesses(r.Processes...)
 	self.Go(func(ctx context.Context) error {
@@ -45,22 +51,33 @@ func (r *Root) Receive(msg supervisor.Message) error {
 	switch msg := msg.(type) {
 	case messages.AppStatus:
 		r.status, r.heard = msg.Status, true
-		if r.limits != msg.Limits {
-			r.limits = msg.Limits
-			r.self.SetIntensity(supervisor.Intensity{MaxRestarts: r.limits.MaxRestarts, Period: r.limits.Period})
+		// Each spec is answered, and the app reports after each answer, so only a new one is passed on.
+		if spec := msg.Processes; !reflect.DeepEqual(r.processesSpec, &spec) {
+			r.processesSpec = &spec
+			r.self.SetIntensity(supervisor.Intensity{MaxRestarts: spec.Limits.MaxRestarts, Period: spec.Limits.Period})
+			r.self.SendChild(messages.Processes, spec)
+		}
+	case messages.ProcessesStatus:
+		r.passOn(msg)
+	case messages.Edited:
+		r.edited = &msg
+		r.self.SendChild(messages.App, msg)
+		if r.parked[messages.App] != nil {
+			r.restart(messages.App)
 		}
 	case supervisor.Event:
 		r.childEvent(msg)
 	case reviveControl:
-		r.self.Go(func(ctx context.Context) error {
-			_ = r.self.Tree().Restart(ctx, messages.Control) // fails only when the tree is stopping
-			return nil
-		})
+		r.restart(messages.Control)
 	}
 	// Until the app has spoken there is nothing true to say, and callers wait.
 	if r.heard {
-		r.self.SendChild(messages.Control, r.status)
-		r.History.Status(r.status)
+		status := r.status
+		if cause := r.parked[messages.ConfigWatcher]; cause != nil {
+			status.Warnings = append(slices.Clip(status.Warnings), messages.Parked(messages.ConfigWatcher, cause))
+		}
+		r.self.SendChild(messages.Control, status)
+		r.History.Status(status)
 	}
 	return nil
 }
@@ -68,16 +85,61 @@ func (r *Root) Receive(msg supervisor.Message) error {
 // Stop implements supervisor.Worker.
 func (*Root) Stop(context.Context, supervisor.StopReason) error { return nil }
 
+func (r *Root) restart(child string) {
+	r.self.Go(func(ctx context.Context) error {
+		_ = r.self.Tree().Restart(ctx, child) // fails only when the tree is stopping
+		return nil
+	})
+}
+
+func (r *Root) passOn(status messages.ProcessesStatus) {
+	r.processesStatus = &status
+	r.self.SendChild(messages.App, status)
+}
+
 func (r *Root) childEvent(event supervisor.Event) {
-	switch {
-	case event.Path == messages.Control && event.Kind == supervisor.Parked:
-		// Nobody could ask for this, with the socket gone.
-		r.self.SendAfter(2*time.Second, reviveControl{})
-	case event.Path != messages.App || event.Kind == supervisor.Started:
-	case event.Kind == supervisor.Parked:
+	if r.parked[event.Path] = nil; event.Kind == supervisor.Parked {
+		r.parked[event.Path] = event.Err
+	}
+	switch event.Path {
+	case messages.Control:
+		if event.Kind == supervisor.Parked {
+			// Nobody could ask for this, with the socket gone.
+			r.self.SendAfter(2*time.Second, reviveControl{})
+		}
+	case messages.App:
+		r.appEvent(event)
+	case messages.Processes:
+		r.processesEvent(event)
+	}
+}
+
+func (r *Root) appEvent(event supervisor.Event) {
+	switch event.Kind {
+	case supervisor.Started:
+		repeat(r.self, messages.App, r.edited)
+		repeat(r.self, messages.App, r.processesStatus)
+	case supervisor.Parked:
 		r.status, r.heard = withoutApp(r.status, messages.Unsure(control.ReasonFailed, messages.Parked(messages.App, event.Err))), true
 	default:
 		r.status = withoutApp(r.status, messages.Unsure(messages.ReasonStarting, "waiting for the app"))
+	}
+}
+
+func (r *Root) processesEvent(event supervisor.Event) {
+	switch event.Kind {
+	case supervisor.Started:
+		repeat(r.self, messages.Processes, r.processesSpec)
+	case supervisor.Parked:
+		r.passOn(messages.ProcessesStatus{Generation: messages.NoGeneration, Failure: messages.Parked(messages.Processes, event.Err)})
+	default:
+		r.passOn(messages.ProcessesStatus{Generation: messages.NoGeneration})
+	}
+}
+
+func repeat[T supervisor.Message](self *supervisor.Self, child string, latest *T) {
+	if latest != nil {
+		self.SendChild(child, *latest)
 	}
 }
 

@@ -14,6 +14,8 @@ const (
 	Engine    = "app/engine"
 	Proxy     = "app/docker-proxy"
 	Rotator   = "app/vm/log-rotator"
+	Watcher   = "config-watcher"
+	Processes = "processes"
 )
 
 // Fault is something done to a running instance that it must heal by itself.
@@ -66,6 +68,8 @@ func Faults() []Fault {
 		{"engine crashes", killing(Engine), Engine, "killed on request", false, quick / 2},
 		{"vm crashes", killing("app/vm"), "app/vm", "killed on request", false, quick / 2},
 		{"app crashes", killing("app"), "app", "killed on request", false, quick / 2},
+		{"config-watcher crashes", killing(Watcher), Watcher, "killed on request", false, quick / 2},
+		{"processes crashes", killing(Processes), Processes, "killed on request", false, quick / 2},
 		{"control socket deleted", deleting("controlSocket"), "control", "was deleted", false, quick / 2},
 		{"Docker socket deleted", deleting("dockerSocket"), Proxy, "was deleted", false, quick / 2},
 		{"QEMU killed", signalling(syscall.SIGKILL, "qemu"), Hostagent, "QEMU exited", true, slow},

@@ -83,6 +83,13 @@ func (p *Progress) Warn(warnings ...string) {
 	}
 }
 
+// Withhold keeps warnings that the user has had before from being printed.
+func (p *Progress) Withhold(warnings ...string) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.warned = append(p.warned, warnings...)
+}
+
 // Done ends the display with a result.
 func (p *Progress) Done(result string) {
 	p.Close()

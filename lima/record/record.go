@@ -1,4 +1,6 @@
 // Package record keeps the identity of a process on disk, so that it can be ended after its parent has died.
+//
+// It is rd's own wiring and may change in any release.
 package record
 
 import (

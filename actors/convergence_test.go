@@ -1,0 +1,276 @@
+package actors
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/prometheus/procfs"
+	"go.uber.org/zap"
+	"gotest.tools/v3/assert"
+	"gotest.tools/v3/poll"
+
+	"example.com/rd/actors/internal/root"
+	"example.com/rd/actors/internal/watcher"
+	"example.com/rd/actors/journal"
+	"example.com/rd/config"
+	"example.com/rd/lima"
+	"example.com/rd/messages"
+	"example.com/rd/messages/control"
+	"example.com/rd/supervisor"
+)
+
+// world is the daemon's tree with real processes, and stand-ins for the guest and the sockets.
+type world struct {
+	t      *testing.T
+	random *rand.Rand
+	paths  config.Paths
+	tree   *supervisor.Tree
+	steps  []string
+
+	// What should come about.
+	valid   config.Settings
+	running bool
+	spoilt  bool
+
+	// What the stand-ins were last told.
+	mu     sync.Mutex
+	vm     messages.VMSpec
+	status control.Status
+}
+
+// standIn does at once whatever it is told.
+type standIn struct {
+	*world
+	self *supervisor.Self
+}
+
+type connection struct{ messages.Guest }
+
+func (s *standIn) Start(_ context.Context, self *supervisor.Self) error {
+	s.self = self
+	return nil
+}
+
+func (*standIn) Stop(context.Context, supervisor.StopReason) error { return nil }
+
+func (s *standIn) Receive(msg supervisor.Message) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	condition := func(t control.ConditionType, holds bool, generation int64) control.Condition {
+		finding := messages.No(messages.ReasonStopped, "")
+		if holds {
+			finding = messages.Yes(messages.ReasonStarted)
+		}
+		return finding.After(control.Condition{Type: t}, generation, time.Time{})
+	}
+	switch msg := msg.(type) {
+	case control.Status:
+		s.status = msg
+	case messages.VMSpec:
+		s.vm = msg
+		s.self.SendParent(messages.VMStatus{
+			Generation: msg.Generation, Guest: connection{},
+			Created: condition(control.Created, true, msg.Generation), Running: condition(control.Running, msg.Running, msg.Generation),
+		})
+	}
+	return nil
+}
+
+// engineStandIn answers each spec once, as the app sends it again after every message.
+type engineStandIn struct {
+	standIn
+	last *messages.EngineSpec
+}
+
+func (e *engineStandIn) Receive(msg supervisor.Message) error {
+	if spec, isSpec := msg.(messages.EngineSpec); isSpec && (e.last == nil || *e.last != spec) {
+		e.last = &spec
+		finding := messages.No(messages.ReasonStopped, "")
+		if spec.Guest != nil {
+			finding = messages.Yes(messages.ReasonReady)
+		}
+		e.self.SendParent(messages.EngineStatus{Ready: finding.After(control.Condition{Type: control.ContainerEngineReady}, spec.Generation, time.Now())})
+	}
+	return nil
+}
+
+func (w *world) withStandIns(spec supervisor.Spec) supervisor.Spec {
+	spec.Backoff = supervisor.Backoff{Min: time.Millisecond, Max: 5 * time.Millisecond}
+	switch spec.Name {
+	case messages.Control, messages.VM, messages.DockerProxy:
+		spec.New, spec.Children = func() supervisor.Worker { return &standIn{world: w} }, nil
+	case messages.Engine:
+		spec.New = func() supervisor.Worker { return &engineStandIn{standIn: standIn{world: w}} }
+	case messages.ConfigWatcher:
+		spec.New = func() supervisor.Worker {
+			return &watcher.Watcher{Path: w.paths.Config, Interval: 2 * time.Millisecond}
+		}
+	}
+	for i, child := range spec.Children {
+		spec.Children[i] = w.withStandIns(child)
+	}
+	return spec
+}
+
+func (w *world) startDaemon() {
+	log := zap.NewNop()
+	wired := wiring{paths: w.paths, instance: lima.Open(w.paths), log: log, history: root.NewHistory(log, func(journal.Event) {})}
+	var err error
+	w.tree, err = supervisor.Start(context.Background(), w.withStandIns(wired.tree()), supervisor.Options{CrashReason: supervisor.ReasonRestart})
+	assert.NilError(w.t, err)
+}
+
+func (w *world) await(what func() error) {
+	w.t.Helper()
+	poll.WaitOn(w.t, func(poll.LogT) poll.Result {
+		if err := what(); err != nil {
+			return poll.Continue("%v, after:\n%s", err, strings.Join(w.steps, "\n"))
+		}
+		return poll.Success()
+	}, poll.WithTimeout(time.Minute), poll.WithDelay(2*time.Millisecond))
+}
+
+func (w *world) save(text string) {
+	w.steps = append(w.steps, fmt.Sprintf("save %q", text))
+	assert.NilError(w.t, os.WriteFile(w.paths.Config+".new", []byte(text), 0o600))
+	assert.NilError(w.t, os.Rename(w.paths.Config+".new", w.paths.Config))
+}
+
+func (w *world) edit() {
+	text := fmt.Sprintf("supervisor.maxRestarts = 1000\nvm.cpus = %d\nlogs.keep = %d\n", 1+w.random.IntN(3), w.random.IntN(3))
+	needs := []string{"", "'engine'"}
+	for _, name := range []string{"a", "b", "c"} {
+		if w.random.IntN(3) > 0 {
+			text += fmt.Sprintf("processes.%s = {command = ['sleep', '1000'], env.SELF = '%[1]s%d', needs = [%s]}\n",
+				name, w.random.IntN(2), needs[w.random.IntN(len(needs))])
+			needs = append(needs, "'"+name+"'")
+		}
+	}
+	file, err := config.Parse("", text)
+	assert.NilError(w.t, err)
+	w.valid, w.spoilt = file.Settings, false
+	w.save(text)
+}
+
+// spoil waits first, as a text that is replaced before it has been quiet never counts.
+func (w *world) spoil() {
+	w.await(w.converged)
+	w.spoilt = true
+	text := []string{"vm.cpus = ", "vm.cpus = 7\nvm.cpu = 1", "", "\n"}[w.random.IntN(4)]
+	if w.save(text); text == "" && w.random.IntN(2) == 0 {
+		assert.NilError(w.t, os.Remove(w.paths.Config))
+	}
+}
+
+func (w *world) request(change messages.Change) {
+	w.steps = append(w.steps, string(change))
+	w.await(func() error {
+		replies := make(chan messages.Reply, 1)
+		if err := w.tree.Send(messages.App, messages.Request{Change: change, Reply: replies}); err != nil {
+			return err
+		}
+		select {
+		case reply := <-replies:
+			if _, invalid := errors.AsType[*config.Error](reply.Err); invalid {
+				assert.Assert(w.t, w.spoilt && change != messages.Stop)
+			} else if reply.Err != nil {
+				return reply.Err
+			} else if change != messages.Reload {
+				w.running = change == messages.Start
+			}
+			return nil
+		case <-time.After(time.Second):
+			return errors.New("the app did not reply")
+		}
+	})
+}
+
+func (w *world) crash() {
+	paths := []string{"app", "app/vm", "app/engine", "config-watcher", "processes", "processes/a", "processes/b", "daemon"}
+	path := paths[w.random.IntN(len(paths))]
+	w.steps = append(w.steps, "crash "+path)
+	if path == "daemon" {
+		assert.NilError(w.t, w.tree.Stop(w.t.Context(), supervisor.ReasonRestart))
+		w.startDaemon()
+		return
+	}
+	_ = w.tree.Kill(w.t.Context(), path) // it may be down already
+}
+
+// programs lists the SELF of each live process of this world, without asking the tree.
+func (w *world) programs() (found []string) {
+	procs, err := procfs.AllProcs()
+	assert.NilError(w.t, err)
+	for _, proc := range procs {
+		if env, _ := proc.Environ(); slices.Contains(env, "DOCKER_HOST=unix://"+w.paths.DockerSocket()) {
+			for _, pair := range env {
+				if self, isSelf := strings.CutPrefix(pair, "SELF="); isSelf {
+					found = append(found, self)
+				}
+			}
+		}
+	}
+	slices.Sort(found)
+	return found
+}
+
+func (w *world) converged() error {
+	var want []string
+	for _, p := range w.valid.Processes {
+		if w.running {
+			want = append(want, p.Env[0].Value)
+		}
+	}
+	programs := w.programs()
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	settled := w.status.Condition(control.Settled)
+	switch {
+	case !w.vm.Settings.Equal(w.valid) || w.vm.Running != w.running:
+		return fmt.Errorf("the vm was told %+v", w.vm)
+	case settled.Status != control.True || settled.ObservedGeneration != w.vm.Generation || w.spoilt != (w.status.SettingsError != nil):
+		return fmt.Errorf("the status is %+v", w.status)
+	case !slices.Equal(programs, want):
+		return fmt.Errorf("%v run, and not %v", programs, want)
+	}
+	return nil
+}
+
+func TestTheTreeConvergesOnTheLastValidSettings(t *testing.T) {
+	for seed := range uint64(25) {
+		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
+			dir := t.TempDir()
+			t.Setenv("HOME", dir)
+			t.Setenv("LIMA_HOME", dir)
+			w := &world{t: t, random: rand.New(rand.NewPCG(seed, 0))}
+			w.paths = config.Paths{Config: dir + "/rd.toml", Data: dir, Logs: dir, Sockets: dir, LimaHome: dir + "/lima", Short: "/none"}
+			w.edit()
+			w.startDaemon()
+			defer func() {
+				assert.Check(t, w.tree.Stop(context.Background(), supervisor.ReasonShutdown))
+				assert.Check(t, len(w.programs()) == 0)
+			}()
+
+			start := func() { w.request(messages.Start) }
+			steps := map[string]func(){
+				"edit": w.edit, "edit again": w.edit, "spoil": w.spoil, "crash": w.crash, "crash again": w.crash, "start": start, "start again": start,
+				"stop": func() { w.request(messages.Stop) }, "reload": func() { w.request(messages.Reload) },
+			}
+			names := slices.Sorted(maps.Keys(steps))
+			for range 30 {
+				steps[names[w.random.IntN(len(names))]]()
+				time.Sleep(time.Duration(w.random.IntN(12)) * time.Millisecond) // so that steps meet the tree at different stages
+			}
+			w.await(w.converged)
+		})
+	}
+}

@@ -1,0 +1,71 @@
+package processes
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+	"sync"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+
+	"example.com/rd/config"
+	"example.com/rd/config/store"
+	"example.com/rd/lima/record"
+	"example.com/rd/supervisor/process"
+)
+
+// errKilled reports a program that had to be killed. It has gone all the same.
+var errKilled = errors.New("was killed")
+
+// end stops a program as its settings say, and drops its record.
+func end(ctx context.Context, paths config.Paths, p config.Process, stop func(context.Context, syscall.Signal) error) error {
+	ctx, cancel := context.WithTimeout(ctx, p.StopTimeout)
+	defer cancel()
+	if err := stop(ctx, unix.SignalNum(string(p.StopSignal))); err != nil {
+		return err
+	}
+	late := p.StopTimeout > 0 && ctx.Err() != nil
+	if err := store.Remove(paths.ProcessRecord(p.ID())); err != nil || !late {
+		return err
+	}
+	return fmt.Errorf("it ignored %s for %s, and %w", p.StopSignal, config.FormatDuration(p.StopTimeout), errKilled)
+}
+
+// Recorded returns the latest run of each program, by ID. It may have ended.
+func Recorded(paths config.Paths) map[string]process.Identity {
+	recorded := map[string]process.Identity{}
+	entries, _ := os.ReadDir(paths.ProcessRecords()) // no folder, no records
+	for _, entry := range entries {
+		if id, isRecord := strings.CutSuffix(entry.Name(), ".json"); isRecord {
+			if identity, err := record.Read(paths.ProcessRecord(id)); err == nil {
+				recorded[id] = identity
+			}
+		}
+	}
+	return recorded
+}
+
+// Clear ends what an earlier daemon has left of the programs. It needs the daemon's lock.
+func Clear(ctx context.Context, paths config.Paths, known config.Processes) error {
+	recorded := Recorded(paths)
+	problems := make(chan error, len(recorded))
+	var stops sync.WaitGroup
+	for id, identity := range recorded {
+		definition, found := known.Find(id)
+		if !found {
+			definition = config.DefaultProcess(id)
+		}
+		stops.Go(func() {
+			if err := end(ctx, paths, definition, identity.Stop); err != nil && !errors.Is(err, errKilled) {
+				problems <- err
+			}
+		})
+	}
+	stops.Wait()
+	close(problems)
+	_ = os.Remove(paths.ProcessRecords()) // it stays if it holds anything
+	return <-problems
+}

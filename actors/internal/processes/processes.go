@@ -1,0 +1,100 @@
+// Package processes is the actor that runs the user's own programs, as one child each.
+//
+// It receives a ProcessesSpec and reports a ProcessesStatus. A crash of it, or of the
+// daemon, ends the programs and their descendants, and its successor starts them afresh.
+package processes
+
+import (
+	"context"
+	"path"
+	"strings"
+	"time"
+
+	"example.com/rd/actors/internal/latest"
+	"example.com/rd/config"
+	"example.com/rd/messages"
+	"example.com/rd/supervisor"
+)
+
+// killMargin is the time that a program's actor has past its stopTimeout, to kill it.
+const killMargin = 5 * time.Second
+
+// Processes is the actor's worker.
+type Processes struct {
+	Paths config.Paths
+
+	self  *supervisor.Self
+	state state
+	// services is for the programs that wait to restart.
+	services latest.Value[messages.Services]
+}
+
+type cleared struct{}
+
+// Start implements supervisor.Worker.
+func (p *Processes) Start(_ context.Context, self *supervisor.Self) error {
+	p.self, p.state = self, state{members: map[string]*member{}}
+	return nil
+}
+
+// Receive implements supervisor.Worker.
+func (p *Processes) Receive(msg supervisor.Message) error {
+	s := &p.state
+	switch msg := msg.(type) {
+	case messages.ProcessesSpec:
+		if s.spec == nil {
+			p.clear(msg.Processes)
+		}
+		s.spec = &msg
+		p.services.Set(msg.Services)
+		p.self.SetIntensity(supervisor.Intensity{MaxRestarts: msg.Limits.MaxRestarts, Period: msg.Limits.Period})
+	case cleared:
+		s.cleared = true
+	case supervisor.Event:
+		s.childEvent(strings.ToLower(path.Base(msg.Path)), msg)
+	}
+	if s.spec == nil {
+		return nil
+	}
+
+	s.forgetOutdated()
+	for _, m := range s.toRemove() {
+		m.phase = leaving
+		p.self.Remove(m.Name)
+	}
+	for _, definition := range s.toAdd() {
+		s.members[definition.ID()] = &member{Process: definition}
+		p.self.Add(p.child(definition))
+	}
+	p.self.SendParent(s.status())
+	return nil
+}
+
+// Stop implements supervisor.Worker.
+func (*Processes) Stop(context.Context, supervisor.StopReason) error { return nil }
+
+func (p *Processes) clear(known config.Processes) {
+	p.self.Go(func(ctx context.Context) error {
+		err := Clear(ctx, p.Paths, known)
+		if err == nil {
+			p.self.Send(cleared{})
+		}
+		return err
+	})
+}
+
+func (p *Processes) child(definition config.Process) supervisor.Spec {
+	lives := 0
+	return supervisor.Spec{
+		Name: definition.Name, Restart: supervisor.RestartPolicy(definition.Restart), OnLimit: supervisor.Park,
+		StopTimeout: definition.StopTimeout + killMargin,
+		New: func() supervisor.Worker {
+			w := &program{definition: definition, paths: p.Paths}
+			// The first life was added when its needs were met, and its siblings wait for its start.
+			if lives++; lives > 1 {
+				w.services = &p.services
+			}
+			return w
+		},
+	}
+}

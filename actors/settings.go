@@ -1,0 +1,112 @@
+package actors
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"example.com/rd/actors/heart"
+	"example.com/rd/actors/internal/app"
+	"example.com/rd/config"
+	"example.com/rd/messages"
+)
+
+// Settings judges rd.toml by the daemon's rules, for a command that reads or changes it. It writes nothing.
+type Settings struct {
+	ledger  app.Ledger
+	desired app.Desired
+	daemon  bool
+}
+
+// Settings reads the instance's state as it is now.
+func (o Offline) Settings() (Settings, error) {
+	desired, err := o.ledger.Read()
+	return Settings{ledger: o.ledger, desired: desired, daemon: heart.Held(o.paths)}, err
+}
+
+// Effective returns what the daemon follows or would follow, with a warning if that is not the file.
+// With no daemon, an invalid file is an error: the next start would refuse it.
+func (s Settings) Effective() (listing config.Listing, warning string, err error) {
+	d := s.ledger.Reviewed(s.desired)
+	if d.Problem != nil {
+		if !s.daemon && !d.Problem.Blank {
+			return nil, "", d.Problem
+		}
+		warning = messages.SettingsWarning(d.Problem)
+	}
+	return d.Settings.List().WithRunning(d.Running), warning, nil
+}
+
+// Base is the text that an edit begins with. A file that has vanished does not take the other settings with it.
+func (s Settings) Base(source config.Source) config.Source {
+	if s.desired.Outlasts(source) {
+		return source.Or(s.desired.SettingsText)
+	}
+	return source
+}
+
+// Check says whether the instance would accept a text. Its error is a *config.Error.
+func (s Settings) Check(source config.Source) error {
+	_, err := s.ledger.Check(s.desired, source)
+	return err
+}
+
+// With returns the file after some assignments, and what they would do to the instance, a line each.
+func (s Settings) With(source config.Source, a config.Assignments) (next config.Source, effects []string, err error) {
+	next, file := source, config.File{Settings: s.desired.Settings}
+	if a.EditsFile() {
+		if next, file, err = s.Base(source).With(a); err != nil {
+			return source, nil, err
+		}
+		if problem, refused := errors.AsType[*config.Error](s.Check(next)); refused {
+			return source, nil, &config.Error{Cause: problem.Cause}
+		}
+	} else if a.Starts() {
+		d := s.ledger.Reviewed(s.desired)
+		if file.Settings = d.Settings; d.Problem != nil && !d.Problem.Blank {
+			return source, nil, d.Problem
+		}
+	}
+	return next, s.effects(file.Settings, a), nil
+}
+
+func (s Settings) effects(next config.Settings, a config.Assignments) (effects []string) {
+	was, now := s.desired.Running && s.daemon, s.desired.Settings
+	switch {
+	case !was && a.Starts():
+		effects, now.Processes = []string{"start the VM"}, nil
+	case was && a.Stops():
+		effects, next.Processes = []string{"stop the VM"}, nil
+	case !was:
+		return nil
+	default:
+		var keys []string
+		for _, changed := range now.Changes(next) {
+			if changed.Key.Cost == config.RebootsVM {
+				keys = append(keys, changed.Path.String())
+			}
+		}
+		if len(keys) > 0 {
+			effects = append(effects, "reboot the VM, for "+strings.Join(keys, " and "))
+		}
+	}
+
+	outdated := now.Processes.Outdated(next.Processes)
+	for _, p := range slices.Concat(now.Processes, next.Processes) {
+		_, before := now.Processes.Find(p.Name)
+		_, after := next.Processes.Find(p.Name)
+		verb := "restart"
+		switch {
+		case !before:
+			verb = "start"
+		case !after:
+			verb = "stop"
+		case !outdated[p.ID()]:
+			continue
+		}
+		delete(outdated, p.ID())
+		effects = append(effects, fmt.Sprintf("%s %s/%s", verb, messages.Processes, p.Name))
+	}
+	return effects
+}

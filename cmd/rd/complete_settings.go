@@ -1,0 +1,56 @@
+package main
+
+import (
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"example.com/rd/config"
+)
+
+// offered lists the keys that begin with what has been typed. Those of a process
+// come once its name and a dot are there, whether or not it exists yet.
+func offered(cmd *cobra.Command, typed string) (found config.Listing) {
+	settings := config.Defaults()
+	if in, err := locate(cmd); err == nil {
+		if file, err := config.Load(in.paths.Config); err == nil {
+			settings = file.Settings
+		}
+	}
+	for _, s := range settings.Towards(config.ParsePath(typed)).List().WithRunning(false) {
+		if strings.HasPrefix(strings.ToLower(s.Path.String()), strings.ToLower(typed)) {
+			found = append(found, s)
+		}
+	}
+	return found
+}
+
+func completeKey(cmd *cobra.Command, args []string, typed string) (keys []cobra.Completion, _ cobra.ShellCompDirective) {
+	if len(args) == 0 {
+		for _, s := range offered(cmd, typed) {
+			keys = append(keys, cobra.CompletionWithDesc(s.Path.String(), s.Key.Help))
+		}
+	}
+	return keys, cobra.ShellCompDirectiveNoFileComp
+}
+
+func completeAssignment(cmd *cobra.Command, _ []string, typed string) (words []cobra.Completion, _ cobra.ShellCompDirective) {
+	key, value, hasValue := strings.Cut(typed, "=")
+	if !hasValue {
+		if strings.HasPrefix(config.ProcessesTable, typed) {
+			words = append(words, cobra.CompletionWithDesc(config.ProcessesTable+".", "Your own programs, each under a name"))
+		}
+		for _, s := range offered(cmd, key) {
+			words = append(words, cobra.CompletionWithDesc(s.Path.String()+"=", s.Key.Help))
+		}
+		return words, cobra.ShellCompDirectiveNoFileComp | cobra.ShellCompDirectiveNoSpace
+	}
+	for _, s := range offered(cmd, key) {
+		for _, choice := range s.Key.Choices {
+			if strings.EqualFold(s.Path.String(), key) && strings.HasPrefix(strings.ToLower(choice), strings.ToLower(value)) {
+				words = append(words, key+"="+choice)
+			}
+		}
+	}
+	return words, cobra.ShellCompDirectiveNoFileComp
+}

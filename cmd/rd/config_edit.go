@@ -1,0 +1,149 @@
+package main
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"os/signal"
+	"path/filepath"
+
+	"github.com/spf13/cobra"
+
+	"example.com/rd/cmd/rd/internal/ui"
+	"example.com/rd/config"
+)
+
+func newConfigEdit() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "edit",
+		Short: "Edit a copy of rd.toml, and save it if it is valid",
+		Long: "Edit a copy of rd.toml with $VISUAL, $EDITOR or vi, and save it if it is valid.\n\n" +
+			"A copy that cannot be saved is kept, and the error says where.",
+		Args: takes(0, 0),
+	}
+	var d draft
+	changing(cmd, func(ctx context.Context, c *change, _ []string) error {
+		if err := config.Update(ctx, c.paths.Config, d.replace); err != nil {
+			return d.kept(err)
+		}
+		d.discard()
+		return c.reload(ctx)
+	})
+	// The editor runs first, so that --timeout does not count the user's time.
+	save := cmd.RunE
+	cmd.RunE = onInstance(func(cmd *cobra.Command, in *instance, args []string) error {
+		if err := d.begin(in); err != nil {
+			return err
+		}
+		if err := d.edit(cmd, in); err != nil {
+			return d.kept(err)
+		}
+		if d.untouched() && !d.restores {
+			d.discard()
+			cmd.PrintErrln("nothing was changed")
+			return nil
+		}
+		return save(cmd, args)
+	})
+	return cmd
+}
+
+// draft is the copy that the user edits.
+type draft struct {
+	path     string
+	original config.Source
+	// offered is what the editor was given. It restores the last good text to a file that had vanished.
+	offered, edited config.Source
+	restores        bool
+}
+
+func (d *draft) begin(in *instance) error {
+	settings, err := in.offline.Settings()
+	if err != nil {
+		return err
+	}
+	if d.original, err = config.ReadSource(in.paths.Config); err != nil {
+		return err
+	}
+	if err := config.CheckWritable(in.paths.Config); err != nil {
+		return err
+	}
+	base := settings.Base(d.original)
+	d.offered, d.restores = base.NeverBlank(), !bytes.Equal(base.Data, d.original.Data)
+
+	// Beside the logs, where it outlasts a reboot and no dotfile manager picks it up.
+	if err := in.paths.MakePrivate(in.paths.Logs); err != nil {
+		return err
+	}
+	folder, err := os.MkdirTemp(in.paths.Logs, "draft-")
+	if err != nil {
+		return err
+	}
+	d.path = filepath.Join(folder, filepath.Base(in.paths.Config))
+	return os.WriteFile(d.path, d.offered.Data, 0o600)
+}
+
+// edit returns nil once the draft is valid.
+func (d *draft) edit(cmd *cobra.Command, in *instance) error {
+	for {
+		editorErr := runEditor(cmd, d.path)
+		var err error
+		if d.edited, err = config.ReadSource(d.path); editorErr != nil || err != nil {
+			return cmp.Or(editorErr, err)
+		}
+		if d.edited.Missing {
+			return errors.New("the editor removed the copy, so nothing was changed")
+		}
+		settings, err := in.offline.Settings()
+		if err != nil {
+			return err
+		}
+		err = settings.Check(d.edited.NeverBlank())
+		if err == nil || !ui.IsTerminal(cmd.InOrStdin()) || !confirmed(cmd, fmt.Sprintf("%v\nEdit it again?", err)) {
+			return err
+		}
+	}
+}
+
+// runEditor gives the variable to a shell, as git does, since it may hold arguments. The path stays a word of its own.
+func runEditor(cmd *cobra.Command, path string) error {
+	editor := cmp.Or(os.Getenv("VISUAL"), os.Getenv("EDITOR"), "vi")
+	run := exec.Command("/bin/sh", "-c", editor+` "$@"`, editor, path)
+	run.Stdin, run.Stdout, run.Stderr = cmd.InOrStdin(), cmd.OutOrStdout(), cmd.ErrOrStderr()
+	// Ctrl-C is the editor's to interpret.
+	interrupts := make(chan os.Signal, 1)
+	signal.Notify(interrupts, os.Interrupt)
+	defer signal.Stop(interrupts)
+	if err := run.Run(); err != nil {
+		return fmt.Errorf("the editor %q failed (%w), so nothing was changed; VISUAL or EDITOR names another", editor, err)
+	}
+	return nil
+}
+
+func (d *draft) untouched() bool {
+	return d.edited.Missing || bytes.Equal(d.edited.Data, d.offered.Data)
+}
+
+func (d *draft) replace(now config.Source) (config.Source, error) {
+	if !bytes.Equal(now.Data, d.original.Data) {
+		return now, fmt.Errorf("%s was changed while you edited, and stays as it is", now.Path)
+	}
+	return d.edited.NeverBlank(), nil
+}
+
+func (d *draft) discard() { _ = os.RemoveAll(filepath.Dir(d.path)) } // at worst it is litter
+
+func (d *draft) kept(cause error) error {
+	if !d.untouched() {
+		return fmt.Errorf("%w\nYour text is kept in %s", cause, d.path)
+	}
+	d.discard()
+	if problem, invalid := errors.AsType[*config.Error](cause); invalid {
+		problem.File = d.original.Path
+	}
+	return cause
+}

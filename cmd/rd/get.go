@@ -1,0 +1,51 @@
+package main
+
+import (
+	"github.com/spf13/cobra"
+
+	"example.com/rd/cmd/rd/internal/ui"
+	"example.com/rd/config"
+)
+
+func newGet() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:               "get [KEY]",
+		Short:             "Print the effective value of a setting, of a table's, or of all",
+		Example:           "  rd get vm.cpus\n  rd get vm -o json",
+		Args:              takes(0, 1),
+		ValidArgsFunction: completeKey,
+	}
+	output := outputFlag(cmd)
+	cmd.RunE = onInstance(func(cmd *cobra.Command, in *instance, args []string) error {
+		listing, warning, err := in.effective()
+		if err != nil {
+			return err
+		}
+		var path config.Path
+		if len(args) > 0 {
+			path = config.ParsePath(args[0])
+		}
+		listing, isTable, err := listing.Under(path)
+		if err != nil {
+			return err
+		}
+		if warning != "" {
+			ui.NewProgress(cmd.ErrOrStderr()).Warn(warning)
+		}
+		return report(cmd, output, listing.JSON(len(path)), func() string {
+			if isTable {
+				return listing.String()
+			}
+			return listing[0].Value.Plain + "\n"
+		})
+	})
+	return cmd
+}
+
+func (in *instance) effective() (listing config.Listing, warning string, err error) {
+	settings, err := in.offline.Settings()
+	if err != nil {
+		return nil, "", err
+	}
+	return settings.Effective()
+}

@@ -1,0 +1,78 @@
+package config
+
+import (
+	"cmp"
+	"encoding/json"
+	"strings"
+
+	"github.com/pelletier/go-toml/v2/unstable"
+)
+
+// Key declares one setting.
+type Key struct {
+	// Name is dotted. A part in capitals is one of the placeholders.
+	Name string
+	Help string
+	Cost Cost
+	// Allowed says in words which values there are, and Choices lists them if they are few.
+	Allowed string
+	Choices []string
+
+	// hostDefault stands in for a default that is not one fixed value.
+	hostDefault string
+	pattern     Path
+	shape       jsonSchema
+	form        form
+	read        func(into *Settings, path Path, v value) error
+	get         func(from *Settings, path Path) Value
+}
+
+// Cost is what a change of a setting does to a running instance.
+type Cost string
+
+// The costs.
+const (
+	Live            Cost = "restarts nothing"
+	RestartsProcess Cost = "restarts the process"
+	RebootsVM       Cost = "reboots the VM"
+	StartsOrStops   Cost = "starts or stops the VM"
+)
+
+// Value is the value of one setting, in each way that it is shown.
+type Value struct {
+	// Plain is what `rd set` takes. TOML is the same, but for its quotes.
+	Plain, TOML string
+	JSON        json.RawMessage
+}
+
+// declare ties a key to its type, and to its place in the settings, which field makes if need be.
+func declare[T any](k Key, t valueType[T], field func(*Settings, Path) *T) Key {
+	k.pattern, k.Allowed, k.Choices, k.shape, k.form = strings.Split(k.Name, "."), t.allowed, t.choices, t.shape, t.form
+	k.read = func(into *Settings, path Path, v value) (err error) {
+		*field(into, path), err = t.parse(v)
+		return err
+	}
+	k.get = func(from *Settings, path Path) Value { return t.show(*field(from, path)) }
+	return k
+}
+
+// Default is the key's default, as TOML or in words.
+func (k Key) Default() string { return cmp.Or(k.hostDefault, k.defaultValue().TOML) }
+
+func (k Key) defaultValue() Value { return k.get(new(Defaults()), k.pattern) }
+
+// form is how a value is written on the command line.
+type form int
+
+const (
+	// A scalar holds no quotes itself, so it may come with TOML's or without.
+	scalar form = iota
+	// verbatim text is never parsed.
+	verbatim
+	// A list is in TOML, or is its one item.
+	list
+)
+
+func textValue(written string) value {
+	return value{kind: unstable.String, text: written, source: quote(written)}
+}

@@ -1,0 +1,120 @@
+package config
+
+import (
+	"encoding/json"
+	"fmt"
+	"reflect"
+	"slices"
+	"strings"
+)
+
+// Setting is one key with its value.
+type Setting struct {
+	Path  Path
+	Key   *Key
+	Value Value
+}
+
+// Listing is settings in the schema's order.
+type Listing []Setting
+
+// Equal reports whether two files mean the same.
+func (s Settings) Equal(other Settings) bool { return reflect.DeepEqual(s, other) }
+
+// List gives every setting its line, those with their default too.
+func (s Settings) List() (listing Listing) {
+	for i := range Schema {
+		for _, path := range s.expand(Schema[i].pattern, nil) {
+			listing = append(listing, Setting{Path: path, Key: &Schema[i], Value: Schema[i].get(&s, path)})
+		}
+	}
+	// Keeps the keys of each process together.
+	slices.SortStableFunc(listing, func(a, b Setting) int { return strings.Compare(a.ofProcess(), b.ofProcess()) })
+	return listing
+}
+
+func (s Setting) ofProcess() string {
+	if s.Path[0] == ProcessesTable {
+		return strings.ToLower(s.Path[1])
+	}
+	return ""
+}
+
+// expand lists the paths that a pattern stands for.
+func (s *Settings) expand(pattern, table Path) (paths []Path) {
+	if len(pattern) == 0 {
+		return []Path{table}
+	}
+	parts := pattern[:1]
+	if p, open := placeholders[pattern[0]]; open {
+		parts = p.inUse(s, table)
+	}
+	for _, part := range parts {
+		paths = append(paths, s.expand(pattern[1:], table.with(part))...)
+	}
+	return paths
+}
+
+// Towards adds the process that a key leads into, so that its keys can be offered.
+func (s Settings) Towards(path Path) Settings {
+	if len(path) > 2 && strings.EqualFold(path[0], ProcessesTable) && placeholders["NAME"].check(path[1]) == nil {
+		s.Processes = slices.Clone(s.Processes)
+		s.process(path[1])
+	}
+	return s
+}
+
+// WithRunning adds the setting that is not in the file.
+func (l Listing) WithRunning(running bool) Listing {
+	return slices.Insert(l, 0, Setting{Path: Running.pattern, Key: &Running, Value: unquoted(running)})
+}
+
+// Under returns the one setting that a path names, or those in a table, and whether it is a table.
+func (l Listing) Under(path Path) (found Listing, isTable bool, err error) {
+	found = slices.DeleteFunc(slices.Clone(l), func(s Setting) bool { return !path.Holds(s.Path) })
+	if len(found) > 0 {
+		return found, len(found[0].Path) > len(path), nil
+	}
+	path, k, err := resolve(path)
+	switch {
+	case err != nil:
+		return nil, false, &Error{Cause: err.Error()}
+	case k == nil && (len(path) == 1 || slices.ContainsFunc(l, func(s Setting) bool { return path[:2].Holds(s.Path) })):
+		return nil, true, nil
+	}
+	return nil, false, &Error{Cause: fmt.Sprintf("%s is not set; `rd get %s` shows what is", path, path[0])}
+}
+
+// String is one line of TOML for each setting.
+func (l Listing) String() string {
+	var out strings.Builder
+	for _, s := range l {
+		fmt.Fprintf(&out, "%s = %s\n", s.Path, s.Value.TOML)
+	}
+	return out.String()
+}
+
+// JSON nests the settings as their tables do, below the first depth parts of their paths.
+func (l Listing) JSON(depth int) json.RawMessage {
+	if len(l) == 1 && len(l[0].Path) == depth {
+		return l[0].Value.JSON
+	}
+	var members []string
+	for len(l) > 0 {
+		name, n := l[0].Path[depth], 1
+		for n < len(l) && l[n].Path[depth] == name {
+			n++
+		}
+		members, l = append(members, quote(name)+":"+string(l[:n].JSON(depth+1))), l[n:]
+	}
+	return json.RawMessage("{" + strings.Join(members, ",") + "}")
+}
+
+// Changes lists the settings that are new in next, or have another value there.
+func (s Settings) Changes(next Settings) Listing {
+	before := map[string]string{}
+	for _, setting := range s.List() {
+		before[setting.Path.String()] = setting.Value.TOML
+	}
+	return slices.DeleteFunc(next.List(), func(after Setting) bool { return before[after.Path.String()] == after.Value.TOML })
+}

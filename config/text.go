@@ -1,0 +1,110 @@
+package config
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/pelletier/go-toml/v2/unstable"
+)
+
+// The types of setting that hold the user's own text.
+
+// quote writes a string that TOML and JSON read alike.
+func quote(text string) string {
+	var out strings.Builder
+	encoder := json.NewEncoder(&out)
+	encoder.SetEscapeHTML(false)
+	_ = encoder.Encode(text) // a string cannot fail
+	return strings.NewReplacer("\n", "", "\x7f", `\u007f`).Replace(out.String())
+}
+
+func quoted[T ~string](text T) Value {
+	literal := quote(string(text))
+	return Value{Plain: string(text), TOML: literal, JSON: []byte(literal)}
+}
+
+// text takes a number or a truth value as it is written, so that PORT = 8080 needs no quotes.
+func text() valueType[string] {
+	return valueType[string]{
+		allowed: "text", form: verbatim, show: quoted[string],
+		shape: jsonSchema{AnyOf: []jsonSchema{{Type: "string"}, {Type: "number"}, {Type: "boolean"}}},
+		parse: func(v value) (string, error) {
+			switch {
+			case v.kind == unstable.Array || v.isTable():
+				return "", errors.New("is not text; put it in quotes")
+			case strings.ContainsRune(v.text, 0):
+				return "", errors.New("holds a NUL, which no program can be given; remove it")
+			}
+			return v.text, nil
+		},
+	}
+}
+
+// listOf takes a single item for a list of one.
+func listOf[T any](item valueType[T], allowed string) valueType[[]T] {
+	return valueType[[]T]{
+		allowed: allowed, form: list,
+		shape: jsonSchema{AnyOf: []jsonSchema{{Type: "array", Items: &item.shape}, {Type: "string"}}},
+		show: func(items []T) Value {
+			var inTOML, inJSON []string
+			for _, each := range items {
+				shown := item.show(each)
+				inTOML, inJSON = append(inTOML, shown.TOML), append(inJSON, string(shown.JSON))
+			}
+			literal := "[" + strings.Join(inTOML, ", ") + "]"
+			return Value{Plain: literal, TOML: literal, JSON: []byte("[" + strings.Join(inJSON, ",") + "]")}
+		},
+		parse: func(v value) (items []T, err error) {
+			if v.kind != unstable.Array {
+				only, err := item.parse(v)
+				return []T{only}, err
+			}
+			for i, each := range v.items {
+				parsed, err := item.parse(each)
+				if err != nil {
+					return nil, fmt.Errorf("has an item, number %d, that %w", i+1, err)
+				}
+				items = append(items, parsed)
+			}
+			return items, nil
+		},
+	}
+}
+
+// command never splits a line into words: where they end is the user's to say.
+func command() valueType[[]string] {
+	t := listOf(text(), `a list, such as ["npm", "run", "dev"]`)
+	parse := t.parse
+	t.parse = func(v value) ([]string, error) {
+		args, err := parse(v)
+		switch {
+		case err != nil:
+		case len(args) == 0 || strings.TrimSpace(args[0]) == "":
+			err = errors.New("names no program; write " + t.allowed)
+		case v.kind != unstable.Array && strings.ContainsAny(v.text, " \t\r\n"):
+			line := excerpt(v.text)
+			err = fmt.Errorf(`is one text, not a list of words; write %s or, for a shell, ["sh", "-c", %s]`, t.show(strings.Fields(line)).TOML, quote(line))
+		}
+		return args, err
+	}
+	return t
+}
+
+// needs is a set of names, in which neither order nor letter case matters.
+func needs() valueType[[]string] {
+	t := listOf(text(), "a list of names")
+	t.choices = []string{NeedsEngine, NeedsKubernetes}
+	parse := t.parse
+	t.parse = func(v value) ([]string, error) {
+		names, err := parse(v)
+		for i, name := range names {
+			names[i] = strings.ToLower(strings.TrimSpace(name))
+		}
+		slices.Sort(names)
+		return slices.Compact(names), err
+	}
+	return t
+}
