@@ -1,0 +1,90 @@
+package itest
+
+import (
+	"os"
+	"strings"
+	"testing"
+	"time"
+
+	"gotest.tools/v3/assert"
+	"gotest.tools/v3/assert/cmp"
+
+	"example.com/rd/itest/internal/rig"
+	"example.com/rd/messages/control"
+)
+
+// harmlessEdits is a row of the matrix's VM.
+func (r *row) harmlessEdits() {
+	t, generation := r.t, r.Peek().Generation
+	r.Configure(matrixSettings + "logs.keep = 7\n")
+	r.AwaitGeneration(generation + 1)
+	r.RD("set", "logs.keep=8")
+	for _, c := range r.Status().Conditions {
+		assert.Equal(t, c.ObservedGeneration, generation+2, c.Type)
+		assert.Assert(t, c.Type == control.Settled || c.LastTransitionTime.Before(r.began), "%s lost its time", c.Type)
+	}
+
+	assert.Assert(t, strings.HasSuffix(r.RD("set", "--dry-run", "vm.cpus=7"), "\nThis would reboot the VM, for vm.cpus."))
+	assert.Assert(t, strings.HasSuffix(r.RD("set", "--dry-run", "logs.keep=9"), "\nNothing would restart."))
+	r.Refused(3, words("set", "logs.keep=9", "vm.disk=2GiB"), "never shrinks")
+	r.Configure(matrixSettings + "vm.disk = '2GiB'\n")
+	r.Await("the smaller disk is refused", func() bool { return r.Peek().SettingsError != nil })
+	for _, event := range r.Events(r.began) {
+		assert.Equal(t, event.Type, "condition", "%v", event)
+	}
+
+	// The defaults would reboot the guest, for its memory.
+	assert.NilError(t, os.Remove(r.Path("config")))
+	r.RD("daemon", "restart")
+	r.RD("start")
+	assert.Equal(t, r.RD("get", "logs.keep"), "8")
+	r.expectSameGuest()
+}
+
+// editThatReboots is a row of the matrix's VM.
+func (r *row) editThatReboots() {
+	generation := r.Peek().Generation
+	r.Configure(matrixSettings + "vm.cpus = 3\nprocesses.steady = {command = ['sleep', '9006'], needs = 'engine'}\n")
+	r.AwaitGeneration(generation + 1)
+	assert.Equal(r.t, r.RD("shell", "nproc"), "3")
+	assert.Equal(r.t, r.Count("sleep 9006"), 1)
+	assert.Assert(r.t, cmp.Len(r.crashed(), min(r.Segfaults(r.began), 1)))
+	r.RD("set", "processes=")
+}
+
+// Each boot goes only as far as QEMU's command line, which shows the settings that it was given.
+func TestEditsWhileTheVMComesAndGoes(t *testing.T) {
+	in := bootable(t, rig.Emulated)
+	awaitGuestWith := func(cpus string) {
+		t.Helper()
+		in.Await("a guest boots with "+cpus, func() bool {
+			assert.Assert(t, in.Count("qemu-system") <= 1)
+			return in.Count("-smp "+cpus+" ") == 1 && in.Count("sleep 9007") == 1
+		})
+	}
+	in.RD("set", "--wait=false", "vm.cpus=1", "running=true", script("idle", "exec sleep 9007"))
+	awaitGuestWith("1")
+	in.Configure(strings.Replace(read(t, in.Path("config")), "cpus = 1", "cpus = 3", 1))
+	awaitGuestWith("3")
+
+	for _, tc := range []struct {
+		request []string
+		cpus    string
+	}{{words("stop"), "4"}, {words("delete", "--yes"), "5"}} {
+		began := time.Now()
+		in.RD(append(tc.request, "--wait=false")...)
+		in.RD("set", "vm.cpus="+tc.cpus)
+		assert.Equal(t, len(in.Processes()), 2, "%v", in.Processes())
+		status := in.Status()
+		assert.Equal(t, status.Condition(control.Running).Reason, control.Reason("Stopped"))
+		if created := status.Condition(control.Created); tc.request[0] == "delete" {
+			assert.Assert(t, created.Status == control.False && created.LastTransitionTime.After(began))
+		}
+		in.RD("set", "--wait=false", "running=true")
+		awaitGuestWith(tc.cpus)
+	}
+
+	in.RD("set", "running=false", "vm.cpus=6")
+	assert.Equal(t, len(in.Processes()), 2, "%v", in.Processes())
+	assert.Equal(t, in.RD("get", "running")+in.RD("get", "vm.cpus"), "false6")
+}

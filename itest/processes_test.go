@@ -1,0 +1,85 @@
+package itest
+
+import (
+	"encoding/json"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+
+	"gotest.tools/v3/assert"
+	"gotest.tools/v3/assert/cmp"
+
+	"example.com/rd/itest/internal/rig"
+	"example.com/rd/messages/control"
+)
+
+// The rows of the matrix's VM that are about the user's own processes.
+
+func script(name, text string) string {
+	command, _ := json.Marshal(words("sh", "-c", text))
+	return fmt.Sprintf("processes.%s.command=%s", name, command)
+}
+
+func (r *row) awaitLog(name, text string) {
+	r.t.Helper()
+	r.Await(name+" has logged "+text, func() bool { return strings.Contains(r.RD("logs", name), text) })
+}
+
+func (r *row) processesFollowTheSettings() {
+	t := r.t
+	const odd = "a \"b\" 'c', $(id) `id` é\n\\"
+	client := script("client", `docker ps --format '{{.Names}}'; printf '<%s>' "$ODD" "$PWD" >&2; trap 'docker inspect -f "bye {{.Name}}" keeper; exit' INT; sleep 9001 & wait`)
+	r.RD("set", client, "processes.client.needs=engine", "processes.client.env.ODD="+odd, "processes.client.dir=.",
+		"processes.client.stopSignal=int", script("other", "exec sleep 9002"))
+	r.awaitLog("client", "keeper\n<"+odd+"><"+r.Home+">")
+	before := r.PIDs()
+
+	assert.Assert(t, strings.HasSuffix(r.RD("set", "--dry-run", "processes.client.env.ODD=2"), "\nThis would restart processes/client."))
+	r.RD("set", "processes.client.env.ODD=2")
+	r.awaitLog("client", "bye /keeper\nkeeper\n<2>")
+	assert.Equal(t, r.PIDs()["other"], before["other"])
+
+	r.RD("set", script("looping", "echo no luck; exit 3"), "supervisor.maxRestarts=2")
+	r.AwaitEvent(r.began, "processes/looping", "parked")
+	looping, _ := r.Tree().Find("processes/looping")
+	assert.Equal(t, looping.State, control.ActorFailed)
+	assert.Assert(t, cmp.Contains(r.Try("start").Stderr, "the process looping"))
+	assert.Equal(t, r.PIDs()["other"], before["other"])
+	assert.DeepEqual(t, r.crashed(), words("processes/looping"))
+
+	r.RD("set", "logs.maxSize=1KiB", "logs.keep=1000", script("chatty", "seq 2000; exec sleep 9003"))
+	r.Await("its log has rotated", func() bool { return exists(filepath.Join(r.Path("logs"), "process-chatty.log.1")) })
+	r.awaitLog("chatty", "\n2000")
+	assert.Assert(t, cmp.Len(strings.Fields(r.RD("logs", "chatty")), 2000))
+
+	r.RD("set", "processes=")
+	assert.Equal(t, r.Count("sleep 900"), 0)
+	r.expectSameGuest()
+}
+
+func (r *row) descendantsDieWithTheirProcess() {
+	r.RD("set", script("forking", "trap '' TERM; (setsid sleep 9004 &); exec sleep 9005"), "processes.forking.stopTimeout=200ms")
+	var last []rig.Process
+	for _, fault := range []func(){
+		func() {},
+		func() { r.Signal(syscall.SIGKILL, "forking") },
+		func() { r.Signal(syscall.SIGKILL, "daemon") },
+		func() { r.Signal(syscall.SIGKILL, "heart", "daemon"); r.RD("start") },
+	} {
+		fault()
+		var family []rig.Process
+		r.Await("a new family has replaced the last", func() bool {
+			family = slices.DeleteFunc(r.Processes(), func(p rig.Process) bool { return !strings.HasPrefix(p.Command, "sleep 900") })
+			return len(family) == 2 && !slices.ContainsFunc(family, func(p rig.Process) bool {
+				return slices.ContainsFunc(last, func(old rig.Process) bool { return old.PID == p.PID })
+			})
+		})
+		r.AwaitSettled()
+		last = family
+	}
+	r.RD("set", "processes.forking=")
+	assert.Equal(r.t, r.Count("sleep 900"), 0)
+	r.expectSameGuest()
+}
