@@ -60,8 +60,9 @@ func (r *row) impossibleSetting() {
 	_, err := r.Get("/_ping")
 	assert.ErrorContains(r.t, err, "stopped during boot")
 
-	r.Configure(matrixSettings)
-	r.RD("start")
+	generation := r.Peek().Generation
+	r.Configure(matrixSettings) // which alone tries again
+	r.AwaitGeneration(generation + 1)
 }
 
 func (r *row) powerCut() {

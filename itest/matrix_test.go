@@ -54,6 +54,9 @@ func TestFaultMatrix(t *testing.T) {
 	run("daemon restart", (*row).daemonRestart)
 	run("a parked actor leaves the guest alone", (*row).parkedActor)
 	run("logs rotate and lose no line", (*row).logsRotate)
+	run("harmless edits", (*row).harmlessEdits)
+	run("processes follow the settings", (*row).processesFollowTheSettings)
+	run("descendants die with their process", (*row).descendantsDieWithTheirProcess)
 	run("busy guest", (*row).busyGuest)
 	run("all but QEMU killed, then adopted", (*row).abandonedThenAdopted)
 	run("all but QEMU killed for good, then an impossible setting", func(r *row) {
@@ -69,6 +72,7 @@ func TestFaultMatrix(t *testing.T) {
 		r.sigterm()
 		r.damagedDataDisk()
 	})
+	run("an edit that reboots", (*row).editThatReboots)
 }
 
 const keptFile = "/var/lib/docker/volumes/kept/_data/file"

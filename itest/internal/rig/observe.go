@@ -94,6 +94,15 @@ func (in *Instance) AwaitSettled() {
 	in.Await("all is settled", func() bool { return in.Peek().Condition(control.Settled).Status == control.True })
 }
 
+// AwaitGeneration waits until a generation, or a later one, has settled.
+func (in *Instance) AwaitGeneration(generation int64) {
+	in.T.Helper()
+	in.Await(fmt.Sprint("generation ", generation, " is settled"), func() bool {
+		settled := in.Peek().Condition(control.Settled)
+		return settled.Status == control.True && settled.ObservedGeneration >= generation
+	})
+}
+
 // AwaitEvent waits for an event of an actor after a moment.
 func (in *Instance) AwaitEvent(after time.Time, actor, kind string) (found Event) {
 	in.T.Helper()
