@@ -90,13 +90,20 @@ func (o Offline) CheckHost() error { return cmp.Or(o.instance.CheckOwner(), o.in
 // Leftovers describes what a daemon has left behind.
 func (o Offline) Leftovers() []string {
 	left := o.instance.Leftovers()
-	recorded := processes.Recorded(o.paths)
-	for _, id := range slices.Sorted(maps.Keys(recorded)) {
-		if recorded[id].Alive() {
-			left = append(left, fmt.Sprintf("the unsupervised process %s (pid %d)", id, recorded[id].PID))
-		}
+	alive := processes.Alive(o.paths)
+	for _, id := range slices.Sorted(maps.Keys(alive)) {
+		left = append(left, fmt.Sprintf("the unsupervised process %s (pid %d)", id, alive[id].PID))
 	}
 	return left
+}
+
+// Remember makes the settings in rd.toml the last good ones, if any are stored.
+func (o Offline) Remember() error {
+	desired, err := o.ledger.Read()
+	if _, statErr := os.Stat(o.paths.State()); err == nil && statErr == nil {
+		o.ledger.Close(desired)
+	}
+	return err
 }
 
 // Apply carries out messages.Stop or messages.Delete.

@@ -60,6 +60,9 @@ func (s Settings) With(source config.Source, a config.Assignments) (next config.
 			return source, nil, err
 		}
 		if problem, refused := errors.AsType[*config.Error](s.Check(next)); refused {
+			if before, was := errors.AsType[*config.Error](s.Check(source)); was && before.Cause == problem.Cause {
+				return source, nil, before
+			}
 			return source, nil, &config.Error{Cause: problem.Cause}
 		}
 	} else if a.Starts() {
@@ -81,13 +84,7 @@ func (s Settings) effects(next config.Settings, a config.Assignments) (effects [
 	case !was:
 		return nil
 	default:
-		var keys []string
-		for _, changed := range now.Changes(next) {
-			if changed.Key.Cost == config.RebootsVM {
-				keys = append(keys, changed.Path.String())
-			}
-		}
-		if len(keys) > 0 {
+		if keys := now.RebootKeys(next); len(keys) > 0 {
 			effects = append(effects, "reboot the VM, for "+strings.Join(keys, " and "))
 		}
 	}

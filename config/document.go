@@ -38,7 +38,7 @@ type value struct {
 	text   string // of a scalar, with any quoting undone
 	source string // as written
 	offset int
-	items  []value // of an array; only their kind, text and source
+	items  []value // of an array, without items of their own
 }
 
 func (v value) isTable() bool { return v.kind == unstable.Table || v.kind == unstable.InlineTable }
@@ -124,8 +124,9 @@ func (d *document) addPair(within int, pair *unstable.Node) *Error {
 	for children := node.Children(); children.Next(); {
 		child := children.Node()
 		if node.Kind == unstable.Array {
-			items := &d.entries[self].value.items
-			*items = append(*items, valueOf(child, d.text[child.Raw.Offset:child.Raw.Offset+child.Raw.Length]))
+			item := valueOf(child, d.text[child.Raw.Offset:child.Raw.Offset+child.Raw.Length])
+			item.offset = int(child.Raw.Offset)
+			d.entries[self].value.items = append(d.entries[self].value.items, item)
 		} else if err := d.addPair(self, child); err != nil {
 			return err
 		}

@@ -23,6 +23,8 @@ type editor struct {
 
 var lineEnd = regexp.MustCompile(`\r\n|\n|\r`)
 
+func newlineOf(text string) string { return cmp.Or(lineEnd.FindString(text), "\n") }
+
 func (ed *editor) load(text string) *Error {
 	d, err := parseDocument(text)
 	if err != nil {
@@ -74,7 +76,29 @@ func (ed *editor) set(s Setting) *Error {
 	if s.Key.read(scratch, s.Path, e.value) == nil && s.Key.get(scratch, s.Path).TOML == s.Value.TOML {
 		return nil
 	}
+	if comments := ed.commentsIn(e.value); len(comments) > 0 && strings.HasPrefix(literal, "[") {
+		newline := newlineOf(ed.text)
+		lines := slices.Concat([]string{"["}, comments, []string{literal[1 : len(literal)-1]})
+		literal = strings.Join(lines, newline+"  ") + newline + "]"
+	}
 	return ed.splice(e.value.offset, e.end, literal)
+}
+
+var comment = regexp.MustCompile(`#[^\r\n]*`)
+
+// commentsIn returns those between the items of a list.
+func (ed *editor) commentsIn(list value) (comments []string) {
+	if list.kind != unstable.Array {
+		return nil
+	}
+	from := list.offset
+	for _, item := range list.items {
+		if item.offset >= from {
+			comments = append(comments, comment.FindAllString(ed.text[from:item.offset], -1)...)
+			from = item.offset + len(item.source)
+		}
+	}
+	return append(comments, comment.FindAllString(ed.text[from:list.offset+len(list.source)], -1)...)
 }
 
 var nonASCII = regexp.MustCompile(`[^\x00-\x7f]`)
@@ -112,7 +136,7 @@ func (ed *editor) lastWithin(table int) int {
 }
 
 func (ed *editor) insert(path Path, literal string) *Error {
-	newline := cmp.Or(lineEnd.FindString(ed.text), "\n")
+	newline := newlineOf(ed.text)
 	table, after, found := ed.place(path)
 	if !found {
 		return ed.appendLines(newline, fmt.Sprintf("[%s]", path[:len(path)-1]), fmt.Sprintf("%s = %s", path[len(path)-1:], literal))

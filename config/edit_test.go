@@ -36,6 +36,11 @@ func TestEditsChangeOnlyWhatTheyMust(t *testing.T) {
 		{"[vm]\ncpus = 2\n[logs]\nkeep = 1\n", "vm=", "[logs]\nkeep = 1\n"},
 		{"[vm]\ncpus = 2\naccel = 'auto'\n", "vm={cpus=3,disk='1T'}", "[vm]\ncpus = 3\ndisk = \"1TiB\"\n"},
 		{"vm.cpus = 2\n", "vm.cpus=", onlyDefaults},
+		{"vm.cpus = 2\r\n", "vm.cpus=", strings.ReplaceAll(onlyDefaults, "\n", "\r\n")},
+		{
+			"processes.a.command = [ # first\r\n'x#', # why\r\n# 'off',\r\n'y' ] # last", "processes.a.command=['z']",
+			"processes.a.command = [\r\n  # first\r\n  # why\r\n  # 'off',\r\n  \"z\"\r\n] # last",
+		},
 		{"vm.cpus = 0 # invalid\n", "vm.cpus=1", "vm.cpus = 1 # invalid\n"},
 		{"", "processes.a.command=['x','y'] processes.a.env.Port=80", "[processes.a]\ncommand = [\"x\", \"y\"]\n\n[processes.a.env]\nPort = \"80\"\n"},
 		{
@@ -107,6 +112,8 @@ func TestRefusedAssignments(t *testing.T) {
 func TestAnEditOfAnInvalidFileNamesThePlaceInTheSavedFile(t *testing.T) {
 	_, _, err := set("[logs]\n[vm]\nmemory = 4\n", "logs.keep=1")
 	assert.ErrorContains(t, err, "rd.toml:3:10: vm.memory = 4 has no unit")
+	_, _, err = set("[vm]\n[logs]\nkeep = 1\nkeep = 2\n", "vm.cpus=1")
+	assert.ErrorContains(t, err, "rd.toml:4:1: logs.keep is already set on line 3")
 }
 
 // Whatever the file and the pair, an edit is refused or changes the meaning only under its key.
@@ -116,7 +123,7 @@ func FuzzEdit(f *testing.F) {
 		"[processes.a.env]\nA = \"\"\"\n[vm]\n\"\"\"\n[processes.a]\ncommand = ['x', # c\n]\n", "processes = {a = {command = 'x', env.A = 1}}",
 		"[processes]\na.command = 'x'\n[ processes . 'a' . env ] # c\n",
 	} {
-		for _, pair := range []string{"vm.cpus=3", "vm.cpus=", "vm={disk='1T'}", "processes=", "processes.a.env.B=\"\n", "processes.a.env=", "processes.b={command=['y']}"} {
+		for _, pair := range []string{"vm.cpus=3", "vm.cpus=", "vm={disk='1T'}", "processes=", "processes.a.env.B=\"\n", "processes.a.env=", "processes.b={command=['y']}", "processes.a.command=y"} {
 			f.Add(text, pair)
 		}
 	}

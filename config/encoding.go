@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"unicode/utf8"
 
+	"github.com/pelletier/go-toml/v2/unstable"
 	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/charmap"
 	"golang.org/x/text/encoding/unicode"
@@ -35,4 +36,33 @@ func detectEncoding(data []byte) encoding.Encoding {
 	default:
 		return charmap.Windows1252
 	}
+}
+
+func decodesWhole(data []byte) bool {
+	found := detectEncoding(data)
+	text, _ := found.NewDecoder().Bytes(data) // these decoders replace what they cannot read
+	same, err := found.NewEncoder().Bytes(text)
+	return err == nil && bytes.Equal(same, data)
+}
+
+// isMixed is true of a file that has been written to in two encodings, or damaged.
+func isMixed(data []byte) bool {
+	isWide := func(r rune) bool { return r >= utf8.RuneSelf && r != utf8.RuneError }
+	return !decodesWhole(data) || detectEncoding(data) == charmap.Windows1252 && bytes.ContainsFunc(data, isWide)
+}
+
+// firstNonASCII refuses the first value whose meaning depends on the encoding. Comments do no harm.
+func firstNonASCII(text string) *Error {
+	d, problem := parseDocument(text)
+	if problem != nil {
+		return problem
+	}
+	for _, e := range d.entries {
+		for _, v := range append([]value{e.value}, e.value.items...) {
+			if v.kind == unstable.String && nonASCII.MatchString(v.source) {
+				return errorAt(d.text, v.offset, "this text may be misread, as the file mixes encodings; retype it, and save the file as UTF-8")
+			}
+		}
+	}
+	return nil
 }

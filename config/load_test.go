@@ -82,6 +82,10 @@ func TestEncodings(t *testing.T) {
 func TestErrorsNameThePlaceAndTheFix(t *testing.T) {
 	for text, want := range map[string]string{
 		"[vm]\nmemory = 4":               `rd.toml:2:10: vm.memory = 4 has no unit; write "4GiB"`,
+		"vm.memory = 512":                `write "512MiB" or "512GiB"`,
+		"vm.memory = 4_096":              `write "4096MiB"`,
+		"logs.maxSize = 10485760":        `write "10485760B"`,
+		"vm.memory = 0":                  `write a size from 512MiB to 1TiB`,
 		"[vm]\nmemory = \"lots\"":        `rd.toml:2:10: vm.memory = "lots" is not a size; write a number and a unit, such as "4GiB"`,
 		"vm.memory = '1MiB'":             `rd.toml:1:13: vm.memory = '1MiB' is not a size from 512MiB to 1TiB`,
 		"vm.disk = '999999999999999T'":   `is not a size from 1GiB to 8TiB`,
@@ -117,10 +121,25 @@ func TestFilesThatCannotBeSettings(t *testing.T) {
 	for path, want := range map[string]string{
 		saved(t, strings.Repeat("#", int(MiB)+1)):     "larger than the limit of 1MiB",
 		saved(t, "a = "+strings.Repeat("[", 500_000)): "nested more than",
-		t.TempDir(): "not a regular file",
-		dangling:    "is a link to gone",
+		t.TempDir():              "not a regular file",
+		dangling:                 "is a link to gone",
+		dangling + "/rd/rd.toml": "a link to gone",
+		saved(t, "# \xe9\nprocesses.a.command = ['x', 'café']"): ":2:29: this text may be misread",
+		saved(t, "\ufeffprocesses.a.command = 'caf\xe9'"):       ":1:23: this text may be misread",
 	} {
 		_, err := Load(path)
 		assert.ErrorContains(t, err, want)
 	}
+}
+
+func TestStrayBytesInACommentDoNoHarm(t *testing.T) {
+	file, err := Load(saved(t, "# \xe9 é\nprocesses.a.command = ['caf\\u00e9', # é\n\"caf\\u00e9\"]"))
+	assert.NilError(t, err)
+	assert.DeepEqual(t, file.Settings.Processes[0].Command, []string{`caf\u00e9`, "café"})
+}
+
+func TestAProgramGetsANumberInPlainDigits(t *testing.T) {
+	file, err := Parse("rd.toml", "processes.a.command = ['x', 8_080, 0x10, '0x10', 1.10, true]")
+	assert.NilError(t, err)
+	assert.DeepEqual(t, file.Settings.Processes[0].Command, strings.Fields("x 8080 16 0x10 1.10 true"))
 }

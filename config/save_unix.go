@@ -20,9 +20,12 @@ import (
 )
 
 // Update replaces a settings file with what change makes of it, while no other Update can.
-// A link stays a link, and the file keeps its mode and owner.
+// A link stays a link, and the file keeps its mode, owner and group.
 func Update(ctx context.Context, path string, change func(Source) (Source, error)) error {
 	target := resolved(path)
+	if err := brokenLink(path); err != nil {
+		return &Error{File: path, Cause: err.Error()}
+	}
 	if err := os.MkdirAll(filepath.Dir(target), 0o700); err != nil {
 		return fmt.Errorf("cannot make the folder for the settings: %w", err)
 	}
@@ -74,7 +77,7 @@ func save(path string, data []byte) error {
 	} else if err != nil {
 		return err
 	}
-	if stat, ok := info.Sys().(*syscall.Stat_t); !ok || stat.Nlink > 1 || !ownedByUs(info) {
+	if stat, ok := info.Sys().(*syscall.Stat_t); !ok || stat.Nlink > 1 || !ownedByUs(info) || int(stat.Gid) != os.Getegid() {
 		return overwrite(path, data, info.Size())
 	}
 	err = renameio.WriteFile(path, data, info.Mode().Perm(), renameio.WithTempDir(filepath.Dir(path)))

@@ -1,12 +1,13 @@
 package config
 
 import (
-	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"strings"
 
 	"golang.org/x/text/encoding/charmap"
@@ -26,8 +27,13 @@ type Source struct {
 }
 
 // ReadSource reads a file of a sane size. Its error is an *Error.
-func ReadSource(path string) (Source, error) {
-	data, err := readBounded(path)
+func ReadSource(path string) (Source, error) { return readSource(path, readRegular) }
+
+// ReadStream is ReadSource for a file that may be a pipe, and so may keep its reader waiting.
+func ReadStream(path string) (Source, error) { return readSource(path, readAll) }
+
+func readSource(path string, read func(string) ([]byte, error)) (Source, error) {
+	data, err := read(path)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		if failed, ok := errors.AsType[*fs.PathError](err); ok {
 			err = fmt.Errorf("cannot be read (%w); check its owner and permissions", failed.Err)
@@ -37,18 +43,34 @@ func ReadSource(path string) (Source, error) {
 	return Source{Path: path, Data: data, Missing: err != nil}, nil
 }
 
-func readBounded(path string) ([]byte, error) {
+func readRegular(path string) ([]byte, error) {
 	info, err := os.Stat(path)
 	if err != nil {
-		if target, linkErr := os.Readlink(path); linkErr == nil {
-			// Taking the defaults would silently undo settings such as network.outbound.
-			return nil, fmt.Errorf("is a link to %s, which cannot be read; mend or remove the link", target)
-		}
-		return nil, err
+		return nil, cmp.Or(brokenLink(path), err)
 	}
 	if !info.Mode().IsRegular() {
 		return nil, errors.New("is not a regular file; move it away")
 	}
+	return readAll(path)
+}
+
+// brokenLink tells a file that is out of reach from one that is missing, as taking
+// the defaults would silently undo settings such as network.outbound.
+func brokenLink(path string) error {
+	for link := path; link != filepath.Dir(link); link = filepath.Dir(link) {
+		if _, err := os.Stat(link); err == nil {
+			break
+		}
+		if target, err := os.Readlink(link); err == nil && link == path {
+			return fmt.Errorf("is a link to %s, which cannot be read; mend or remove the link", target)
+		} else if err == nil {
+			return fmt.Errorf("is in %s, a link to %s, which cannot be read; mend or remove the link", link, target)
+		}
+	}
+	return nil
+}
+
+func readAll(path string) ([]byte, error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return nil, err
@@ -85,13 +107,22 @@ func (s Source) Or(text string) Source {
 func (s Source) NeverBlank() Source { return s.Or(onlyDefaults) }
 
 // Parse validates the content. Its error is an *Error.
-func (s Source) Parse() (File, error) { return Parse(s.Path, s.Text()) }
+func (s Source) Parse() (File, error) {
+	text := s.Text()
+	if isMixed(s.Data) {
+		if problem := firstNonASCII(text); problem != nil {
+			problem.File = s.Path
+			return File{}, problem
+		}
+	}
+	return Parse(s.Path, text)
+}
 
 // With returns the source after some assignments, in the same encoding, if the result is valid.
 // It need not be valid before. The error is an *Error.
 func (s Source) With(a Assignments) (Source, File, error) {
 	encoding, before := detectEncoding(s.Data), s.Text()
-	if same, err := encoding.NewEncoder().Bytes([]byte(before)); err != nil || !bytes.Equal(same, s.Data) {
+	if !decodesWhole(s.Data) {
 		return s, File{}, &Error{File: s.Path, Cause: "holds bytes that are not text, which an edit would lose; save it as UTF-8"}
 	}
 	ed := editor{asciiOnly: encoding == charmap.Windows1252}
@@ -104,7 +135,7 @@ func (s Source) With(a Assignments) (Source, File, error) {
 		return s, File{}, problem
 	}
 	if IsBlank(ed.text) && !IsBlank(before) {
-		ed.text += onlyDefaults
+		ed.text += strings.ReplaceAll(onlyDefaults, "\n", newlineOf(before))
 	}
 
 	next := s
@@ -114,11 +145,20 @@ func (s Source) With(a Assignments) (Source, File, error) {
 	}
 	file, err := next.Parse()
 	if after, ok := errors.AsType[*Error](err); ok {
-		// A place in a text that is never saved would mislead.
-		if _, err := s.Parse(); err != nil && strings.HasSuffix(err.Error(), after.Cause) {
-			return s, File{}, err
-		}
-		return s, File{}, &Error{Cause: after.Cause}
+		return s, File{}, s.placed(after.Cause)
 	}
 	return next, file, nil
+}
+
+// placed explains why an edit leaves the file invalid. It gives no place in the edited text, which is never saved.
+func (s Source) placed(cause string) error {
+	_, err := s.Parse()
+	before, invalid := errors.AsType[*Error](err)
+	if !invalid {
+		return &Error{Cause: cause}
+	}
+	if before.Cause != cause {
+		before.Cause += ". These pairs do not make the file valid; `rd config edit` opens it"
+	}
+	return before
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/pelletier/go-toml/v2/unstable"
@@ -26,7 +27,7 @@ func quoted[T ~string](text T) Value {
 	return Value{Plain: string(text), TOML: literal, JSON: []byte(literal)}
 }
 
-// text takes a number or a truth value as it is written, so that PORT = 8080 needs no quotes.
+// text also takes a number or a truth value, so that PORT = 8080 needs no quotes.
 func text() valueType[string] {
 	return valueType[string]{
 		allowed: "text", form: verbatim, show: quoted[string],
@@ -37,6 +38,9 @@ func text() valueType[string] {
 				return "", errors.New("is not text; put it in quotes")
 			case strings.ContainsRune(v.text, 0):
 				return "", errors.New("holds a NUL, which no program can be given; remove it")
+			}
+			if n, err := strconv.ParseInt(v.text, 0, 64); v.kind == unstable.Integer && err == nil {
+				return strconv.FormatInt(n, 10), nil // 8_080 and 0x10 mean nothing to most programs
 			}
 			return v.text, nil
 		},

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"regexp"
@@ -107,7 +108,7 @@ func size(least, most, step Size, usualUnit string) valueType[Size] {
 		parse: func(v value) (Size, error) {
 			text := squeezed(v.text)
 			if bareNumber.MatchString(text) {
-				return 0, fmt.Errorf("has no unit; write %q", excerpt(text)+usualUnit)
+				return 0, errors.New("has no unit; write " + cmp.Or(withUnits(text, least, most), allowed))
 			}
 			parts := sizePattern.FindStringSubmatch(text)
 			if parts == nil {
@@ -120,6 +121,18 @@ func size(least, most, step Size, usualUnit string) valueType[Size] {
 			return Size(bytes) / step * step, nil
 		},
 	}
+}
+
+// withUnits lists the sizes within a range that a bare number may stand for.
+func withUnits(number string, least, most Size) string {
+	var sizes []string
+	for _, unit := range []string{"B", "MiB", "GiB"} {
+		size := strings.NewReplacer("_", "", "+", "").Replace(number) + unit
+		if bytes, err := units.RAMInBytes(size); err == nil && Size(bytes) >= least && Size(bytes) <= most {
+			sizes = append(sizes, strconv.Quote(excerpt(size)))
+		}
+	}
+	return strings.Join(sizes, " or ")
 }
 
 var timeWords = strings.NewReplacer(

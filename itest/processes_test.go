@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+	"time"
 
 	"gotest.tools/v3/assert"
 	"gotest.tools/v3/assert/cmp"
@@ -45,7 +46,13 @@ func (r *row) processesFollowTheSettings() {
 	r.AwaitEvent(r.began, "processes/looping", "parked")
 	looping, _ := r.Tree().Find("processes/looping")
 	assert.Equal(t, looping.State, control.ActorFailed)
-	assert.Assert(t, cmp.Contains(r.Try("start").Stderr, "the process looping"))
+	r.Await("the status warns of it", func() bool { return strings.Contains(r.RD("status"), "the process looping has failed") })
+	retried := time.Now()
+	r.RD("start")
+	r.AwaitEvent(retried, "processes/looping", "parked")
+	tries := r.RD("logs", "looping")
+	r.RD("set", "processes.looping=")
+	assert.Equal(t, r.RD("logs", "looping"), tries, "its removal ran it again")
 	assert.Equal(t, r.PIDs()["other"], before["other"])
 	assert.DeepEqual(t, r.crashed(), words("processes/looping"))
 

@@ -8,6 +8,7 @@ import (
 	"regexp"
 	"strings"
 	"sync"
+	"syscall"
 	"testing"
 
 	"gotest.tools/v3/assert"
@@ -31,6 +32,7 @@ func TestAskingAboutSettingsCreatesNothing(t *testing.T) {
 	assert.Assert(t, json.Valid([]byte(in.RD("config", "schema"))))
 	assert.Equal(t, in.RD("get", "vm.disk"), "100GiB")
 	in.RD("config", "check")
+	in.Must(rig.Run(in.Command("sh", "-c", `echo vm.cpus=2 | "$0" config check /dev/stdin`, binary)))
 	in.RD("set", "running=false")
 	for typed, offer := range map[string]string{"vm.c": "vm.cpus=", "vm.accel=s": "vm.accel=software", "processes.new.r": "processes.new.restart="} {
 		assert.Assert(t, strings.HasPrefix(in.RD("__complete", "set", typed), offer), typed)
@@ -150,6 +152,9 @@ func TestConfigEdit(t *testing.T) {
 	in.Must(edit("sed -i s/1/2/"))
 	assert.Equal(t, in.RD("get", "logs.keep"), "2")
 
+	assert.Assert(t, cmp.Contains(edit("truncate -s0").Stderr, "the copy is empty, so nothing was changed"))
+	assert.Assert(t, cmp.Contains(edit(`f() { echo >"$1.save"; false; }; f`).Stderr, "The editor's own files are kept in "))
+
 	for editor, want := range map[string]struct {
 		code       int
 		says, kept string
@@ -165,4 +170,15 @@ func TestConfigEdit(t *testing.T) {
 		assert.Assert(t, strings.HasPrefix(read(t, draft), want.kept))
 		assert.Equal(t, in.RD("get", "logs.keep"), "2")
 	}
+}
+
+func TestWhatIsSetWithNoDaemonBecomesTheLastGoodSettings(t *testing.T) {
+	in := bare(t)
+	in.RD("set", "logs.keep=1")
+	in.RD("daemon", "start")
+	in.Signal(syscall.SIGKILL, "heart", "daemon")
+	in.RD("set", "logs.keep=2")
+	in.Configure("logs.keep =")
+	in.RD("daemon", "start")
+	assert.Equal(t, in.RD("get", "logs.keep"), "2")
 }

@@ -8,6 +8,7 @@ package messages
 import (
 	"context"
 	"net"
+	"strings"
 
 	"example.com/rd/config"
 	"example.com/rd/messages/control"
@@ -27,6 +28,10 @@ const (
 	Engine        = "engine"
 	Processes     = "processes"
 )
+
+// IsOwn is false of the user's processes. A request must not retry those before
+// their parent knows of it, as it may be the one that stops or replaces them.
+func IsOwn(path string) bool { return !strings.HasPrefix(path, Processes+"/") }
 
 // Change is a kind of request to the app.
 type Change string
@@ -86,8 +91,8 @@ type ProcessesStatus struct {
 	Services Services
 	// Stage is what is under way, or empty.
 	Stage string
-	// Alive says that some process may be running.
-	Alive bool
+	// Alive says that some process may be running, and Stopping that one is on its way out.
+	Alive, Stopping bool
 	// Failure is why the actor is parked, or empty.
 	Failure  string
 	Warnings []string

@@ -75,6 +75,11 @@ func (t *Tree) Kill(ctx context.Context, path string) error {
 
 // Retry restarts every parked actor, with a clean record.
 func (t *Tree) Retry(ctx context.Context) error {
+	return t.RetryIf(ctx, func(string) bool { return true })
+}
+
+// RetryIf is [Tree.Retry] for the actors whose path is chosen.
+func (t *Tree) RetryIf(ctx context.Context, chosen func(path string) bool) error {
 	var parked []string
 	t.mu.Lock()
 	for path, c := range t.byPath {
@@ -85,6 +90,9 @@ func (t *Tree) Retry(ctx context.Context) error {
 	t.mu.Unlock()
 
 	for _, path := range parked {
+		if !chosen(path) {
+			continue
+		}
 		err := t.askSupervisor(ctx, path, func(n *node, c *child, reply chan<- error) {
 			if c.parked() {
 				n.restartChild(c)

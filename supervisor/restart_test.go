@@ -183,6 +183,8 @@ func TestParkingCostsOnlyTheChildUntilItIsRetried(t *testing.T) {
 		assert.Equal(h.t, h.states(), "a=failed b=running")
 		assert.ErrorIs(h.t, h.lastEvent(supervisor.Parked, "a").Err, errBoom)
 
+		assert.NilError(h.t, h.tree.RetryIf(h.t.Context(), func(path string) bool { return path != "a" }))
+		assert.Equal(h.t, h.states(), "a=failed b=running")
 		assert.NilError(h.t, h.tree.Retry(h.t.Context()))
 		h.expectLog("+a")
 		h.exit("a", errBoom)

@@ -47,7 +47,7 @@ func newConfigCheck() *cobra.Command {
 }
 
 func checkFile(path string) error {
-	source, err := config.ReadSource(path)
+	source, err := config.ReadStream(path)
 	if err != nil {
 		return err
 	}

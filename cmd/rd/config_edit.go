@@ -44,7 +44,7 @@ func newConfigEdit() *cobra.Command {
 		}
 		if d.untouched() && !d.restores {
 			d.discard()
-			cmd.PrintErrln("nothing was changed")
+			cmd.PrintErrln("nothing was changed; an editor that opens a window needs its option to wait, as in `code --wait`")
 			return nil
 		}
 		return save(cmd, args)
@@ -95,14 +95,14 @@ func (d *draft) edit(cmd *cobra.Command, in *instance) error {
 		if d.edited, err = config.ReadSource(d.path); editorErr != nil || err != nil {
 			return cmp.Or(editorErr, err)
 		}
-		if d.edited.Missing {
-			return errors.New("the editor removed the copy, so nothing was changed")
+		if d.edited.Blank() {
+			return errors.New("the copy is empty, so nothing was changed; for the defaults, leave a comment in it")
 		}
 		settings, err := in.offline.Settings()
 		if err != nil {
 			return err
 		}
-		err = settings.Check(d.edited.NeverBlank())
+		err = settings.Check(d.edited)
 		if err == nil || !ui.IsTerminal(cmd.InOrStdin()) || !confirmed(cmd, fmt.Sprintf("%v\nEdit it again?", err)) {
 			return err
 		}
@@ -125,14 +125,14 @@ func runEditor(cmd *cobra.Command, path string) error {
 }
 
 func (d *draft) untouched() bool {
-	return d.edited.Missing || bytes.Equal(d.edited.Data, d.offered.Data)
+	return d.edited.Blank() || bytes.Equal(d.edited.Data, d.offered.Data)
 }
 
 func (d *draft) replace(now config.Source) (config.Source, error) {
 	if !bytes.Equal(now.Data, d.original.Data) {
 		return now, fmt.Errorf("%s was changed while you edited, and stays as it is", now.Path)
 	}
-	return d.edited.NeverBlank(), nil
+	return d.edited, nil
 }
 
 func (d *draft) discard() { _ = os.RemoveAll(filepath.Dir(d.path)) } // at worst it is litter
@@ -141,7 +141,10 @@ func (d *draft) kept(cause error) error {
 	if !d.untouched() {
 		return fmt.Errorf("%w\nYour text is kept in %s", cause, d.path)
 	}
-	d.discard()
+	folder := filepath.Dir(d.path)
+	if _ = os.Remove(d.path); os.Remove(folder) != nil {
+		return fmt.Errorf("%w\nThe editor's own files are kept in %s", cause, folder)
+	}
 	if problem, invalid := errors.AsType[*config.Error](cause); invalid {
 		problem.File = d.original.Path
 	}

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -38,9 +39,13 @@ func newSet() *cobra.Command {
 		if !*dryRun {
 			return c.set(ctx, a)
 		}
-		preview, err := c.preview(a)
+		before, err := config.ReadSource(c.paths.Config)
+		if err != nil && a.EditsFile() {
+			return err
+		}
+		after, effects, err := c.plan(before, a)
 		if err == nil {
-			_, err = io.WriteString(cmd.OutOrStdout(), preview)
+			_, err = io.WriteString(cmd.OutOrStdout(), preview(before, after, effects))
 		}
 		return err
 	})
@@ -55,31 +60,27 @@ func describeKeys() string {
 	return text.String()
 }
 
-// preview creates nothing, and refuses whatever the real call would.
-func (in *instance) preview(a config.Assignments) (string, error) {
+// plan creates nothing, and refuses whatever the real call would.
+func (in *instance) plan(before config.Source, a config.Assignments) (after config.Source, effects []string, err error) {
 	settings, err := in.offline.Settings()
-	if err != nil {
-		return "", err
+	if err == nil {
+		after, effects, err = settings.With(before, a)
 	}
-	before, err := config.ReadSource(in.paths.Config)
-	if err != nil && a.EditsFile() {
-		return "", err
-	}
-	after, effects, err := settings.With(before, a)
-	if err != nil {
-		return "", err
-	}
-	diff := udiff.Unified(before.Path, after.Path, before.Text(), after.Text())
-	if diff != "" {
+	if err == nil && !bytes.Equal(before.Data, after.Data) {
 		err = config.CheckWritable(in.paths.Config)
 	}
 	if err == nil && a.Starts() {
 		err = in.offline.CheckHost()
 	}
+	return after, effects, err
+}
+
+func preview(before, after config.Source, effects []string) string {
+	diff := udiff.Unified(before.Path, after.Path, before.Text(), after.Text())
 	if len(effects) == 0 {
-		return diff + "Nothing would restart.\n", err
+		return diff + "Nothing would restart.\n"
 	}
-	return diff + "This would " + strings.Join(effects, ".\nThis would ") + ".\n", err
+	return diff + "This would " + strings.Join(effects, ".\nThis would ") + ".\n"
 }
 
 func (c *change) set(ctx context.Context, a config.Assignments) error {
@@ -101,16 +102,15 @@ func (c *change) set(ctx context.Context, a config.Assignments) error {
 }
 
 func (c *change) save(ctx context.Context, a config.Assignments) error {
-	// A call that is refused makes no folder, and one whose start would be refused changes no setting.
-	if _, err := c.preview(a); err != nil {
-		return err
-	}
-	return config.Update(ctx, c.paths.Config, func(before config.Source) (config.Source, error) {
-		settings, err := c.offline.Settings()
-		if err != nil {
-			return before, err
-		}
-		after, _, err := settings.With(before, a)
+	edit := func(before config.Source) (config.Source, error) {
+		after, _, err := c.plan(before, a)
 		return after, err
-	})
+	}
+	// A call that is refused makes no folder.
+	if before, _ := config.ReadSource(c.paths.Config); before.Missing {
+		if _, err := edit(before); err != nil {
+			return err
+		}
+	}
+	return config.Update(ctx, c.paths.Config, edit)
 }

@@ -174,10 +174,19 @@ func (c *change) follow(ctx context.Context, request func(context.Context) (cont
 
 // reload has the daemon take in an rd.toml that we have just saved. With none, the next start does.
 func (c *change) reload(ctx context.Context) error {
-	err := c.follow(ctx, c.daemon.Reload, "the settings are in force")
-	if errors.Is(err, errNoDaemon) {
-		c.progress.Done("the settings are saved for the next start")
+	const saved = "the settings are saved for the next start"
+	if !c.exists() {
+		c.progress.Done(saved)
 		return nil
 	}
+	inForce := acting(func(ctx context.Context) error { return c.follow(ctx, c.daemon.Reload, "the settings are in force") })
+	_, err := askOr(ctx, c.instance, inForce, func(lock *heart.Lock) (bool, error) {
+		defer lock.Release()
+		err := c.offline.Remember()
+		if err == nil {
+			c.progress.Done(saved)
+		}
+		return false, err
+	})
 	return err
 }

@@ -35,6 +35,8 @@ type App struct {
 	edit    messages.Edited
 	editDue bool
 	writing bool
+	// saveDue says that a saveAgain is on its way.
+	saveDue bool
 }
 
 type (
@@ -42,7 +44,8 @@ type (
 		desired Desired
 		err     error
 	}
-	followed Desired
+	followed  Desired
+	saveAgain struct{}
 )
 
 // Start implements supervisor.Worker.
@@ -79,6 +82,8 @@ func (a *App) Receive(msg supervisor.Message) error {
 		a.writing = false
 		o.setDesired(Desired(msg))
 		a.setLimits()
+	case saveAgain:
+		a.saveDue, a.editDue = false, true
 	case messages.ProcessesStatus:
 		o.processes = msg
 	case messages.VMStatus:
@@ -89,6 +94,10 @@ func (a *App) Receive(msg supervisor.Message) error {
 		o.childEvent(path.Base(msg.Path), msg)
 	}
 
+	if o.desired.Unsaved && !a.saveDue {
+		a.saveDue = true
+		a.self.SendAfter(5*time.Second, saveAgain{})
+	}
 	a.writeNext()
 	a.instruct()
 	a.status = o.status(a.status, time.Now())
@@ -135,7 +144,7 @@ func (a *App) writeNext() {
 		a.write(func(ctx context.Context) supervisor.Message {
 			desired := a.Ledger.Follow(from, edit)
 			if desired.Generation != from.Generation {
-				_ = a.self.Tree().Retry(ctx) // fails only when this actor is stopping
+				_ = a.self.Tree().RetryIf(ctx, messages.IsOwn) // fails only when this actor is stopping
 			}
 			return followed(desired)
 		})
@@ -156,7 +165,7 @@ func (a *App) instruct() {
 	if o.waitsForProcesses() {
 		return
 	}
-	if spec := o.vmSpec(); o.up[messages.VM] && (o.toldVM == nil || !reflect.DeepEqual(*o.toldVM, spec)) {
+	if spec := o.vmSpec(); o.up[messages.VM] && !o.rebootWaits() && (o.toldVM == nil || !reflect.DeepEqual(*o.toldVM, spec)) {
 		o.toldVM = &spec
 		a.self.SendChild(messages.VM, spec)
 	}

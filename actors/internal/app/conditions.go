@@ -85,7 +85,7 @@ func (o *observed) processesSpec(status control.Status) messages.ProcessesSpec {
 	d := o.desired
 	ready := func(t control.ConditionType) bool {
 		c := status.Condition(t)
-		return c.Status == control.True && c.ObservedGeneration == d.Generation
+		return c.Status == control.True && c.ObservedGeneration == d.Generation && o.vmCurrent()
 	}
 	return messages.ProcessesSpec{
 		Generation: d.Generation, Running: d.Running, Processes: d.Settings.Processes, Limits: d.Settings.Supervisor,
@@ -96,6 +96,12 @@ func (o *observed) processesSpec(status control.Status) messages.ProcessesSpec {
 // waitsForProcesses keeps the engine up for the user's processes while they stop.
 func (o *observed) waitsForProcesses() bool {
 	return !o.desired.Running && o.processes.Alive && o.toldVM != nil && o.toldVM.Running
+}
+
+// rebootWaits does the same for those that are stopped by an edit that also reboots the VM.
+func (o *observed) rebootWaits() bool {
+	stopping := o.processes.Alive && (o.processes.Stopping || o.processes.Generation != o.desired.Generation)
+	return stopping && o.toldVM != nil && o.toldVM.Running && len(o.toldVM.Settings.RebootKeys(o.desired.Settings)) > 0
 }
 
 // processesCurrent is false until the processes that need the engine have been told that it is ready.

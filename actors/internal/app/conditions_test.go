@@ -102,3 +102,16 @@ func TestOnlyARebootOfABrokenEngineReplacesTheSystemDisk(t *testing.T) {
 	o.setDesired(Desired{Generation: 10, RebootedAt: 10})
 	assert.Equal(t, o.vmSpec().RebuildAt, int64(10))
 }
+
+func TestARebootWaitsForTheProcessesThatItsEditStops(t *testing.T) {
+	o := healthy()
+	o.processes.Alive, o.toldVM = true, new(o.vmSpec())
+	o.desired.Generation, o.desired.Settings.Logs.Keep = 8, 1
+	assert.Assert(t, !o.rebootWaits())
+	o.desired.Settings.VM.CPUs = 3
+	assert.Assert(t, o.rebootWaits())
+	o.processes.Generation, o.processes.Stopping = 8, true
+	assert.Assert(t, o.rebootWaits())
+	o.processes.Stopping = false
+	assert.Assert(t, !o.rebootWaits())
+}

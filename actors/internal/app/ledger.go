@@ -22,13 +22,15 @@ type Desired struct {
 	DeleteAt   int64 `json:"deleteAt"`
 	// SettingsText is the last good rd.toml, which stays in force while the file will not do.
 	SettingsText string `json:"settings"`
-	// Unwatched says that the last daemon has ended, and left a good file. If that is
+	// Unwatched says that the last daemon has ended, and left a file with text. If that is
 	// blank now, it was made so on purpose and not under a running instance.
 	Unwatched bool `json:"unwatched,omitempty"`
 
 	Settings config.Settings `json:"-"`
 	// Problem is why rd.toml is not in force, or nil.
 	Problem *config.Error `json:"-"`
+	// Unsaved says that the record lacks these settings, as after an edit on a full disk.
+	Unsaved bool `json:"-"`
 }
 
 // Checker is the part of *lima.Instance that a request is checked against.
@@ -76,12 +78,11 @@ func (l Ledger) Open() (Desired, error) {
 // Close notes that no daemon follows. It reports whether the record holds settings that the file does not.
 func (l Ledger) Close(stored Desired) (needed bool) {
 	next := l.Reviewed(stored)
-	if next.Problem != nil {
-		return !stored.Settings.Equal(config.Defaults())
+	if next.Problem == nil || !next.Problem.Blank {
+		next.Unwatched = true
+		l.keep(stored, next)
 	}
-	next.Unwatched = true
-	l.keep(stored, next)
-	return false
+	return next.Problem != nil && !stored.Settings.Equal(config.Defaults())
 }
 
 // Follow takes in what the config-watcher saw, unless the file has changed again since.
@@ -98,8 +99,8 @@ func (l Ledger) keep(from, next Desired) Desired {
 	if !next.Settings.Equal(from.Settings) {
 		next.Generation++
 	}
-	if next.SettingsText != from.SettingsText || next.Unwatched != from.Unwatched {
-		_ = store.Write(l.Paths.State(), next)
+	if next.SettingsText != from.SettingsText || next.Unwatched != from.Unwatched || from.Unsaved {
+		next.Unsaved = store.Write(l.Paths.State(), next) != nil
 	}
 	return next
 }
@@ -176,7 +177,8 @@ func (l Ledger) Apply(from Desired, change messages.Change) (Desired, error) {
 		}
 	}
 
-	switch err := store.Write(l.Paths.State(), next); {
+	err := store.Write(l.Paths.State(), next)
+	switch next.Unsaved = err != nil; {
 	case err == nil, change == messages.Check, change == messages.Reload:
 	case next.Running && change != Deleted:
 		return from, fmt.Errorf("saving the request: %w", err)

@@ -75,3 +75,32 @@ func TestAnEditIsNotAppliedToARunningGuestByARestart(t *testing.T) {
 		assert.Equal(t, opened.Settings.VM.CPUs == 99, !alive)
 	}
 }
+
+func TestSettingsThatCouldNotBeStoredAreStoredLater(t *testing.T) {
+	l := newLedger(t)
+	l.Paths.Data += "/later"
+	edit := messages.Edited{Data: []byte("logs.keep = 9")}
+	assert.NilError(t, os.WriteFile(l.Paths.Config, edit.Data, 0o600))
+	followed := l.Follow(Desired{}, edit)
+	assert.Assert(t, followed.Unsaved)
+
+	assert.NilError(t, os.Mkdir(l.Paths.Data, 0o700))
+	assert.Assert(t, !l.Follow(followed, edit).Unsaved)
+	stored, err := l.Read()
+	assert.NilError(t, err)
+	assert.Equal(t, stored.Settings.Logs.Keep, 9)
+}
+
+func TestRemovingABrokenFileWithNoDaemonGivesTheDefaults(t *testing.T) {
+	l := newLedger(t)
+	assert.NilError(t, os.WriteFile(l.Paths.Config, []byte("logs.keep = 9"), 0o600))
+	opened, err := l.Open()
+	assert.NilError(t, err)
+	assert.NilError(t, os.WriteFile(l.Paths.Config, []byte("logs.keep ="), 0o600))
+	assert.Assert(t, l.Close(opened))
+
+	assert.NilError(t, os.Remove(l.Paths.Config))
+	opened, err = l.Open()
+	assert.NilError(t, err)
+	assert.DeepEqual(t, opened.Settings, config.Defaults())
+}

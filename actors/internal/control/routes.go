@@ -135,7 +135,7 @@ func getRuntime(context.Context, none) (api.Runtime, error) {
 // change gives every parked actor another try, and then asks the app.
 func (s *Server) change(change messages.Change) http.HandlerFunc {
 	return endpoint(func(ctx context.Context, _ none) (api.Accepted, error) {
-		if err := s.tree.Retry(ctx); err != nil {
+		if err := s.tree.RetryIf(ctx, messages.IsOwn); err != nil {
 			return api.Accepted{}, err
 		}
 		replies := make(chan messages.Reply, 1)

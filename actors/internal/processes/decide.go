@@ -16,6 +16,8 @@ type state struct {
 	// cleared says that nothing is left of an earlier daemon's programs.
 	cleared bool
 	members map[string]*member // by ID
+	// alive holds the recorded programs that were running after the last stop that went wrong.
+	alive alive
 }
 
 // member is a program that has been added as a child.
@@ -25,6 +27,8 @@ type member struct {
 	// cause is why it last crashed, until it starts again.
 	cause error
 }
+
+func (m *member) hasProcess() bool { return m.phase == added || m.phase == running }
 
 type phase int
 
@@ -41,6 +45,9 @@ const (
 )
 
 func (s *state) childEvent(id string, event supervisor.Event) {
+	if event.Kind == supervisor.Started {
+		delete(s.alive, id)
+	}
 	m := s.members[id]
 	switch {
 	case m == nil:
@@ -83,6 +90,22 @@ func (s *state) outdated() map[string]bool {
 		present = append(present, m.Process)
 	}
 	return present.Outdated(s.wanted())
+}
+
+// current names the members that are to stay as they are.
+func (s *state) current() (names []string) {
+	outdated := s.outdated()
+	for _, m := range s.inOrder() {
+		if !outdated[m.ID()] && m.phase != leaving {
+			names = append(names, m.Name)
+		}
+	}
+	return names
+}
+
+// survivors are the IDs of programs that could not be ended.
+func (s *state) survivors() []string {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(s.alive)), func(id string) bool { return s.members[id] != nil })
 }
 
 // isNeeded is what makes programs stop in the reverse order of their needs.
@@ -139,8 +162,11 @@ func (s *state) awaited(p config.Process) string {
 func (s *state) status() messages.ProcessesStatus {
 	status := messages.ProcessesStatus{Generation: s.spec.Generation, Services: s.spec.Services, Alive: !s.cleared || len(s.members) > 0}
 	if !s.cleared || s.stopping() {
-		status.Stage = "stopping your processes"
+		status.Stage, status.Stopping = "stopping your processes", true
 		return status
+	}
+	for _, id := range s.survivors() {
+		status.Warnings = append(status.Warnings, fmt.Sprintf("rd cannot end the process %s; end pid %d yourself", id, s.alive[id].PID))
 	}
 	warn := func(p config.Process, what string) {
 		status.Warnings = append(status.Warnings, fmt.Sprintf("the process %s %s", p.Name, what))

@@ -109,3 +109,20 @@ func TestAFailedProgramIsAWarningThatHoldsUpOnlyThoseThatNeedIt(t *testing.T) {
 		"the process web waits for db, which has failed",
 	})
 }
+
+func TestOnlyProgramsThatStayAreTriedAgain(t *testing.T) {
+	s := newScene(t, chain, true)
+	s.expect("+db +free, +web")
+	s.want(strings.Replace(chain, "db = {", "db = {dir = '/', ", 1), true)
+	assert.DeepEqual(t, s.current(), []string{"free"})
+	s.spec.Running = false
+	assert.Equal(t, len(s.current()), 0)
+}
+
+func TestAProgramThatCannotBeEndedIsAWarningThatHoldsUpNobody(t *testing.T) {
+	s := newScene(t, "processes.free.command = 'x'", true)
+	s.alive = alive{"stuck": {PID: 42}}
+	s.expect("+free")
+	assert.Equal(t, s.status().Stage, "")
+	assert.DeepEqual(t, s.status().Warnings, []string{"rd cannot end the process stuck; end pid 42 yourself"})
+}

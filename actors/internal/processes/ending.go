@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"strings"
 	"sync"
@@ -34,8 +35,14 @@ func end(ctx context.Context, paths config.Paths, p config.Process, stop func(co
 	return fmt.Errorf("it ignored %s for %s, and %w", p.StopSignal, config.FormatDuration(p.StopTimeout), errKilled)
 }
 
-// Recorded returns the latest run of each program, by ID. It may have ended.
-func Recorded(paths config.Paths) map[string]process.Identity {
+// Alive returns the latest run of each program, by ID, unless it has ended.
+func Alive(paths config.Paths) map[string]process.Identity {
+	runs := records(paths)
+	maps.DeleteFunc(runs, func(_ string, run process.Identity) bool { return !run.Alive() })
+	return runs
+}
+
+func records(paths config.Paths) map[string]process.Identity {
 	recorded := map[string]process.Identity{}
 	entries, _ := os.ReadDir(paths.ProcessRecords()) // no folder, no records
 	for _, entry := range entries {
@@ -50,7 +57,7 @@ func Recorded(paths config.Paths) map[string]process.Identity {
 
 // Clear ends what an earlier daemon has left of the programs. It needs the daemon's lock.
 func Clear(ctx context.Context, paths config.Paths, known config.Processes) error {
-	recorded := Recorded(paths)
+	recorded := records(paths)
 	problems := make(chan error, len(recorded))
 	var stops sync.WaitGroup
 	for id, identity := range recorded {

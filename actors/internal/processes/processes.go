@@ -6,7 +6,9 @@ package processes
 
 import (
 	"context"
+	"maps"
 	"path"
+	"slices"
 	"strings"
 	"time"
 
@@ -14,6 +16,7 @@ import (
 	"example.com/rd/config"
 	"example.com/rd/messages"
 	"example.com/rd/supervisor"
+	"example.com/rd/supervisor/process"
 )
 
 // killMargin is the time that a program's actor has past its stopTimeout, to kill it.
@@ -27,9 +30,13 @@ type Processes struct {
 	state state
 	// services is for the programs that wait to restart.
 	services latest.Value[messages.Services]
+	looking  bool
 }
 
-type cleared struct{}
+type (
+	cleared struct{}
+	alive   map[string]process.Identity
+)
 
 // Start implements supervisor.Worker.
 func (p *Processes) Start(_ context.Context, self *supervisor.Self) error {
@@ -45,13 +52,27 @@ func (p *Processes) Receive(msg supervisor.Message) error {
 		if s.spec == nil {
 			p.clear(msg.Processes)
 		}
-		s.spec = &msg
+		isNew := s.spec != nil && s.spec.Generation != msg.Generation
+		if s.spec = &msg; isNew {
+			p.retry(s.current())
+		}
 		p.services.Set(msg.Services)
 		p.self.SetIntensity(supervisor.Intensity{MaxRestarts: msg.Limits.MaxRestarts, Period: msg.Limits.Period})
 	case cleared:
 		s.cleared = true
+		p.lookForSurvivors()
 	case supervisor.Event:
 		s.childEvent(strings.ToLower(path.Base(msg.Path)), msg)
+		if msg.Kind == supervisor.Stopped && msg.Err != nil {
+			p.lookForSurvivors()
+		}
+	case alive:
+		s.alive, p.looking = msg, false
+		// A member's own run is no survivor.
+		maps.DeleteFunc(s.alive, func(id string, _ process.Identity) bool { return s.members[id] != nil && s.members[id].hasProcess() })
+		if len(s.alive) > 0 {
+			p.lookForSurvivors()
+		}
 	}
 	if s.spec == nil {
 		return nil
@@ -75,11 +96,34 @@ func (*Processes) Stop(context.Context, supervisor.StopReason) error { return ni
 
 func (p *Processes) clear(known config.Processes) {
 	p.self.Go(func(ctx context.Context) error {
-		err := Clear(ctx, p.Paths, known)
-		if err == nil {
-			p.self.Send(cleared{})
+		_ = Clear(ctx, p.Paths, known) // one that survives must not hold up the rest, and gets a warning
+		p.self.Send(cleared{})
+		return nil
+	})
+}
+
+// lookForSurvivors waits a moment first, as it is repeated for as long as there are any.
+func (p *Processes) lookForSurvivors() {
+	if p.looking {
+		return
+	}
+	p.looking = true
+	p.self.Go(func(ctx context.Context) error {
+		select {
+		case <-ctx.Done():
+		case <-time.After(time.Second):
+			p.self.Send(alive(Alive(p.Paths)))
 		}
-		return err
+		return nil
+	})
+}
+
+func (p *Processes) retry(names []string) {
+	p.self.Go(func(ctx context.Context) error {
+		_ = p.self.Tree().RetryIf(ctx, func(actor string) bool { // fails only when this actor is stopping
+			return !messages.IsOwn(actor) && slices.Contains(names, path.Base(actor))
+		})
+		return nil
 	})
 }
 

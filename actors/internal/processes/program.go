@@ -38,9 +38,16 @@ func (w *program) Start(ctx context.Context, self *supervisor.Self) error {
 	if err == nil {
 		err = errors.Join(w.paths.MakePrivate(w.paths.Logs), w.paths.MakePrivate(w.paths.ProcessRecords()))
 	}
+	path := w.paths.ProcessRecord(w.definition.ID())
+	if err == nil {
+		// A second copy would take the record of one that could not be ended.
+		if err = record.Kill(path); err != nil {
+			err = fmt.Errorf("its last run cannot be ended, so end that yourself: %w", err)
+		}
+	}
 	log := logfile.NewWriter(w.paths.Log(config.ProcessLog(w.definition.Name)))
 	if err == nil {
-		command.Output, command.Record = log, record.At(w.paths.ProcessRecord(w.definition.ID()))
+		command.Output, command.Record = log, record.At(path)
 		w.process, err = process.Start(command)
 	}
 	if err != nil {

@@ -11,8 +11,9 @@ import (
 	"context"
 	"crypto/sha256"
 	"fmt"
-	"os"
 	"time"
+
+	"golang.org/x/sys/unix"
 
 	"example.com/rd/config"
 	"example.com/rd/messages"
@@ -34,9 +35,21 @@ type Watcher struct {
 
 // sighting differs after any write, even one that leaves the same bytes.
 type sighting struct {
-	content  [sha256.Size]byte
-	modified int64
-	problem  string
+	content    [sha256.Size]byte
+	file, link stamp
+	problem    string
+}
+
+// stamp also shows a file that was replaced and put back between two looks. A request may have read the other.
+type stamp struct {
+	inode   uint64
+	changed unix.Timespec
+}
+
+func stampOf(path string, stat func(string, *unix.Stat_t) error) stamp {
+	var info unix.Stat_t
+	_ = stat(path, &info) // reading the file reports the problem
+	return stamp{info.Ino, info.Ctim}
 }
 
 // calm counts the looks that have found the same.
@@ -75,11 +88,7 @@ func (w *Watcher) Start(_ context.Context, self *supervisor.Self) error {
 
 func (w *Watcher) look() ([]byte, sighting) {
 	source, err := config.ReadSource(w.Path)
-	seen := sighting{content: sha256.Sum256(source.Data), problem: fmt.Sprint(err)}
-	if info, err := os.Stat(w.Path); err == nil {
-		seen.modified = info.ModTime().UnixNano()
-	}
-	return source.Data, seen
+	return source.Data, sighting{sha256.Sum256(source.Data), stampOf(w.Path, unix.Stat), stampOf(w.Path, unix.Lstat), fmt.Sprint(err)}
 }
 
 // Receive implements supervisor.Worker.

@@ -1,7 +1,9 @@
 package watcher
 
 import (
+	"os"
 	"testing"
+	"time"
 
 	"gotest.tools/v3/assert"
 )
@@ -23,4 +25,18 @@ func TestEachStateIsReportedOnceAndOnlyWhenQuiet(t *testing.T) {
 		}
 		assert.Equal(t, reported, want)
 	}
+}
+
+func TestAFileThatIsPutBackIsAChange(t *testing.T) {
+	w := Watcher{Path: t.TempDir() + "/rd.toml"}
+	save := func(path string) {
+		assert.NilError(t, os.WriteFile(path, []byte("same"), 0o600))
+		assert.NilError(t, os.Chtimes(path, time.Unix(1, 0), time.Unix(1, 0)))
+	}
+	save(w.Path)
+	_, before := w.look()
+	save(w.Path + ".copy")
+	assert.NilError(t, os.Rename(w.Path+".copy", w.Path))
+	_, after := w.look()
+	assert.Assert(t, before != after)
 }
