@@ -19,10 +19,9 @@ run:
 	.ci/hello.sh $(RD)
 	$(RD) tree
 
-# One package at a time, so that nothing competes with a guest for the processors.
 test:
 	.ci/setup.sh test
-	go test -race -count=1 -p 1 -timeout 80m $(TESTFLAGS) ./...
+	go test -race -count=1 -timeout 80m $(TESTFLAGS) ./...
 
 test-short:
 	.ci/setup.sh test

@@ -9,6 +9,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -28,36 +29,44 @@ type life struct {
 	t *testing.T
 }
 
-func TestLifecycle(t *testing.T) {
-	t.Run("as the caller", func(t *testing.T) {
-		in := bootable(t, rig.Settings)
-		life{in, t}.live()
-	})
-	t.Run("as an ordinary user, with no image and an odd home", func(t *testing.T) {
-		in := withVM(t, rig.Options{Account: rig.Ordinary(t), Home: `it's a "home", 100% $(odd) {{.Dir}} é/` + strings.Repeat("long", 20)})
-		in.Configure(rig.Settings)
-		l := life{in, t}
-		l.interruptedAndConcurrentBuilds()
-		l.live()
-	})
+type step struct {
+	name string
+	run  func(life)
 }
 
-func (l life) live() {
-	for _, step := range []struct {
-		name string
-		run  func(life)
-	}{
-		{"start", life.start},
-		{"the host's docker", life.hostDocker},
-		{"shell", life.shell},
-		{"others are kept out", life.othersAreKeptOut},
+const keptFile = "/var/lib/docker/volumes/kept/_data/file"
+
+func beginning() []step {
+	return []step{{"start", life.start}, {"the host's docker", life.hostDocker}, {"shell", life.shell}, {"others are kept out", life.othersAreKeptOut}}
+}
+
+func ending() []step {
+	return []step{{"delete", life.delete}, {"stop during a boot", life.stopDuringBoot}}
+}
+
+// TestFaultMatrix does the same as whoever runs the tests, with its rows for the middle.
+func TestLifecycleOfAnOrdinaryUserWithNoImageAndAnOddHome(t *testing.T) {
+	in := withVM(t, rig.Options{Account: rig.Ordinary(t), Home: `it's a "home", 100% $(odd) {{.Dir}} é/` + strings.Repeat("long", 20)})
+	in.Configure(rig.Settings)
+	l := life{in, t}
+
+	// A build keeps only one processor busy, so the image of the later tests is built meanwhile.
+	later := withVM(t, rig.Options{Cache: sharedCache})
+	built := make(chan rig.Result, 1)
+	go func() { built <- later.Try("image", "build") }()
+	l.interruptedAndConcurrentBuilds()
+
+	l.take(slices.Concat(beginning(), []step{
 		{"stop and start, with damaged keys and a larger disk", life.stopAndStart},
 		{"killed processes", life.killedProcesses},
-		{"delete", life.delete},
-		{"stop during a boot", life.stopDuringBoot},
-	} {
+	}, ending())...)
+	later.Must(<-built)
+}
+
+func (l life) take(steps ...step) {
+	for _, step := range steps {
 		if !l.t.Run(step.name, func(t *testing.T) { step.run(life{l.For(t), t}) }) {
-			return
+			l.t.FailNow()
 		}
 	}
 }
@@ -90,9 +99,9 @@ func (l life) start() {
 	assert.Equal(t, l.Must(first), "", "progress belongs on stderr")
 	assert.Assert(t, cmp.Regexp(`(?m)^\[\w+\] booting the guest$`, first.Stderr))
 	status := l.Status()
-	emulated := l.Count("-accel tcg")
-	assert.Equal(t, len(status.Warnings), emulated)
-	assert.Equal(t, strings.Count(first.Stderr, "warning: using software emulation"), emulated)
+	fallbacks := l.Count("-accel tcg") * strings.Count(l.RD("get", "vm.accel"), "auto")
+	assert.Equal(t, len(status.Warnings), fallbacks)
+	assert.Equal(t, strings.Count(first.Stderr, "warning: using software emulation"), fallbacks)
 	for _, c := range status.Conditions {
 		assert.Equal(t, c.Status == control.True, c.Type != control.KubernetesReady, c.Type)
 		assert.Equal(t, c.ObservedGeneration, status.Generation, c.Type)

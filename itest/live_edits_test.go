@@ -44,7 +44,7 @@ func (r *row) harmlessEdits() {
 // editThatReboots is a row of the matrix's VM.
 func (r *row) editThatReboots() {
 	generation := r.Peek().Generation
-	r.Configure(matrixSettings + "vm.cpus = 3\nprocesses.steady = {command = ['sleep', '9006'], needs = 'engine'}\n")
+	r.Configure(matrixSettings + "vm.cpus = 3\nprocesses.steady = {command = ['sleep', '9006'], dir = '/', needs = 'engine'}\n")
 	r.AwaitGeneration(generation + 1)
 	assert.Equal(r.t, r.RD("shell", "nproc"), "3")
 	assert.Equal(r.t, r.Count("sleep 9006"), 1)

@@ -30,9 +30,11 @@ func TestMain(m *testing.M) {
 	m.Run()
 }
 
-// bare is an instance with an empty cache, for tests that boot nothing.
+// bare is an instance with an empty cache, for tests that boot nothing. They run
+// beside the fault matrix, which spends much of its time waiting.
 func bare(t *testing.T) *rig.Instance {
 	t.Helper()
+	t.Parallel()
 	return rig.New(t, rig.Options{Binary: binary})
 }
 

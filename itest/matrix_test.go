@@ -1,6 +1,7 @@
 package itest
 
 import (
+	"crypto/rand"
 	"fmt"
 	"maps"
 	"os"
@@ -32,12 +33,17 @@ type row struct {
 	written   string
 }
 
-// The rows share one VM. Each begins by starting it, so any can run alone.
+// The rows share one VM. Each begins by starting it, so any can run alone. Around
+// them, that VM goes through the steps of its life as whoever runs the tests.
 func TestFaultMatrix(t *testing.T) {
+	t.Parallel() // no other test with a VM is, so that only one runs at a time
 	in := bootable(t, matrixSettings)
+	life{in, t}.take(beginning()...)
+
 	in.RD("start")
 	in.ImportBusybox()
-	in.Docker(append(words("run", "-d", "--name", "keeper", "--restart=always", "-v", "kept:/kept", rig.Image), rig.Idle...)...)
+	in.Docker("rm", "--force", "idle")
+	in.Docker(append(words("run", "-di", "--name", "keeper", "--restart=always", "-v", "kept:/kept", rig.Image), rig.Obedient...)...)
 
 	run := func(name string, test func(r *row)) {
 		t.Run(name, func(t *testing.T) {
@@ -73,17 +79,16 @@ func TestFaultMatrix(t *testing.T) {
 		r.damagedDataDisk()
 	})
 	run("an edit that reboots", (*row).editThatReboots)
+	life{in, t}.take(ending()...)
 }
-
-const keptFile = "/var/lib/docker/volumes/kept/_data/file"
 
 func beginRow(t *testing.T, in *rig.Instance) *row {
 	t.Helper()
 	in.Configure(matrixSettings)
 	in.RD("start")
-	r := &row{Instance: in, t: t, written: t.Name()}
+	r := &row{Instance: in, t: t, written: rand.Text()}
 	in.Await("the container runs", func() bool { r.container = in.Container("keeper"); return r.container.Running })
-	in.Docker("exec", "keeper", "sh", "-c", `echo "$0" >/kept/file && sync /kept/file /kept`, r.written)
+	assert.Equal(t, in.Tell("keeper", "echo "+r.written+" >/kept/file && sync /kept/file /kept && echo synced"), "synced")
 	r.bootID, r.tree, r.qemu, r.began = in.BootID(), in.Tree(), in.PIDs()["qemu"], time.Now()
 	return r
 }
@@ -96,7 +101,7 @@ func (r *row) expectWhole() {
 		assert.Equal(r.t, status.Condition(condition).Status, control.True, condition)
 	}
 	r.Await("the container runs", func() bool { return r.Container("keeper").Running })
-	assert.Equal(r.t, r.Guest("cat "+keptFile), r.written)
+	assert.Equal(r.t, r.Tell("keeper", "cat /kept/file"), r.written)
 	assert.Assert(r.t, cmp.Len(r.Orphans(), 0))
 	assert.Equal(r.t, r.RD("shell", "--", "sh", "-c", "ps -eo stat=,comm= | awk '/^T/'"), "", "frozen processes are left in the guest")
 	assert.DeepEqual(r.t, slices.Sorted(maps.Keys(r.PIDs())), words("daemon", "heart", "hostagent", "qemu"))

@@ -18,9 +18,10 @@ import (
 
 // The rows of the matrix's VM that are about the user's own processes.
 
-func script(name, text string) string {
+// script is the pair that defines a process. It gives a folder, as the tests' HOME does not exist.
+func script(name, text string, keys ...string) string {
 	command, _ := json.Marshal(words("sh", "-c", text))
-	return fmt.Sprintf("processes.%s.command=%s", name, command)
+	return fmt.Sprintf("processes.%s={%s}", name, strings.Join(append(keys, "dir='.'", "command="+string(command)), ", "))
 }
 
 func (r *row) awaitLog(name, text string) {
@@ -31,9 +32,11 @@ func (r *row) awaitLog(name, text string) {
 func (r *row) processesFollowTheSettings() {
 	t := r.t
 	const odd = "a \"b\" 'c', $(id) `id` é\n\\"
-	client := script("client", `docker ps --format '{{.Names}}'; printf '<%s>' "$ODD" "$PWD" >&2; trap 'docker inspect -f "bye {{.Name}}" keeper; exit' INT; sleep 9001 & wait`)
-	r.RD("set", client, "processes.client.needs=engine", "processes.client.env.ODD="+odd, "processes.client.dir=.",
-		"processes.client.stopSignal=int", script("other", "exec sleep 9002"))
+	client := script("client", `docker ps --format '{{.Names}}'; printf '<%s>' "$ODD" "$PWD" >&2; trap 'docker inspect -f "bye {{.Name}}" keeper; exit' HUP; sleep 9001 & wait`,
+		"needs='engine'", "stopSignal='hup'")
+	r.RD("set", client, script("other", "exec sleep 9002"))
+	r.awaitLog("client", "keeper\n<>")
+	r.RD("set", "processes.client.env.ODD="+odd)
 	r.awaitLog("client", "keeper\n<"+odd+"><"+r.Home+">")
 	before := r.PIDs()
 
@@ -67,7 +70,7 @@ func (r *row) processesFollowTheSettings() {
 }
 
 func (r *row) descendantsDieWithTheirProcess() {
-	r.RD("set", script("forking", "trap '' TERM; (setsid sleep 9004 &); exec sleep 9005"), "processes.forking.stopTimeout=200ms")
+	r.RD("set", script("forking", "trap '' TERM; (setsid sleep 9004 &); exec sleep 9005", "stopTimeout='200ms'"))
 	var last []rig.Process
 	for _, fault := range []func(){
 		func() {},

@@ -2,6 +2,7 @@ package rig
 
 import (
 	"archive/tar"
+	"bufio"
 	"bytes"
 	"context"
 	"fmt"
@@ -11,6 +12,7 @@ import (
 	"os"
 	"os/exec"
 	"strings"
+	"time"
 
 	"gotest.tools/v3/assert"
 )
@@ -20,6 +22,9 @@ const Image = "busybox:local"
 
 // Idle is a container's command that ends when it is asked to.
 var Idle = []string{"sh", "-c", "trap exit TERM; sleep 2147483647 & wait"}
+
+// Obedient is Idle that also runs each line of its input. See Tell.
+var Obedient = []string{"sh", "-c", `trap exit TERM; while :; do if read -r line; then echo "$(eval "$line" 2>&1)"; else sleep 1; fi; done`}
 
 // Docker runs the host's own client, which must succeed.
 func (in *Instance) Docker(args ...string) string {
@@ -68,6 +73,31 @@ func (in *Instance) Get(path string) (string, error) {
 		err = fmt.Errorf("%s: %s", response.Status, body)
 	}
 	return string(body), err
+}
+
+// Tell has an Obedient container run a line, and returns the first line of its
+// output. Under emulation that is seconds quicker than `docker exec`.
+func (in *Instance) Tell(container, line string) string {
+	t := in.T
+	t.Helper()
+	conn, err := net.Dial("unix", in.Path("dockerSocket"))
+	assert.NilError(t, err)
+	defer conn.Close()
+	assert.NilError(t, conn.SetDeadline(time.Now().Add(Patience)))
+	fmt.Fprintf(conn, "POST /containers/%s/attach?stream=1&stdin=1&stdout=1 HTTP/1.1\r\nHost: docker\r\nConnection: Upgrade\r\nUpgrade: tcp\r\n\r\n", container)
+	stream := bufio.NewReader(conn)
+	response, err := http.ReadResponse(stream, nil)
+	assert.NilError(t, err)
+	defer response.Body.Close()
+	assert.Equal(t, response.StatusCode, http.StatusSwitchingProtocols)
+
+	fmt.Fprintln(conn, line)
+	const frameHeader = 8
+	_, err = stream.Discard(frameHeader)
+	assert.NilError(t, err)
+	answer, err := stream.ReadString('\n')
+	assert.NilError(t, err)
+	return strings.TrimSpace(answer)
 }
 
 // ContainerState is part of what the engine says of a container.

@@ -4,6 +4,9 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -106,7 +109,14 @@ func (in *Instance) AwaitGeneration(generation int64) {
 // AwaitEvent waits for an event of an actor after a moment.
 func (in *Instance) AwaitEvent(after time.Time, actor, kind string) (found Event) {
 	in.T.Helper()
+	var seen fs.FileInfo
 	in.Await(fmt.Sprint(actor, " has ", kind), func() bool {
+		// Each `rd events` takes processor time from the guest, so it runs only when there may be news.
+		now, err := os.Stat(filepath.Join(in.Path("logs"), "events.log"))
+		if err == nil && seen != nil && os.SameFile(now, seen) && now.Size() == seen.Size() {
+			return false
+		}
+		seen = now
 		events := in.Events(after)
 		i := slices.IndexFunc(events, func(e Event) bool { return e.Actor == actor && e.Type == kind })
 		if i >= 0 {
