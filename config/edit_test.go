@@ -83,7 +83,7 @@ func TestRefusedAssignments(t *testing.T) {
 		"=1":                                  "is not KEY=VALUE",
 		"vm.cpu=2":                            "unknown key vm.cpu; did you mean vm.cpus?",
 		"vm.cpu=":                             "unknown key vm.cpu; did you mean vm.cpus?",
-		"runing=true":                         "did you mean running?",
+		"runnig=true":                         "did you mean running?",
 		"running=maybe":                       "write one of: true, false",
 		"vm=2":                                "its keys are vm.cpus, vm.memory, vm.disk, vm.accel",
 		"a.b=1|a.b.c=2":                       "a.b and a.b.c overlap",
@@ -114,6 +114,9 @@ func TestAnEditOfAnInvalidFileNamesThePlaceInTheSavedFile(t *testing.T) {
 	assert.ErrorContains(t, err, "rd.toml:3:10: vm.memory = 4 has no unit")
 	_, _, err = set("[vm]\n[logs]\nkeep = 1\nkeep = 2\n", "vm.cpus=1")
 	assert.ErrorContains(t, err, "rd.toml:4:1: logs.keep is already set on line 3")
+	assert.Assert(t, !strings.Contains(err.Error(), "line 4"))
+	_, _, err = set("vm.memory = 4\nlogs.keep = -1\n", "vm.memory=4G")
+	assert.ErrorContains(t, err, "still invalid: logs.keep = -1")
 }
 
 // Whatever the file and the pair, an edit is refused or changes the meaning only under its key.

@@ -7,6 +7,7 @@ import (
 	"sync"
 	"testing"
 
+	"golang.org/x/sys/unix"
 	"gotest.tools/v3/assert"
 	"gotest.tools/v3/assert/cmp"
 )
@@ -62,4 +63,20 @@ func TestConcurrentUpdatesLoseNone(t *testing.T) {
 	file, err := Load(path)
 	assert.NilError(t, err)
 	assert.Assert(t, cmp.Len(file.Settings.Processes, 20))
+}
+
+func TestASaveKeepsTheGroup(t *testing.T) {
+	groups, err := os.Getgroups()
+	assert.NilError(t, err)
+	if groups = append(groups, os.Getegid()); os.Geteuid() == 0 {
+		groups = append(groups, 54321)
+	}
+	for _, group := range groups {
+		path := saved(t, "vm.cpus = 2\n")
+		assert.NilError(t, os.Chown(path, -1, group))
+		assert.NilError(t, update(t, path, "vm.cpus=3"))
+		var info unix.Stat_t
+		assert.NilError(t, unix.Stat(path, &info))
+		assert.Equal(t, int(info.Gid), group)
+	}
 }

@@ -157,8 +157,9 @@ func (s Source) placed(cause string) error {
 	if !invalid {
 		return &Error{Cause: cause}
 	}
-	if before.Cause != cause {
-		before.Cause += ". These pairs do not make the file valid; `rd config edit` opens it"
+	// A line that the cause names may be one of the edited text.
+	if beginning, _, _ := strings.Cut(cause, " on line "); !strings.HasPrefix(before.Cause, beginning) {
+		before.Cause += ". With these pairs the file is still invalid: " + cause
 	}
 	return before
 }

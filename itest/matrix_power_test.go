@@ -92,9 +92,9 @@ func (r *row) powerCut() {
 func (r *row) ignoresItsStop() {
 	r.Guest("kill -STOP $(pidof acpid)")
 	r.RD("stop")
-	r.RD("stop")
 	assert.Equal(r.t, r.Count("qemu-system")+r.Count("hostagent"), 0)
 	assert.Equal(r.t, r.Status().Condition(control.Settled).Status, control.True)
+	r.RD("stop")
 }
 
 // overwrite damages the start of a disk, and returns a function that undoes that.

@@ -161,6 +161,9 @@ func (r *row) heals(fault rig.Fault) {
 		assert.Assert(t, r.wentFalse(control.Running) && r.wentFalse(control.ContainerEngineReady))
 	}
 
+	if fault.Actor == rig.Engine {
+		r.Docker("exec", "keeper", "sh", "-c", ":")
+	}
 	if fault.Reboots {
 		assert.Assert(t, r.BootID() != r.bootID)
 		if strings.Contains(fault.Name, "panic") {

@@ -59,6 +59,14 @@ func (r *row) processesFollowTheSettings() {
 	assert.Equal(t, r.PIDs()["other"], before["other"])
 	assert.DeepEqual(t, r.crashed(), words("processes/looping"))
 
+	r.RD("set", script("setup", `echo "$RD_INSTANCE"; [ -e tried ] || { : >tried; exit 1; }; rm tried`, "restart='transient'"))
+	r.Await("it has failed once, and then finished", func() bool {
+		setup, _ := r.Tree().Find("processes/setup")
+		return setup.State == control.ActorStopped
+	})
+	r.RD("start")
+	assert.Equal(t, r.RD("logs", "setup"), "default\ndefault")
+
 	r.RD("set", "logs.maxSize=1KiB", "logs.keep=1000", script("chatty", "seq 2000; exec sleep 9003"))
 	r.Await("its log has rotated", func() bool { return exists(filepath.Join(r.Path("logs"), "process-chatty.log.1")) })
 	r.awaitLog("chatty", "\n2000")

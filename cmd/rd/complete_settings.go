@@ -37,8 +37,8 @@ func completeKey(cmd *cobra.Command, args []string, typed string) (keys []cobra.
 func completeAssignment(cmd *cobra.Command, _ []string, typed string) (words []cobra.Completion, _ cobra.ShellCompDirective) {
 	key, value, hasValue := strings.Cut(typed, "=")
 	if !hasValue {
-		if strings.HasPrefix(config.ProcessesTable, typed) {
-			words = append(words, cobra.CompletionWithDesc(config.ProcessesTable+".", "Your own programs, each under a name"))
+		if table := config.ProcessesTable + "."; table != typed && strings.HasPrefix(table, typed) {
+			words = append(words, cobra.CompletionWithDesc(table, "Your own programs, each under a name"))
 		}
 		for _, s := range offered(cmd, key) {
 			words = append(words, cobra.CompletionWithDesc(s.Path.String()+"=", s.Key.Help))

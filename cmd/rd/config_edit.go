@@ -59,6 +59,7 @@ type draft struct {
 	// offered is what the editor was given. It restores the last good text to a file that had vanished.
 	offered, edited config.Source
 	restores        bool
+	unreadable      error
 }
 
 func (d *draft) begin(in *instance) error {
@@ -91,9 +92,8 @@ func (d *draft) begin(in *instance) error {
 func (d *draft) edit(cmd *cobra.Command, in *instance) error {
 	for {
 		editorErr := runEditor(cmd, d.path)
-		var err error
-		if d.edited, err = config.ReadSource(d.path); editorErr != nil || err != nil {
-			return cmp.Or(editorErr, err)
+		if d.edited, d.unreadable = config.ReadSource(d.path); editorErr != nil || d.unreadable != nil {
+			return cmp.Or(editorErr, d.unreadable)
 		}
 		if d.edited.Blank() {
 			return errors.New("the copy is empty, so nothing was changed; for the defaults, leave a comment in it")
@@ -125,7 +125,7 @@ func runEditor(cmd *cobra.Command, path string) error {
 }
 
 func (d *draft) untouched() bool {
-	return d.edited.Blank() || bytes.Equal(d.edited.Data, d.offered.Data)
+	return d.unreadable == nil && (d.edited.Blank() || bytes.Equal(d.edited.Data, d.offered.Data))
 }
 
 func (d *draft) replace(now config.Source) (config.Source, error) {

@@ -92,12 +92,15 @@ func (s *state) outdated() map[string]bool {
 	return present.Outdated(s.wanted())
 }
 
-// current names the members that are to stay as they are.
-func (s *state) current() (names []string) {
+// anotherTry names the members that are to stay, and forgets the failures of those that are parked.
+func (s *state) anotherTry() (names []string) {
 	outdated := s.outdated()
 	for _, m := range s.inOrder() {
-		if !outdated[m.ID()] && m.phase != leaving {
-			names = append(names, m.Name)
+		if outdated[m.ID()] || m.phase == leaving {
+			continue
+		}
+		if names = append(names, m.Name); m.phase == parked {
+			m.phase, m.cause = restarting, nil
 		}
 	}
 	return names

@@ -108,15 +108,18 @@ func TestAFailedProgramIsAWarningThatHoldsUpOnlyThoseThatNeedIt(t *testing.T) {
 		"the process k waits for kubernetes, which is not enabled",
 		"the process web waits for db, which has failed",
 	})
+	s.anotherTry()
+	s.expect("")
+	assert.DeepEqual(t, s.status().Warnings, []string{"the process k waits for kubernetes, which is not enabled"})
 }
 
 func TestOnlyProgramsThatStayAreTriedAgain(t *testing.T) {
 	s := newScene(t, chain, true)
 	s.expect("+db +free, +web")
 	s.want(strings.Replace(chain, "db = {", "db = {dir = '/', ", 1), true)
-	assert.DeepEqual(t, s.current(), []string{"free"})
+	assert.DeepEqual(t, s.anotherTry(), []string{"free"})
 	s.spec.Running = false
-	assert.Equal(t, len(s.current()), 0)
+	assert.Equal(t, len(s.anotherTry()), 0)
 }
 
 func TestAProgramThatCannotBeEndedIsAWarningThatHoldsUpNobody(t *testing.T) {

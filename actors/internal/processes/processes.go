@@ -54,7 +54,7 @@ func (p *Processes) Receive(msg supervisor.Message) error {
 		}
 		isNew := s.spec != nil && s.spec.Generation != msg.Generation
 		if s.spec = &msg; isNew {
-			p.retry(s.current())
+			p.retry(s.anotherTry())
 		}
 		p.services.Set(msg.Services)
 		p.self.SetIntensity(supervisor.Intensity{MaxRestarts: msg.Limits.MaxRestarts, Period: msg.Limits.Period})
@@ -78,6 +78,7 @@ func (p *Processes) Receive(msg supervisor.Message) error {
 		return nil
 	}
 
+	maps.DeleteFunc(s.alive, func(_ string, run process.Identity) bool { return !run.Alive() })
 	s.forgetOutdated()
 	for _, m := range s.toRemove() {
 		m.phase = leaving
