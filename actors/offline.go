@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"example.com/rd/actors/internal/app"
+	"example.com/rd/actors/internal/dockercontext"
 	"example.com/rd/actors/internal/processes"
 	"example.com/rd/config"
 	"example.com/rd/config/store"
@@ -126,7 +127,7 @@ func (o Offline) Apply(ctx context.Context, change messages.Change) error {
 	return o.Sweep(ctx)
 }
 
-// Sweep ends whatever a daemon has left running, and removes its sockets. Of an
+// Sweep ends whatever a daemon has left running, and withdraws its sockets and context. Of an
 // instance that has no VM it leaves only rd.toml and the logs, and the last good
 // settings while the file does not hold them.
 func (o Offline) Sweep(ctx context.Context) error {
@@ -138,9 +139,24 @@ func (o Offline) Sweep(ctx context.Context) error {
 	if problems == nil && readErr == nil && !o.ledger.Close(desired) && !desired.Running && desired.DeleteAt == 0 && !o.instance.Created() {
 		problems = store.Remove(o.paths.State())
 	}
+	leave := dockercontext.Of(o.paths).Withdraw
+	if !o.instance.Created() {
+		leave = dockercontext.Of(o.paths).Remove
+	}
+	if err := leave(ctx); err != nil {
+		problems = errors.Join(problems, errors.New(err.Error())) // not to be taken for invalid settings
+	}
 	// These stay if they hold anything.
 	for _, dir := range []string{o.paths.Sockets, o.paths.Short, o.paths.Data} {
 		_ = syscall.Rmdir(dir)
 	}
 	return problems
+}
+
+// Forget removes the Docker context of an instance whose folder has gone. It needs no lock.
+func (o Offline) Forget(ctx context.Context) error {
+	if _, err := os.Lstat(o.paths.Data); errors.Is(err, os.ErrNotExist) {
+		return dockercontext.Of(o.paths).Remove(ctx)
+	}
+	return nil
 }

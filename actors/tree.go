@@ -12,6 +12,7 @@ import (
 	"example.com/rd/actors/heart"
 	"example.com/rd/actors/internal/app"
 	"example.com/rd/actors/internal/control"
+	"example.com/rd/actors/internal/dockercontext"
 	"example.com/rd/actors/internal/dockerproxy"
 	"example.com/rd/actors/internal/engine"
 	"example.com/rd/actors/internal/forwarder"
@@ -62,7 +63,7 @@ func (w wiring) tree() supervisor.Spec {
 			func() supervisor.Worker { return &app.App{Ledger: app.Ledger{Paths: w.paths, Instance: w.instance}} },
 			actor(messages.DockerProxy, func() supervisor.Worker { return &dockerproxy.Proxy{Paths: w.paths, Log: w.log} }),
 			w.vm(),
-			actor(messages.Engine, func() supervisor.Worker { return &engine.Engine{} }),
+			actor(messages.Engine, func() supervisor.Worker { return &engine.Engine{Context: dockercontext.Of(w.paths)} }),
 		),
 		actor(messages.Processes, func() supervisor.Worker { return &processes.Processes{Paths: w.paths} }),
 	)

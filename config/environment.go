@@ -1,6 +1,7 @@
 package config
 
 import (
+	"os"
 	"slices"
 	"strings"
 )
@@ -13,6 +14,8 @@ func (p Paths) Variables() Variables {
 	return Variables{
 		{"DOCKER_HOST", "unix://" + p.DockerSocket()},
 		{"RD_INSTANCE", p.Instance},
+		// Testcontainers binds the socket into a container, where only the guest's path means anything.
+		{"TESTCONTAINERS_DOCKER_SOCKET_OVERRIDE", "/var/run/docker.sock"},
 	}
 }
 
@@ -27,6 +30,18 @@ func (p Paths) Environment(base []string, more Variables) []string {
 	env := without(slices.Clone(base), Overruling...)
 	for _, v := range slices.Concat(p.Variables(), more) {
 		env = append(without(env, v.Name), v.Name+"="+v.Value)
+	}
+	return env
+}
+
+// rd points LIMA_HOME at a folder of its own, which the user's limactl must never take for theirs.
+var usersLimaHome, userHasLimaHome = os.LookupEnv("LIMA_HOME")
+
+// UsersEnviron is os.Environ without rd's own change to it.
+func UsersEnviron() []string {
+	env := slices.DeleteFunc(os.Environ(), func(pair string) bool { return strings.HasPrefix(pair, "LIMA_HOME=") })
+	if userHasLimaHome {
+		env = append(env, "LIMA_HOME="+usersLimaHome)
 	}
 	return env
 }

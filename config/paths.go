@@ -35,6 +35,8 @@ type Paths struct {
 	LimaHome string
 	// Short is where Sockets and LimaHome go when their usual paths would not work.
 	Short string
+	// DockerConfig is the folder of the user's Docker client, or empty if nothing names one.
+	DockerConfig string
 }
 
 var instanceName = regexp.MustCompile(`^[a-z0-9][a-z0-9_-]{0,31}$`)
@@ -60,9 +62,11 @@ func Locate(instance string, getenv func(string) string) (Paths, error) {
 		Data:     filepath.Join(r.data, instance),
 		Logs:     filepath.Join(r.state, "logs", instance),
 		Cache:    r.cache,
+
+		DockerConfig: r.docker,
 	}
 	if instance != DefaultInstance {
-		p.Config = filepath.Join(r.config, "instances", instance, "rd.toml")
+		p.Config = filepath.Join(r.instanceConfigs(), instance, "rd.toml")
 	}
 	// Lima resolves links before it measures a path. Resolving also gives each
 	// spelling of a folder the same short one.
@@ -79,7 +83,9 @@ func Locate(instance string, getenv func(string) string) (Paths, error) {
 	return p, nil
 }
 
-type roots struct{ config, data, state, cache string }
+type roots struct{ config, data, state, cache, docker string }
+
+func (r roots) instanceConfigs() string { return filepath.Join(r.config, "instances") }
 
 func findRoots(getenv func(string) string) (roots, error) {
 	var problem error
@@ -109,6 +115,11 @@ func findRoots(getenv func(string) string) (roots, error) {
 		r.cache = absolute(cache)
 	} else {
 		r.cache = xdg("XDG_CACHE_HOME", ".cache")
+	}
+	if docker := getenv("DOCKER_CONFIG"); docker != "" {
+		r.docker = absolute(docker)
+	} else if home := getenv("HOME"); home != "" {
+		r.docker = absolute(filepath.Join(home, ".docker"))
 	}
 	return r, problem
 }
@@ -173,6 +184,9 @@ func (p Paths) ProcessRecords() string { return filepath.Join(p.Data, "processes
 
 // ProcessRecord identifies the latest run of one of them.
 func (p Paths) ProcessRecord(id string) string { return filepath.Join(p.ProcessRecords(), id+".json") }
+
+// ContextRecord says what rd has changed in the Docker client's folder.
+func (p Paths) ContextRecord() string { return filepath.Join(p.Data, "context.json") }
 
 // Kubeconfig is reserved for this instance's cluster.
 func (p Paths) Kubeconfig() string { return filepath.Join(p.Data, "kubeconfig") }

@@ -37,7 +37,10 @@ type step struct {
 const keptFile = "/var/lib/docker/volumes/kept/_data/file"
 
 func beginning() []step {
-	return []step{{"start", life.start}, {"the host's docker", life.hostDocker}, {"shell", life.shell}, {"others are kept out", life.othersAreKeptOut}}
+	return []step{
+		{"start", life.start}, {"the host's docker", life.hostDocker}, {"tools find it", life.toolsFindIt},
+		{"shell", life.shell}, {"others are kept out", life.othersAreKeptOut},
+	}
 }
 
 func ending() []step {
@@ -114,8 +117,8 @@ func (l life) start() {
 	pids := l.PIDs()
 	l.RD("start")
 	assert.DeepEqual(t, l.PIDs(), pids)
-	_, err := os.Stat(filepath.Join(l.Root, "home"))
-	assert.ErrorIs(t, err, os.ErrNotExist, "something was written outside RD_HOME")
+	outside := l.Must(rig.Run(l.Command("find", filepath.Join(l.Root, "home"), "-mindepth", "1", "-printf", `%P\n`)))
+	assert.Assert(t, cmp.Regexp(`^\.docker(\n\.docker/contexts.*){4}$`, outside), "more than a context was written outside RD_HOME")
 }
 
 func (l life) hostDocker() {
@@ -240,6 +243,7 @@ func (l life) delete() {
 	l.RD("delete", "--yes")
 	l.expectNoVMProcess()
 	assert.Equal(l.t, l.Status().Condition(control.Created).Status, control.False)
+	assert.Equal(l.t, l.contexts(), "default")
 	l.RD("daemon", "stop")
 	assert.Assert(l.t, cmp.Len(l.Processes(), 0))
 	assert.DeepEqual(l.t, l.Files(), words("rd.toml"))

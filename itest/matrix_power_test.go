@@ -32,6 +32,10 @@ func (r *row) abandonedThenAdopted() {
 	assert.Equal(r.t, doctor.Code, 1)
 	assert.Assert(r.t, cmp.Contains(doctor.Stdout, "unsupervised QEMU"))
 	r.RD("start")
+	r.abandon()
+	// This starts a daemon too, which must not cost the command its open files.
+	assert.Equal(r.t, r.Must(rig.Run(r.Command("sh", "-c", `echo piped | "$0" run cat /dev/fd/7 7<&0`, r.Binary))), "piped")
+	r.AwaitSettled()
 	r.expectSameGuest()
 	r.RD("doctor")
 }

@@ -59,7 +59,7 @@ func (r *row) processesFollowTheSettings() {
 	assert.Equal(t, r.PIDs()["other"], before["other"])
 	assert.DeepEqual(t, r.crashed(), words("processes/looping"))
 
-	r.RD("set", script("setup", `echo "$RD_INSTANCE"; [ -e tried ] || { : >tried; exit 1; }; rm tried`, "restart='transient'"))
+	r.RD("set", script("setup", `echo "$RD_INSTANCE$LIMA_HOME"; [ -e tried ] || { : >tried; exit 1; }; rm tried`, "restart='transient'"))
 	r.Await("it has failed once, and then finished", func() bool {
 		setup, _ := r.Tree().Find("processes/setup")
 		return setup.State == control.ActorStopped

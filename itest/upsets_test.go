@@ -124,6 +124,8 @@ func TestHostDiskFull(t *testing.T) {
 	in := withVM(t, rig.Options{Cache: sharedCache, Home: strings.Repeat("long", 20)})
 	in.RD("image", "build")
 	in.MountTmpfs("1G")
+	// This VM also shows that its context becomes current: the client has no other way to it.
+	in.HideHostEngine()
 	in.Configure(rig.Emulated)
 	in.RD("start")
 	in.ImportBusybox()
@@ -152,4 +154,11 @@ func TestHostDiskFull(t *testing.T) {
 	for _, event := range in.Events(began) {
 		assert.Assert(t, event.Type != "crashed", "%v", event)
 	}
+
+	assert.Equal(t, in.Docker("context", "show"), "rd")
+	in.RD("stop")
+	assert.Equal(t, in.Docker("context", "show"), "default")
+
+	in.Must(rig.Run(in.Command("mv", in.Path("data"), in.Path("data")+".gone")))
+	in.Await("the context has gone with the folder", func() bool { return life{in, t}.contexts() == "default" })
 }

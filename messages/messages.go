@@ -149,14 +149,17 @@ const GuestDockerSocket = "/run/docker.sock"
 type EngineSpec struct {
 	Generation int64
 	Running    bool
-	Guest      Guest
+	// Deleted says that the VM is being deleted, or does not exist.
+	Deleted bool
+	Guest   Guest
 }
 
 // EngineStatus goes from the engine to the app.
 type EngineStatus struct {
 	Ready control.Condition
 	// Blocked means that waiting will not help.
-	Blocked bool
+	Blocked  bool
+	Warnings []string
 }
 
 // ProxySpec goes from the app to the docker-proxy. With neither field set, clients are held.

@@ -9,6 +9,8 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"example.com/rd/config"
 )
 
 const handoverVariable = "RD_HANDOVER"
@@ -36,10 +38,10 @@ func takeHandover() (h handover, ok bool) {
 // environment makes our folders absolute, as the next process starts in /.
 func (h handover) environment() []string {
 	encoded, _ := json.Marshal(h) // plain fields cannot fail
-	env := os.Environ()
+	env := config.UsersEnviron()
 	for i, pair := range env {
 		name, value, _ := strings.Cut(pair, "=")
-		if value != "" && slices.Contains([]string{"RD_HOME", "RD_CACHE", "HOME"}, name) {
+		if value != "" && slices.Contains([]string{"RD_HOME", "RD_CACHE", "HOME", "DOCKER_CONFIG"}, name) {
 			if absolute, err := filepath.Abs(value); err == nil {
 				env[i] = name + "=" + absolute
 			}

@@ -6,10 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"math"
 	"os"
 	"os/exec"
 	"os/signal"
+	"strconv"
 	"syscall"
 	"time"
 
@@ -34,8 +34,7 @@ func Spawn(paths config.Paths, lock *Lock) error {
 		return err
 	}
 	defer log.Close()
-	// A pipe that our caller left open would keep them waiting for as long as the daemon lives.
-	_ = unix.CloseRange(3, math.MaxUint32, unix.CLOSE_RANGE_CLOEXEC)
+	defer withholdInherited()()
 	cmd := &exec.Cmd{
 		Path: ThisProgram(), Args: heartArgs(paths.Instance), Dir: "/", Env: handover{LockFD: 3}.environment(),
 		Stderr: log, ExtraFiles: []*os.File{lock.folder}, SysProcAttr: &syscall.SysProcAttr{Setsid: true},
@@ -45,6 +44,25 @@ func Spawn(paths config.Paths, lock *Lock) error {
 	}
 	go cmd.Wait() //nolint:errcheck // only reaps; the lock tells whether a heart lives
 	return nil
+}
+
+// withholdInherited keeps our caller's open files from a child, until undo. A pipe
+// would keep them waiting for as long as the daemon lives, yet `rd run` must pass it on.
+func withholdInherited() (undo func()) {
+	var inherited []uintptr
+	entries, _ := os.ReadDir("/proc/self/fd") // without /proc, no daemon runs anyway
+	for _, entry := range entries {
+		fd, _ := strconv.Atoi(entry.Name())
+		if flags, err := unix.FcntlInt(uintptr(fd), unix.F_GETFD, 0); fd > 2 && err == nil && flags&unix.FD_CLOEXEC == 0 {
+			unix.CloseOnExec(fd)
+			inherited = append(inherited, uintptr(fd))
+		}
+	}
+	return func() {
+		for _, fd := range inherited {
+			_, _ = unix.FcntlInt(fd, unix.F_SETFD, 0) // it is still open
+		}
+	}
 }
 
 // Run is the heart. It keeps a daemon running until that exits cleanly or ctx

@@ -30,7 +30,7 @@ func newDaemon() *cobra.Command {
 			RunE: onInstance(func(cmd *cobra.Command, in *instance, _ []string) error {
 				ctx, stop := untilSignalled(cmd.Context())
 				defer stop()
-				return heart.Run(ctx, in.paths, in.offline.Sweep)
+				return errors.Join(heart.Run(ctx, in.paths, in.offline.Sweep), in.offline.Forget(cmd.Context()))
 			}),
 		},
 		&cobra.Command{

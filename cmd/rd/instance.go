@@ -39,6 +39,10 @@ func locate(cmd *cobra.Command) (*instance, error) {
 	if err != nil {
 		return nil, err
 	}
+	return open(paths)
+}
+
+func open(paths config.Paths) (*instance, error) {
 	if err := paths.CheckShort(); err != nil {
 		return nil, err
 	}

@@ -25,7 +25,7 @@ func newPaths() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:       "paths [KEY]",
 		Short:     "Print where things are",
-		Example:   `  export DOCKER_HOST="unix://$(rd paths dockerSocket)"`,
+		Example:   `  cat "$(rd paths config)"`,
 		Args:      takes(0, 1),
 		ValidArgs: keys,
 	}

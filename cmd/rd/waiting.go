@@ -67,7 +67,7 @@ func (c *change) settle(ctx context.Context, accepted control.Accepted, desired 
 		}
 		settled := status.Condition(control.Settled)
 		current := settled.ObservedGeneration >= accepted.Generation
-		if current && desired != control.DesiredStopped {
+		if current && (desired != control.DesiredStopped || settled.Status == control.True) {
 			c.progress.Warn(status.Warnings...)
 		}
 		switch {
@@ -108,6 +108,9 @@ func (c *change) bringDown(ctx context.Context, what messages.Change, request fu
 	if !c.exists() {
 		c.progress.Done("there is no VM")
 		return nil
+	}
+	if before, err := c.daemon.Status(ctx); err == nil {
+		c.progress.Withhold(before.Warnings...)
 	}
 	doneHere := false
 	accepted, err := askOr(ctx, c.instance, request, func(lock *heart.Lock) (bool, error) {

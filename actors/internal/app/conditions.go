@@ -67,7 +67,8 @@ func (o *observed) guest() messages.Guest {
 }
 
 func (o *observed) engineSpec() messages.EngineSpec {
-	return messages.EngineSpec{Generation: o.desired.Generation, Running: o.desired.Running, Guest: o.guest()}
+	deleted := !o.desired.Running && (o.desired.DeleteAt != 0 || o.vm != nil && o.vm.Created.Reason == messages.ReasonNotCreated)
+	return messages.EngineSpec{Generation: o.desired.Generation, Running: o.desired.Running, Deleted: deleted, Guest: o.guest()}
 }
 
 func (o *observed) proxySpec() messages.ProxySpec {
@@ -170,6 +171,7 @@ func (o *observed) status(previous control.Status, now time.Time) control.Status
 	engine := unreported(control.ContainerEngineReady, o.absent(messages.Engine))
 	if o.engine != nil {
 		engine = o.engine.Ready
+		s.Warnings = append(s.Warnings, o.engine.Warnings...)
 	}
 	// The engine's own word is not enough while clients cannot reach it.
 	if engine.Status == control.True && !o.up[messages.DockerProxy] {

@@ -1,4 +1,4 @@
-// Package engine is the actor that watches the container engine in the guest, and repairs it.
+// Package engine is the actor that watches the container engine in the guest, repairs it, and keeps its Docker context.
 //
 // It receives an EngineSpec and reports an EngineStatus. It crashes when dockerd
 // dies or hangs, so that the tree shows it. That costs no container, and a crash
@@ -9,6 +9,7 @@ import (
 	"context"
 	"time"
 
+	"example.com/rd/actors/internal/dockercontext"
 	"example.com/rd/messages"
 	"example.com/rd/messages/control"
 	"example.com/rd/supervisor"
@@ -16,11 +17,15 @@ import (
 
 // Engine is the actor's worker.
 type Engine struct {
+	Context dockercontext.Context
+
 	self      *supervisor.Self
 	spec      messages.EngineSpec
 	stopProbe context.CancelFunc
 	finding   messages.Finding
 	ready     control.Condition
+	listed    listed
+	listing   bool
 }
 
 // probed is a probe's finding, with the spec that the probe was started for.
@@ -47,6 +52,9 @@ func (e *Engine) Receive(msg supervisor.Message) error {
 		if msg.spec == e.spec && (msg.finding != e.finding || e.ready.ObservedGeneration != e.spec.Generation) {
 			e.report(msg.finding)
 		}
+	case listed:
+		e.listed, e.listing = msg, false
+		e.tellParent()
 	}
 	return nil
 }
@@ -87,6 +95,15 @@ func (e *Engine) follow(spec messages.EngineSpec) {
 
 func (e *Engine) report(finding messages.Finding) {
 	e.finding, e.ready = finding, finding.After(e.ready, e.spec.Generation, time.Now())
-	blocked := finding.Reason == messages.ReasonDataDiskDamaged || finding.Reason == control.ReasonFailed
-	e.self.SendParent(messages.EngineStatus{Ready: e.ready, Blocked: blocked})
+	e.tellParent()
+}
+
+// tellParent waits for the Docker context, so that it is right by the time that a request has settled.
+func (e *Engine) tellParent() {
+	if due := listingFor(e.spec, e.ready); due.presence != unchanged && due != e.listed.listing {
+		e.list(due)
+		return
+	}
+	blocked := e.finding.Reason == messages.ReasonDataDiskDamaged || e.finding.Reason == control.ReasonFailed
+	e.self.SendParent(messages.EngineStatus{Ready: e.ready, Blocked: blocked, Warnings: e.listed.warnings})
 }

@@ -103,7 +103,7 @@ func (w *program) command() (process.Command, error) {
 		search = d.Env[i].Value
 	}
 	path, err := find(withHome(d.Command[0]), dir, search)
-	return process.Command{Args: append([]string{path}, d.Command[1:]...), Dir: dir, Env: w.paths.Environment(os.Environ(), d.Env)}, err
+	return process.Command{Args: append([]string{path}, d.Command[1:]...), Dir: dir, Env: w.paths.Environment(config.UsersEnviron(), d.Env)}, err
 }
 
 func withHome(path string) string {

@@ -75,3 +75,11 @@ func (in *Instance) MountTmpfs(size string) {
 	in.Account.Prefix = slices.Concat(enter, []string{"--target", strconv.Itoa(holder.Process.Pid)})
 	in.paths = Decode[map[string]string](t, in.RD("paths", "-o", "json"))
 }
+
+// HideHostEngine follows MountTmpfs. It gives the instance's commands an empty /run and no
+// DOCKER_HOST, as on a host without Docker.
+func (in *Instance) HideHostEngine() {
+	in.T.Helper()
+	in.Must(Run(in.Command("mount", "-t", "tmpfs", "rd", "/run")))
+	in.Account.Prefix = append(in.Account.Prefix, "env", "-u", "DOCKER_HOST")
+}

@@ -1,0 +1,41 @@
+package main
+
+import (
+	"errors"
+
+	"github.com/spf13/cobra"
+
+	"example.com/rd/cmd/rd/internal/ui"
+	"example.com/rd/messages"
+	"example.com/rd/messages/control"
+)
+
+// await returns once a condition holds and reached agrees. It waits for a guest
+// that is on its way, but starts none that is meant to be stopped.
+func (in *instance) await(cmd *cobra.Command, needs control.ConditionType, reached func() bool) error {
+	ctx, progress := cmd.Context(), ui.NewProgress(cmd.ErrOrStderr())
+	defer progress.Close()
+	for {
+		status, err := in.status(ctx)
+		if err == nil && status.Desired == control.DesiredRunning && status.Condition(control.Running).Reason == messages.ReasonDaemonStopped {
+			status, err = askStarting(ctx, in, in.daemon.Status)
+		}
+		switch settled := status.Condition(control.Settled); {
+		case err != nil:
+			return err
+		case status.Desired != control.DesiredRunning:
+			return errors.New("the VM is stopped; run `rd start`")
+		case status.Condition(needs).Status == control.True:
+			if reached() {
+				return nil
+			}
+		case settled.Reason == control.ReasonFailed:
+			return errors.New(settled.Message)
+		default:
+			progress.Stage(settled.Message)
+		}
+		if err := pause(ctx, pollInterval); err != nil {
+			return err
+		}
+	}
+}

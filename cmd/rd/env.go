@@ -1,0 +1,60 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"example.com/rd/config"
+)
+
+// dialect is how a shell sets and unsets a variable, and keeps text whole between single quotes.
+type dialect struct {
+	set, unset string
+	escape     *strings.Replacer
+}
+
+var dialects = map[string]dialect{
+	"sh":   {"export %s='%s'\n", "unset %s\n", strings.NewReplacer(`'`, `'\''`)},
+	"fish": {"set -gx %s '%s';\n", "set -e %s;\n", strings.NewReplacer(`\`, `\\`, `'`, `\'`)},
+	"powershell": {
+		"$env:%s = '%s'\n", "Remove-Item Env:%s -ErrorAction Ignore\n",
+		strings.NewReplacer(`'`, `''`, "‘", "‘‘", "’", "’’", "‚", "‚‚", "‛", "‛‛"),
+	},
+}
+
+func newEnv() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "env",
+		Short:   "Print the variables that point Docker's clients at this instance",
+		Example: "  eval \"$(rd env)\"\n  rd env --shell fish | source\n  rd env --shell powershell | Invoke-Expression",
+		Args:    takes(0, 0),
+	}
+	names := slices.Sorted(maps.Keys(dialects))
+	// Not $SHELL, which names the user's shell and not the script's.
+	shell := cmd.Flags().String("shell", "sh", "the syntax: "+strings.Join(names, ", ")+"; bash and zsh take sh's")
+	_ = cmd.RegisterFlagCompletionFunc("shell", cobra.FixedCompletions(names, cobra.ShellCompDirectiveNoFileComp))
+	output := outputFlag(cmd)
+	cmd.RunE = onInstance(func(cmd *cobra.Command, in *instance, _ []string) error {
+		d, known := dialects[strings.NewReplacer("bash", "sh", "zsh", "sh", "pwsh", "powershell").Replace(strings.ToLower(*shell))]
+		if !known {
+			return misuse(cmd, errors.New("--shell takes "+strings.Join(names, ", ")))
+		}
+		var script strings.Builder
+		values := map[string]*string{}
+		for _, name := range config.Overruling {
+			values[name] = nil
+			fmt.Fprintf(&script, d.unset, name)
+		}
+		for _, v := range in.paths.Variables() {
+			values[v.Name] = &v.Value
+			fmt.Fprintf(&script, d.set, v.Name, d.escape.Replace(v.Value))
+		}
+		return report(cmd, output, values, script.String)
+	})
+	return cmd
+}

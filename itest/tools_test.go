@@ -1,0 +1,65 @@
+package itest
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"gotest.tools/v3/assert"
+	"gotest.tools/v3/assert/cmp"
+
+	"example.com/rd/itest/internal/rig"
+)
+
+// How the user's own tools find an instance.
+
+func TestEnvPointsAShellAtTheInstance(t *testing.T) {
+	in := bare(t)
+	socket := in.RD("paths", "dockerSocket", "--instance", "work")
+	const script = `export DOCKER_CONTEXT=production; eval "$("$0" env --instance work)"; echo "$DOCKER_HOST $RD_INSTANCE ${DOCKER_CONTEXT-unset}"`
+	assert.Equal(t, in.Must(rig.Run(in.Command("sh", "-c", script, binary))), "unix://"+socket+" work unset")
+	assert.Equal(t, in.RD("env", "--shell", "bash"), in.RD("env"))
+	assert.Assert(t, cmp.Contains(in.RD("env", "--shell", "fish"), "set -gx RD_INSTANCE 'default';"))
+	assert.Assert(t, cmp.Contains(in.RD("env", "--shell", "PowerShell"), "$env:RD_INSTANCE = 'default'"))
+	assert.Assert(t, cmp.Regexp(`"DOCKER_CONTEXT": null,\s+"DOCKER_HOST": "unix://`, in.RD("env", "-o", "json")))
+
+	in.Refused(2, words("env", "--shell", "csh"), "fish, powershell, sh")
+	in.Refused(2, words("run"), "rd run CMD")
+	in.Refused(1, words("run", "no-such-program"), `cannot run "no-such-program" on the host`)
+	in.Refused(1, words("run", "true"), "rd start")
+	assert.Equal(t, in.RD("list", "-o", "json"), "[]")
+	expectNothingCreated(t, in)
+}
+
+func TestListShowsEveryInstanceEvenABrokenOne(t *testing.T) {
+	in := bare(t)
+	in.RD("set", "--instance", "work", "logs.keep=1")
+	in.RD("daemon", "start")
+	in.AwaitSettled()
+	broken := in.RD("paths", "data", "--instance", "broken")
+	assert.NilError(t, os.Mkdir(broken, 0o700))
+	assert.NilError(t, os.WriteFile(filepath.Join(broken, "state.json"), []byte(`{"version": 99}`), 0o600))
+
+	var rows []string
+	for _, each := range rig.Decode[[]struct{ Name, State, DockerSocket string }](t, in.RD("list", "-o", "json")) {
+		rows = append(rows, each.Name+" "+each.State)
+		assert.Equal(t, each.DockerSocket, in.RD("paths", "dockerSocket", "--instance", each.Name))
+	}
+	assert.DeepEqual(t, rows, words("broken Unknown", "default NotCreated", "work NotCreated"))
+	assert.Assert(t, cmp.Regexp(`broken +Unknown .*newer rd`, in.RD("list")))
+}
+
+func (l life) contexts() string { return l.Docker("context", "ls", "--format", "{{.Name}}") }
+
+func (l life) toolsFindIt() {
+	t := l.t
+	assert.Equal(t, l.contexts(), "default\nrd")
+	assert.Equal(t, l.Docker("--context", "rd", "ps", "--format", "{{.Names}}"), "idle")
+	assert.Assert(t, cmp.Regexp(`default +Ready `, l.RD("list")))
+
+	run := l.RDCommand("run", "sh", "-c", `cat; docker ps --format '{{.Names}}'; echo "$0$LIMA_HOME"; exit 9`, "--instance $(id)")
+	run.Env, run.Stdin = append(run.Env, "DOCKER_HOST=unix://"+l.Root+"/none", "DOCKER_CONTEXT=none", "LIMA_HOME=/mine"), strings.NewReader("in\n")
+	result := rig.Run(run)
+	assert.DeepEqual(t, result, rig.Result{Args: result.Args, Stdout: "in\nidle\n--instance $(id)/mine\n", Code: 9})
+}
