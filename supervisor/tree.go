@@ -90,6 +90,12 @@ func newSystem(logger *slog.Logger) *actor.ActorSystem {
 	// A message to an actor that has ended is normal here. Logging it would also
 	// start a throttle goroutine that outlives the tree.
 	system.EventStream = eventstream.NewEventStream()
+	// The registry has 32,768 shards that each keep their memory once used, so every
+	// restart would cost some. One bucket's 32 will do, and no tree addresses what the others hold.
+	buckets := system.ProcessRegistry.LocalPIDs.LocalPIDs
+	for i := range buckets {
+		buckets[i] = buckets[0]
+	}
 	return system
 }
 
