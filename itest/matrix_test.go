@@ -47,6 +47,7 @@ func TestFaultMatrix(t *testing.T) {
 
 	run := func(name string, test func(r *row)) {
 		t.Run(name, func(t *testing.T) {
+			defer in.For(t).Explain() // later rows would bury it
 			r := beginRow(t, in.For(t))
 			test(r)
 			r.expectWhole()

@@ -159,7 +159,7 @@ func TestConfigEdit(t *testing.T) {
 		code       int
 		says, kept string
 	}{
-		"seq 400000 >>":                         {3, "larger than the limit", "logs.keep = 2\n1\n"},
+		"seq 400000 >>":                         {3, "larger than the limit", "logs.keep = 2\n"},
 		"sed -i s/2/-3/":                        {3, ":1:13: logs.keep = -3", "logs.keep = -3\n"},
 		`f() { sed -i s/2/4/ "$1"; false; }; f`: {1, "the editor", "logs.keep = 4\n"},
 		`f() { sed -i s/2/5/ "$1"; echo >>"$RD_HOME/rd.toml"; }; f`: {1, "was changed while you edited", "logs.keep = 5\n"},

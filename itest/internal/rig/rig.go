@@ -76,13 +76,19 @@ func (in *Instance) For(t testing.TB) *Instance {
 	return &same
 }
 
-func (in *Instance) cleanUp() {
-	if in.T.Failed() {
-		for _, args := range [][]string{{"tree"}, {"status"}, {"events"}, {"logs", "serial"}} {
-			lines := strings.Split(in.Try(args...).Stdout, "\n")
-			in.T.Logf("rd %s:\n%s", strings.Join(args, " "), strings.Join(lines[max(len(lines)-40, 0):], "\n"))
-		}
+// Explain logs the instance's recent past if the test has failed.
+func (in *Instance) Explain() {
+	if !in.T.Failed() {
+		return
 	}
+	for _, args := range [][]string{{"tree"}, {"status"}, {"events"}, {"logs", "qemu"}, {"logs", "serial"}} {
+		lines := strings.Split(in.Try(args...).Stdout, "\n")
+		in.T.Logf("rd %s:\n%s", strings.Join(args, " "), strings.Join(lines[max(len(lines)-150, 0):], "\n"))
+	}
+}
+
+func (in *Instance) cleanUp() {
+	in.Explain()
 	in.Try("delete", "--yes", "--timeout", "2m")
 	in.Try("daemon", "stop", "--timeout", "2m")
 	for _, p := range in.Processes() {
