@@ -245,14 +245,49 @@ func (w *world) converged() error {
 	return nil
 }
 
+func newWorld(t *testing.T, seed uint64) *world {
+	dir := t.TempDir()
+	t.Setenv("HOME", dir)
+	t.Setenv("LIMA_HOME", dir)
+	return &world{t: t, random: rand.New(rand.NewPCG(seed, 0)), paths: config.Paths{
+		Config: dir + "/rd.toml", Data: dir, Logs: dir, Sockets: dir, LimaHome: dir + "/lima", Short: "/none",
+	}}
+}
+
+func TestOnlyANewEditRevivesAParkedApp(t *testing.T) {
+	const text = "supervisor.maxRestarts = 0\n"
+	w := newWorld(t, 0)
+	w.save(text)
+	file, err := config.Parse("", text)
+	assert.NilError(t, err)
+	w.valid = file.Settings
+	w.startDaemon()
+	defer func() { assert.Check(t, w.tree.Stop(context.Background(), supervisor.ReasonShutdown)) }()
+	w.await(w.converged)
+
+	parked := func() error {
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		if settled := w.status.Condition(control.Settled); settled.Reason != control.ReasonFailed {
+			return fmt.Errorf("the app is not parked: %+v", settled)
+		}
+		return nil
+	}
+	assert.NilError(t, w.tree.Kill(t.Context(), messages.App))
+	w.await(parked)
+	w.save(text)
+	time.Sleep(200 * time.Millisecond) // a hundred looks of the watcher
+	assert.NilError(t, parked())
+
+	w.valid.Logs.Keep = 1
+	w.save(text + "logs.keep = 1\n")
+	w.await(w.converged)
+}
+
 func TestTheTreeConvergesOnTheLastValidSettings(t *testing.T) {
 	for seed := range uint64(25) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
-			dir := t.TempDir()
-			t.Setenv("HOME", dir)
-			t.Setenv("LIMA_HOME", dir)
-			w := &world{t: t, random: rand.New(rand.NewPCG(seed, 0))}
-			w.paths = config.Paths{Config: dir + "/rd.toml", Data: dir, Logs: dir, Sockets: dir, LimaHome: dir + "/lima", Short: "/none"}
+			w := newWorld(t, seed)
 			w.edit()
 			w.startDaemon()
 			defer func() {

@@ -61,6 +61,8 @@ type Reply struct {
 // AppStatus goes from the app to the root, and on to control.
 type AppStatus struct {
 	Status control.Status
+	// SettingsText is the rd.toml that is in force.
+	SettingsText string
 	// Processes is for the root to pass on. The root itself follows its Limits.
 	Processes ProcessesSpec
 }

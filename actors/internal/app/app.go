@@ -101,7 +101,7 @@ func (a *App) Receive(msg supervisor.Message) error {
 	a.writeNext()
 	a.instruct()
 	a.status = o.status(a.status, time.Now())
-	a.self.SendParent(messages.AppStatus{Status: a.status, Processes: o.processesSpec(a.status)})
+	a.self.SendParent(messages.AppStatus{Status: a.status, SettingsText: o.desired.SettingsText, Processes: o.processesSpec(a.status)})
 	if reply != nil {
 		reply()
 	}

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"time"
 
+	"example.com/rd/config"
 	"example.com/rd/messages"
 	"example.com/rd/messages/control"
 	"example.com/rd/supervisor"
@@ -25,6 +26,8 @@ type Root struct {
 	self   *supervisor.Self
 	status control.Status
 	heard  bool
+	// inForce is the rd.toml that the app last had.
+	inForce string
 	// The latest of each, or nil.
 	edited          *messages.Edited
 	processesSpec   *messages.ProcessesSpec
@@ -50,7 +53,7 @@ func (r *Root) Start(_ context.Context, self *supervisor.Self) error {
 func (r *Root) Receive(msg supervisor.Message) error {
 	switch msg := msg.(type) {
 	case messages.AppStatus:
-		r.status, r.heard = msg.Status, true
+		r.status, r.inForce, r.heard = msg.Status, msg.SettingsText, true
 		// Each spec is answered, and the app reports after each answer, so only a new one is passed on.
 		if spec := msg.Processes; !reflect.DeepEqual(r.processesSpec, &spec) {
 			r.processesSpec = &spec
@@ -62,7 +65,8 @@ func (r *Root) Receive(msg supervisor.Message) error {
 	case messages.Edited:
 		r.edited = &msg
 		r.self.SendChild(messages.App, msg)
-		if r.parked[messages.App] != nil {
+		// A request may have applied this edit before the watcher found it quiet.
+		if r.parked[messages.App] != nil && (config.Source{Data: msg.Data}).Text() != r.inForce {
 			r.restart(messages.App)
 		}
 	case supervisor.Event:
