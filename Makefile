@@ -2,12 +2,13 @@ RD := _out/rd
 LINT_VERSION := v2.15.0
 LINT := _out/tools/$(LINT_VERSION)/golangci-lint
 RECIPE := lima/internal/image/recipe
-SCRIPTS := .ci/run $(wildcard .ci/*.sh $(RECIPE)/*.sh $(RECIPE)/root/usr/libexec/rd/*) $(RECIPE)/init
+PERL_SCRIPTS := $(wildcard $(RECIPE)/root/usr/libexec/rd/*.pl)
+SCRIPTS := .ci/run $(filter-out %.pl,$(wildcard .ci/*.sh $(RECIPE)/*.sh $(RECIPE)/root/usr/libexec/rd/*)) $(RECIPE)/init
 FAULTS ?= 200
 SEED ?= 1
 FUZZTIME ?= 1m
 
-.PHONY: build run test test-short soak fuzz docs lint clean
+.PHONY: build run test test-workday test-short soak fuzz docs lint clean
 
 build:
 	go build -o $(RD) ./cmd/rd
@@ -22,6 +23,10 @@ run:
 test:
 	.ci/setup.sh test
 	go test -race -count=1 -timeout 80m $(TESTFLAGS) ./...
+
+test-workday:
+	.ci/setup.sh test
+	go test -race -tags workday -count=1 -timeout 60m $(TESTFLAGS) ./itest/workday
 
 test-short:
 	.ci/setup.sh test
@@ -39,9 +44,11 @@ docs:
 
 lint: $(LINT)
 	.ci/setup.sh lint
-	go vet -tags soak ./...
+	go vet -tags soak,workday ./...
+	go -C itest/clients vet ./...
 	$(LINT) run
 	shellcheck $(SCRIPTS)
+	for script in $(PERL_SCRIPTS); do perl -c $$script || exit; done
 
 $(LINT):
 	GOBIN="$(abspath $(@D))" go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION)

@@ -92,13 +92,29 @@ type engineStandIn struct {
 }
 
 func (e *engineStandIn) Receive(msg supervisor.Message) error {
-	if spec, isSpec := msg.(messages.EngineSpec); isSpec && (e.last == nil || *e.last != spec) {
+	if spec, isSpec := msg.(messages.EngineSpec); isSpec && (e.last == nil || !e.last.Same(spec)) {
 		e.last = &spec
 		finding := messages.No(messages.ReasonStopped, "")
 		if spec.Guest != nil {
 			finding = messages.Yes(messages.ReasonReady)
 		}
-		e.self.SendParent(messages.EngineStatus{Ready: finding.After(control.Condition{Type: control.ContainerEngineReady}, spec.Generation, time.Now())})
+		e.self.SendParent(messages.EngineStatus{
+			Guest: spec.Guest, Ready: finding.After(control.Condition{Type: control.ContainerEngineReady}, spec.Generation, time.Now()),
+		})
+	}
+	return nil
+}
+
+// portsStandIn does likewise.
+type portsStandIn struct {
+	standIn
+	last *messages.PortsStatus
+}
+
+func (p *portsStandIn) Receive(msg supervisor.Message) error {
+	if spec, isSpec := msg.(messages.ServiceSpec); isSpec && (p.last == nil || p.last.Generation != spec.Generation || p.last.Guest != spec.Guest) {
+		p.last = &messages.PortsStatus{Generation: spec.Generation, Guest: spec.Guest}
+		p.self.SendParent(*p.last)
 	}
 	return nil
 }
@@ -106,10 +122,12 @@ func (e *engineStandIn) Receive(msg supervisor.Message) error {
 func (w *world) withStandIns(spec supervisor.Spec) supervisor.Spec {
 	spec.Backoff = supervisor.Backoff{Min: time.Millisecond, Max: 5 * time.Millisecond}
 	switch spec.Name {
-	case messages.Control, messages.VM, messages.DockerProxy:
+	case messages.Control, messages.VM, messages.DockerProxy, messages.FileEvents, messages.Upkeep:
 		spec.New, spec.Children = func() supervisor.Worker { return &standIn{world: w} }, nil
 	case messages.Engine:
 		spec.New = func() supervisor.Worker { return &engineStandIn{standIn: standIn{world: w}} }
+	case messages.Ports:
+		spec.New = func() supervisor.Worker { return &portsStandIn{standIn: standIn{world: w}} }
 	case messages.ConfigWatcher:
 		spec.New = func() supervisor.Worker {
 			return &watcher.Watcher{Path: w.paths.Config, Interval: 2 * time.Millisecond}
@@ -195,7 +213,7 @@ func (w *world) request(change messages.Change) {
 }
 
 func (w *world) crash() {
-	paths := []string{"app", "app/vm", "app/engine", "config-watcher", "processes", "processes/a", "processes/b", "daemon"}
+	paths := []string{"app", "app/vm", "app/engine", "app/ports", "config-watcher", "processes", "processes/a", "processes/b", "daemon"}
 	path := paths[w.random.IntN(len(paths))]
 	w.steps = append(w.steps, "crash "+path)
 	if path == "daemon" {
@@ -250,7 +268,7 @@ func newWorld(t *testing.T, seed uint64) *world {
 	t.Setenv("HOME", dir)
 	t.Setenv("LIMA_HOME", dir)
 	return &world{t: t, random: rand.New(rand.NewPCG(seed, 0)), paths: config.Paths{
-		Config: dir + "/rd.toml", Data: dir, Logs: dir, Sockets: dir, LimaHome: dir + "/lima", Short: "/none",
+		Config: dir + "/rd.toml", Data: dir, Logs: dir, Sockets: dir, LimaHome: dir + "/lima", Short: "/none", Home: dir,
 	}}
 }
 

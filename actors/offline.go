@@ -50,12 +50,9 @@ func (o Offline) Status() (control.Status, error) {
 		control.Created: messages.No(messages.ReasonNotCreated, ""), control.Running: down, control.ContainerEngineReady: down,
 		control.KubernetesReady: messages.No(messages.ReasonDisabled, ""), control.Settled: down,
 	}
-	status := control.Status{Generation: desired.Generation, Desired: control.DesiredStopped, Warnings: []string{}}
+	status := messages.NewStatus(desired.Generation, desired.Running)
 	if o.instance.Created() {
 		findings[control.Created] = messages.Yes(messages.ReasonCreated)
-	}
-	if desired.Running {
-		status.Desired = control.DesiredRunning
 	}
 	if machine.QEMU.Alive() {
 		findings[control.Running] = messages.Unsure(messages.ReasonDaemonStopped, "the VM is running unsupervised; `rd start` adopts it")

@@ -38,6 +38,9 @@ func (s Settings) Effective() (listing config.Listing, warning string, err error
 	return d.Settings.List().WithRunning(d.Running), warning, nil
 }
 
+// InForce returns the settings that the daemon last took in.
+func (s Settings) InForce() config.Settings { return s.desired.Settings }
+
 // Base is the text that an edit begins with. A file that has vanished does not take the other settings with it.
 func (s Settings) Base(source config.Source) config.Source {
 	if s.desired.Outlasts(source) {
@@ -84,9 +87,7 @@ func (s Settings) effects(next config.Settings, a config.Assignments) (effects [
 	case !was:
 		return nil
 	default:
-		if keys := now.RebootKeys(next); len(keys) > 0 {
-			effects = append(effects, "reboot the VM, for "+strings.Join(keys, " and "))
-		}
+		effects = guestEffects(now, next)
 	}
 
 	outdated := now.Processes.Outdated(next.Processes)
@@ -106,4 +107,21 @@ func (s Settings) effects(next config.Settings, a config.Assignments) (effects [
 		effects = append(effects, fmt.Sprintf("%s %s/%s", verb, messages.Processes, p.Name))
 	}
 	return effects
+}
+
+// guestEffects names only the greatest, which includes the others.
+func guestEffects(now, next config.Settings) []string {
+	for _, effect := range []struct {
+		cost config.Cost
+		verb string
+	}{
+		{config.RebootsVM, "reboot the VM"},
+		{config.SwitchesEngine, "switch the engine and stop its containers"},
+		{config.RestartsEngine, "restart the engine"},
+	} {
+		if keys := now.Costing(effect.cost, next); len(keys) > 0 {
+			return []string{effect.verb + ", for " + strings.Join(keys, " and ")}
+		}
+	}
+	return nil
 }

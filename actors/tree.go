@@ -15,11 +15,14 @@ import (
 	"example.com/rd/actors/internal/dockercontext"
 	"example.com/rd/actors/internal/dockerproxy"
 	"example.com/rd/actors/internal/engine"
+	"example.com/rd/actors/internal/fileevents"
 	"example.com/rd/actors/internal/forwarder"
 	"example.com/rd/actors/internal/hostagent"
 	"example.com/rd/actors/internal/logrotator"
+	"example.com/rd/actors/internal/ports"
 	"example.com/rd/actors/internal/processes"
 	"example.com/rd/actors/internal/root"
+	"example.com/rd/actors/internal/upkeep"
 	"example.com/rd/actors/internal/vm"
 	"example.com/rd/actors/internal/watcher"
 	"example.com/rd/actors/logfile"
@@ -63,7 +66,10 @@ func (w wiring) tree() supervisor.Spec {
 			func() supervisor.Worker { return &app.App{Ledger: app.Ledger{Paths: w.paths, Instance: w.instance}} },
 			actor(messages.DockerProxy, func() supervisor.Worker { return &dockerproxy.Proxy{Paths: w.paths, Log: w.log} }),
 			w.vm(),
-			actor(messages.Engine, func() supervisor.Worker { return &engine.Engine{Context: dockercontext.Of(w.paths)} }),
+			actor(messages.Engine, func() supervisor.Worker { return &engine.Engine{Paths: w.paths, Context: dockercontext.Of(w.paths)} }),
+			actor(messages.Ports, func() supervisor.Worker { return new(ports.Ports) }),
+			actor(messages.FileEvents, func() supervisor.Worker { return new(fileevents.Relay) }),
+			actor(messages.Upkeep, func() supervisor.Worker { return new(upkeep.Upkeep) }),
 		),
 		actor(messages.Processes, func() supervisor.Worker { return &processes.Processes{Paths: w.paths} }),
 	)

@@ -86,12 +86,14 @@ func (a *Assignments) add(path Path, written string) error {
 func settingsOf(path Path, k *Key, written string) (Listing, error) {
 	entries := []entry{{path: path, value: textValue(written)}}
 	opens := func(bracket string) bool { return strings.HasPrefix(strings.TrimSpace(written), bracket) }
-	if k == nil && opens("{") || k != nil && k.form == list && opens("[") {
+	if (k == nil || k.form == tables) && opens("{") || k != nil && (k.form == list || k.form == tables) && opens("[") {
 		d, err := parseValue(path, written)
 		if err != nil {
 			return nil, err
 		}
-		entries = d.entries
+		if entries = d.entries; k != nil {
+			entries = entries[:1]
+		}
 	} else if k != nil {
 		entries[0].value = k.form.read(written)
 	}

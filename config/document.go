@@ -39,6 +39,7 @@ type value struct {
 	source string // as written
 	offset int
 	items  []value // of an array, without items of their own
+	fields []entry // of an inline table, by their paths within it
 }
 
 func (v value) isTable() bool { return v.kind == unstable.Table || v.kind == unstable.InlineTable }
@@ -110,28 +111,47 @@ func (d *document) pathOf(table int) Path {
 	return d.entries[table].path
 }
 
-func (d *document) addPair(within int, pair *unstable.Node) *Error {
+func (d *document) pair(within int, pair *unstable.Node) (entry, *Error) {
 	e, err := d.keyOf(within, pair)
+	if err != nil {
+		return e, err
+	}
+	keyEnd := e.end
+	e.end = int(pair.Raw.Offset + pair.Raw.Length)
+	e.value = valueOf(pair.Value(), strings.TrimLeft(d.text[keyEnd:e.end], " \t="))
+	e.value.offset = e.end - len(e.value.source)
+	return e, nil
+}
+
+func (d *document) addPair(within int, pair *unstable.Node) *Error {
+	e, err := d.pair(within, pair)
 	if err != nil {
 		return err
 	}
-	keyEnd, node := e.end, pair.Value()
-	e.end = int(pair.Raw.Offset + pair.Raw.Length)
-	e.value = valueOf(node, strings.TrimLeft(d.text[keyEnd:e.end], " \t="))
-	e.value.offset = e.end - len(e.value.source)
-	self := len(d.entries)
+	self, node := len(d.entries), pair.Value()
 	d.entries = append(d.entries, e)
 	for children := node.Children(); children.Next(); {
 		child := children.Node()
 		if node.Kind == unstable.Array {
-			item := valueOf(child, d.text[child.Raw.Offset:child.Raw.Offset+child.Raw.Length])
-			item.offset = int(child.Raw.Offset)
-			d.entries[self].value.items = append(d.entries[self].value.items, item)
+			d.entries[self].value.items = append(d.entries[self].value.items, d.item(child))
 		} else if err := d.addPair(self, child); err != nil {
 			return err
+		} else if field, err := d.pair(atRoot, child); err == nil {
+			d.entries[self].value.fields = append(d.entries[self].value.fields, field)
 		}
 	}
 	return nil
+}
+
+// item is a member of an array. The source of a table ends with its last pair.
+func (d *document) item(node *unstable.Node) value {
+	item := valueOf(node, d.text[node.Raw.Offset:node.Raw.Offset+node.Raw.Length])
+	item.offset = int(node.Raw.Offset)
+	for pairs := node.Children(); node.Kind == unstable.InlineTable && pairs.Next(); {
+		field, _ := d.pair(atRoot, pairs.Node()) // a key that nests too deep is unknown anyway
+		item.fields, item.source = append(item.fields, field), d.text[item.offset:max(field.end, item.offset)]
+	}
+	return item
 }
 
 // valueOf makes a text of several lines the same whichever line ends its file has.

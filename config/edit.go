@@ -45,6 +45,9 @@ func (ed *editor) splice(from, to int, text string) *Error {
 func (ed *editor) apply(e edit) *Error {
 	var wanted []Path
 	for _, s := range e.settings {
+		if s.Key.form == tables {
+			return ed.setTables(s)
+		}
 		wanted = append(wanted, s.Path.folded())
 		if err := ed.set(s); err != nil {
 			return err
@@ -63,17 +66,14 @@ func (ed *editor) apply(e edit) *Error {
 }
 
 func (ed *editor) set(s Setting) *Error {
-	path, literal := s.Path.folded(), s.Value.TOML
-	if ed.asciiOnly {
-		literal = nonASCII.ReplaceAllStringFunc(literal, func(r string) string { return fmt.Sprintf(`\U%08X`, []rune(r)[0]) })
-	}
+	path, literal := s.Path.folded(), ed.encodable(s.Value.TOML)
 	i := slices.IndexFunc(ed.folded, func(p Path) bool { return slices.Equal(p, path) })
 	if i < 0 || ed.entries[i].isHeader() {
 		return ed.insert(s.Path, literal)
 	}
 	// The user's spelling of the same value stays.
-	e, scratch := ed.entries[i], new(Settings)
-	if s.Key.read(scratch, s.Path, e.value) == nil && s.Key.get(scratch, s.Path).TOML == s.Value.TOML {
+	e := ed.entries[i]
+	if s.isValueOf(e) {
 		return nil
 	}
 	if comments := ed.commentsIn(e.value); len(comments) > 0 && strings.HasPrefix(literal, "[") {
@@ -82,6 +82,18 @@ func (ed *editor) set(s Setting) *Error {
 		literal = strings.Join(lines, newline+"  ") + newline + "]"
 	}
 	return ed.splice(e.value.offset, e.end, literal)
+}
+
+func (s Setting) isValueOf(e entry) bool {
+	scratch := new(Settings)
+	return s.Key.read(scratch, s.Path, e.value) == nil && s.Key.get(scratch, s.Path).TOML == s.Value.TOML
+}
+
+func (ed *editor) encodable(literal string) string {
+	if !ed.asciiOnly {
+		return literal
+	}
+	return nonASCII.ReplaceAllStringFunc(literal, func(r string) string { return fmt.Sprintf(`\U%08X`, []rune(r)[0]) })
 }
 
 var comment = regexp.MustCompile(`#[^\r\n]*`)

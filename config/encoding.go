@@ -58,7 +58,13 @@ func firstNonASCII(text string) *Error {
 		return problem
 	}
 	for _, e := range d.entries {
-		for _, v := range append([]value{e.value}, e.value.items...) {
+		values := append([]value{e.value}, e.value.items...)
+		for _, item := range e.value.items {
+			for _, field := range item.fields {
+				values = append(values, field.value)
+			}
+		}
+		for _, v := range values {
 			if v.kind == unstable.String && nonASCII.MatchString(v.source) {
 				return errorAt(d.text, v.offset, "this text may be misread, as the file mixes encodings; retype it, and save the file as UTF-8")
 			}

@@ -18,6 +18,7 @@ type jsonSchema struct {
 	Pattern     string          `json:"pattern,omitempty"`
 	AnyOf       []jsonSchema    `json:"anyOf,omitempty"`
 	Items       *jsonSchema     `json:"items,omitempty"`
+	Required    []string        `json:"required,omitempty"`
 
 	Properties           map[string]*jsonSchema `json:"properties,omitempty"`
 	PatternProperties    map[string]*jsonSchema `json:"patternProperties,omitempty"`

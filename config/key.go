@@ -20,11 +20,13 @@ type Key struct {
 
 	// hostDefault stands in for a default that is not one fixed value.
 	hostDefault string
-	pattern     Path
-	shape       jsonSchema
-	form        form
-	read        func(into *Settings, path Path, v value) error
-	get         func(from *Settings, path Path) Value
+	// secret keeps the value out of messages.
+	secret  bool
+	pattern Path
+	shape   jsonSchema
+	form    form
+	read    func(into *Settings, path Path, v value) error
+	get     func(from *Settings, path Path) Value
 }
 
 // Cost is what a change of a setting does to a running instance.
@@ -34,6 +36,8 @@ type Cost string
 const (
 	Live            Cost = "restarts nothing"
 	RestartsProcess Cost = "restarts the process"
+	RestartsEngine  Cost = "restarts the engine, and no container"
+	SwitchesEngine  Cost = "stops the other engine's containers"
 	RebootsVM       Cost = "reboots the VM"
 	StartsOrStops   Cost = "starts or stops the VM"
 )
@@ -71,6 +75,8 @@ const (
 	verbatim
 	// A list is in TOML, or is its one item.
 	list
+	// tables are a list that a file may write with [[headers]].
+	tables
 )
 
 func textValue(written string) value {

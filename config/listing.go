@@ -119,11 +119,11 @@ func (s Settings) Changes(next Settings) Listing {
 	return slices.DeleteFunc(next.List(), func(after Setting) bool { return before[after.Path.String()] == after.Value.TOML })
 }
 
-// RebootKeys names the changes that cost a reboot of the VM.
-func (s Settings) RebootKeys(next Settings) (keys []string) {
+// Costing names the changes that have a cost, of those that are not a process's.
+func (s Settings) Costing(cost Cost, next Settings) (keys []string) {
 	s.Processes, next.Processes = nil, nil // which may be many
 	for _, changed := range s.Changes(next) {
-		if changed.Key.Cost == RebootsVM {
+		if changed.Key.Cost == cost {
 			keys = append(keys, changed.Path.String())
 		}
 	}

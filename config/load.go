@@ -74,7 +74,7 @@ func parseSettings(text string) (Settings, *Error) {
 // read takes in a document's entries, and lists those that are settings.
 func (s *Settings) read(d *document) (listing Listing, problem *Error) {
 	firstSeen := map[string]int{}
-	for _, e := range d.entries {
+	for _, e := range d.gathered() {
 		path, k, err := lookUp(e)
 		if err != nil {
 			return nil, errorAt(d.text, e.offset, err.Error())
@@ -89,11 +89,21 @@ func (s *Settings) read(d *document) (listing Listing, problem *Error) {
 		}
 		firstSeen[name] = e.offset
 		if err := k.read(s, path, e.value); err != nil {
-			return nil, errorAt(d.text, e.value.offset, fmt.Sprintf("%s = %s %v", path, excerpt(e.value.source), err))
+			return nil, d.refusal(path, k, e.value, err)
 		}
 		listing = append(listing, Setting{Path: path, Key: k, Value: k.get(s, path)})
 	}
 	return listing, nil
+}
+
+func (d *document) refusal(path Path, k *Key, v value, err error) *Error {
+	if field, ok := errors.AsType[fieldError](err); ok {
+		return errorAt(d.text, field.offset, field.Error())
+	}
+	if k.secret {
+		return errorAt(d.text, v.offset, fmt.Sprintf("%s %v", path, err))
+	}
+	return errorAt(d.text, v.offset, fmt.Sprintf("%s = %s %v", path, excerpt(v.source), err))
 }
 
 // checkStructure finds what the parser alone lets through, such as a table that is declared twice.

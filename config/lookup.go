@@ -19,6 +19,8 @@ func resolve(path Path) (Path, *Key, error) {
 				return k.spelled(path)[:n], nil, err
 			}
 			return k.spelled(path), &Schema[i], nil
+		case n == len(k.pattern) && k.form == tables:
+			return nil, nil, fmt.Errorf("%s is a list of tables, so there is no %s; write [[%[1]s]] tables, or set the whole list", k.Name, excerpt(path.String()))
 		case n == len(k.pattern):
 			return nil, nil, fmt.Errorf("%s is a setting, not a table, so there is no %s", k.spelled(path), excerpt(path.String()))
 		}
@@ -56,6 +58,8 @@ func lookUp(e entry) (Path, *Key, error) {
 	path, k, err := resolve(e.path)
 	switch {
 	case err != nil:
+	case k != nil && k.form == tables && e.isHeader():
+		err = fmt.Errorf("%s is a list of tables; write [[%[1]s]]", path)
 	case k != nil && e.isHeader():
 		err = fmt.Errorf("%s is a setting, not a table; write it as key = value", path)
 	case k == nil && e.value.kind == unstable.ArrayTable:
@@ -79,11 +83,11 @@ func keysUnder(table Path) []string {
 // suggestion names the nearest key or table, or else what there is.
 func suggestion(path Path) string {
 	name, last := strings.ToLower(excerpt(path.String())), strings.ToLower(excerpt(path[len(path)-1]))
-	var tables []string
+	var known []string
 	nearest, least := "", max(len(last)/3, 2)+1
 	for _, k := range append(slices.Clip(Schema), Running) {
-		if len(k.pattern) > 1 && !slices.Contains(tables, k.pattern[0]) {
-			tables = append(tables, k.pattern[0])
+		if (len(k.pattern) > 1 || k.form == tables) && !slices.Contains(known, k.pattern[0]) {
+			known = append(known, k.pattern[0])
 		}
 		whole := k.pattern
 		if len(path) > 2 {
@@ -109,5 +113,5 @@ func suggestion(path Path) string {
 			return "that table has " + strings.Join(keys, ", ")
 		}
 	}
-	return "the tables are " + strings.Join(tables, ", ")
+	return "the tables are " + strings.Join(known, ", ")
 }

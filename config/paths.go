@@ -37,6 +37,8 @@ type Paths struct {
 	Short string
 	// DockerConfig is the folder of the user's Docker client, or empty if nothing names one.
 	DockerConfig string
+	// Home is the user's, and UsersAgent their SSH agent's socket. Either may be empty.
+	Home, UsersAgent string
 }
 
 var instanceName = regexp.MustCompile(`^[a-z0-9][a-z0-9_-]{0,31}$`)
@@ -64,6 +66,8 @@ func Locate(instance string, getenv func(string) string) (Paths, error) {
 		Cache:    r.cache,
 
 		DockerConfig: r.docker,
+		Home:         getenv("HOME"),
+		UsersAgent:   getenv("SSH_AUTH_SOCK"),
 	}
 	if instance != DefaultInstance {
 		p.Config = filepath.Join(r.instanceConfigs(), instance, "rd.toml")
@@ -141,6 +145,30 @@ var plainPath = regexp.MustCompile(`^[A-Za-z0-9/._+-]+$`)
 func suitsSockets(dir string) bool {
 	const limit, longestName = 104, len("/ssh.sock.1234567890123456")
 	return len(dir)+longestName < limit && plainPath.MatchString(dir)
+}
+
+// Expand puts the home folder in place of a leading ~.
+func (p Paths) Expand(path string) string {
+	if path == "~" || strings.HasPrefix(path, "~/") {
+		return filepath.Join("/", p.Home, path[1:])
+	}
+	return path
+}
+
+// SSHAgent is the socket that a value of network.sshAgent stands for, or empty.
+func (p Paths) SSHAgent(setting string) string {
+	switch setting {
+	case Auto:
+		return p.UsersAgent
+	case None:
+		return ""
+	}
+	return p.Expand(setting)
+}
+
+// Nerdctl is where the program from a release's URL is kept.
+func (p Paths) Nerdctl(release string) string {
+	return filepath.Join(p.Cache, "nerdctl", fmt.Sprintf("%.8x", sha256.Sum256([]byte(release))))
 }
 
 // ControlSocket serves the control API.

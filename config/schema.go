@@ -27,10 +27,54 @@ var Schema = []Key{
 	declare(Key{
 		Name: "vm.accel", Cost: RebootsVM, Help: "How the guest's code runs; auto tests KVM, and falls back to emulation with a warning",
 	}, word(AccelAuto, AccelHardware, AccelSoftware), func(s *Settings, _ Path) *Accel { return &s.VM.Accel }),
+	declare(Key{
+		Name: "vm.sysctls", Cost: Live, Help: "Settings of the guest's kernel",
+	}, listOf(sysctl(), `a list, such as ["vm.swappiness=10"]`), func(s *Settings, _ Path) *[]string { return &s.VM.Sysctls }),
+
+	declare(Key{
+		Name: "mounts", Cost: RebootsVM, Help: "The host's folders that the guest has too, at the same path",
+	}, mounts(), func(s *Settings, _ Path) *Mounts { return &s.Mounts }),
 
 	declare(Key{
 		Name: "network.outbound", Cost: RebootsVM, Help: "Whether the guest may reach anything beyond itself",
 	}, boolean(), func(s *Settings, _ Path) *bool { return &s.Network.Outbound }),
+	declare(Key{
+		Name: "network.bindAddress", Cost: Live, Help: "Where published ports listen, unless they name an address",
+	}, address(), func(s *Settings, _ Path) *string { return &s.Network.BindAddress }),
+	declare(Key{
+		Name: "network.proxy", Cost: RestartsEngine, Help: "The engine's proxy; auto takes the daemon's HTTP_PROXY, HTTPS_PROXY and NO_PROXY",
+		secret: true,
+	}, proxy(), func(s *Settings, _ Path) *string { return &s.Network.Proxy }),
+	declare(Key{
+		Name: "network.noProxy", Cost: RestartsEngine, Help: "Hosts, domains and subnets that the engine reaches without the proxy",
+	}, listOf(matching(`^\S+$`, "a name without spaces"), "a list of names"), func(s *Settings, _ Path) *[]string { return &s.Network.NoProxy }),
+	declare(Key{
+		Name: "network.caCertificates", Cost: RestartsEngine, Help: "PEM files of further authorities that the engine trusts",
+	}, listOf(hostPath(), "a list of paths"), func(s *Settings, _ Path) *[]string { return &s.Network.CACertificates }),
+	declare(Key{
+		Name: "network.sshAgent", Cost: Live, Help: "The agent that containers may bind at " + GuestSSHAgent + "; auto is the daemon's SSH_AUTH_SOCK",
+	}, orWords(hostPath(), None, Auto), func(s *Settings, _ Path) *string { return &s.Network.SSHAgent }),
+
+	declare(Key{
+		Name: "containerEngine.name", Cost: SwitchesEngine, Help: "moby serves docker; containerd serves `rd nerdctl`. Each keeps its own images and volumes",
+	}, word(Moby, Containerd), func(s *Settings, _ Path) *EngineName { return &s.Engine.Name }),
+	declare(Key{
+		Name: "containerEngine.registryMirrors", Cost: RestartsEngine, Help: "Mirrors of Docker Hub",
+		secret: true,
+	}, listOf(webAddress(), "a list of URLs"), func(s *Settings, _ Path) *[]string { return &s.Engine.RegistryMirrors }),
+	declare(Key{
+		Name: "containerEngine.insecureRegistries", Cost: RestartsEngine, Help: "Registries that may use plain HTTP, or any certificate",
+	}, listOf(registry(), "a list of hosts, with their ports"), func(s *Settings, _ Path) *[]string { return &s.Engine.InsecureRegistries }),
+	declare(Key{
+		Name: "containerEngine.subnets", Cost: RestartsEngine, Help: "Where Docker's new networks get their addresses, a /24 each",
+	}, listOf(subnet(), `a list, such as ["10.200.0.0/16"]`), func(s *Settings, _ Path) *[]string { return &s.Engine.Subnets }),
+	declare(Key{
+		Name: "containerEngine.daemonJSON", Cost: RestartsEngine, Help: "Further options of dockerd's daemon.json, which replace rd's own",
+		secret: true,
+	}, daemonJSON(), func(s *Settings, _ Path) *string { return &s.Engine.DaemonJSON }),
+	declare(Key{
+		Name: "containerEngine.nerdctl", Cost: Live, Help: "The Linux program itself, or a mirror of its release; auto fetches it from its makers",
+	}, programSource(), func(s *Settings, _ Path) *string { return &s.Engine.Nerdctl }),
 
 	declare(Key{
 		Name: "logs.maxSize", Cost: Live, Help: "A log is rotated within a second of reaching this size",

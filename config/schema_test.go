@@ -62,6 +62,7 @@ func TestTheJSONSchemaAgreesWithTheParser(t *testing.T) {
 	for text, valid := range map[string]bool{
 		sample: true, file.Settings.List().String(): true, "": true, "vm.memory = '4 GB'": true, "supervisor.period = '1m30s'": true,
 		"vm.cpus = 0": false, "vm.cpu = 1": false, "vm.memory = 4": false, "vm.memory = 'lots'": false, "vm.accel = 'kvm'": false,
+		"mounts = []": true, "mounts = ['/src']": true, "[[mounts]]": false, "[[mounts]]\npath = '/a'\nro = true": false, "[mounts]\npath = '/a'": false,
 		"vm = 2": false, "running = true": false, "processes.'a b'.command = 'x'": false, "processes.a.command = [[]]": false,
 	} {
 		var decoded any

@@ -13,7 +13,9 @@ import (
 // Settings are the effective contents of rd.toml. schema.go declares each key.
 type Settings struct {
 	VM         VM
+	Mounts     Mounts
 	Network    Network
+	Engine     Engine
 	Logs       Logs
 	Supervisor Supervisor
 	Processes  Processes
@@ -25,6 +27,8 @@ type VM struct {
 	Memory Size
 	Disk   Size
 	Accel  Accel
+	// Sysctls are name=value pairs.
+	Sysctls []string
 }
 
 // Accel is how the guest's code runs.
@@ -39,8 +43,30 @@ const (
 
 // Network is the [network] table.
 type Network struct {
-	Outbound bool
+	Outbound    bool
+	BindAddress string
+	// Proxy and SSHAgent may be Auto or None.
+	Proxy, SSHAgent         string
+	NoProxy, CACertificates []string
 }
+
+// Engine is the [containerEngine] table.
+type Engine struct {
+	Name                                         EngineName
+	RegistryMirrors, InsecureRegistries, Subnets []string
+	DaemonJSON                                   string
+	// Nerdctl is Auto, a path or a URL.
+	Nerdctl string
+}
+
+// EngineName is what runs containers.
+type EngineName string
+
+// The values of containerEngine.name.
+const (
+	Moby       EngineName = "moby"
+	Containerd EngineName = "containerd"
+)
 
 // Logs is the [logs] table.
 type Logs struct {
@@ -67,7 +93,9 @@ func defaultsFor(hostCPUs int, hostMemory Size) Settings {
 			Disk:   100 * GiB,
 			Accel:  AccelAuto,
 		},
-		Network:    Network{Outbound: true},
+		Mounts:     Mounts{{Path: "~", Writable: true}},
+		Network:    Network{Outbound: true, BindAddress: "127.0.0.1", Proxy: Auto, SSHAgent: None},
+		Engine:     Engine{Name: Moby, DaemonJSON: "{}", Nerdctl: Auto},
 		Logs:       Logs{MaxSize: 10 * MiB, Keep: 5},
 		Supervisor: Supervisor{MaxRestarts: 5, Period: 5 * time.Minute},
 	}

@@ -110,7 +110,8 @@ func (l life) start() {
 		assert.Equal(t, c.ObservedGeneration, status.Generation, c.Type)
 	}
 	assert.DeepEqual(t, l.Tree().Paths(), words(
-		"control", rig.Watcher, "app", rig.Proxy, "app/vm", rig.Rotator, rig.Hostagent, rig.Forwarder, rig.Engine, rig.Processes))
+		"control", rig.Watcher, "app", rig.Proxy, "app/vm", rig.Rotator, rig.Hostagent, rig.Forwarder, rig.Engine,
+		rig.Ports, rig.FileEvents, rig.Upkeep, rig.Processes))
 	assert.Assert(t, cmp.Len(l.Orphans(), 0))
 	assert.Equal(t, l.Count("restrict=on"), 1)
 

@@ -45,7 +45,9 @@ func withVM(t *testing.T, options rig.Options) *rig.Instance {
 		t.Skip("boots a VM, which -short leaves out")
 	}
 	options.Binary = binary
-	return rig.New(t, options)
+	in := rig.New(t, options)
+	in.MakeHome()
+	return in
 }
 
 // bootable is withVM with the image built and the settings written.

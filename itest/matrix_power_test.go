@@ -145,7 +145,7 @@ func (r *row) sigterm() {
 		}
 	}
 	var want []string
-	for _, actor := range words(rig.Processes, rig.Engine, rig.Forwarder, rig.Hostagent, rig.Rotator, "app/vm", rig.Proxy, "app", rig.Watcher, "control", "root") {
+	for _, actor := range words(rig.Processes, rig.Upkeep, rig.FileEvents, rig.Ports, rig.Engine, rig.Forwarder, rig.Hostagent, rig.Rotator, "app/vm", rig.Proxy, "app", rig.Watcher, "control", "root") {
 		want = append(want, actor+" shutdown")
 	}
 	assert.DeepEqual(r.t, stopped, want)

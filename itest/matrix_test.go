@@ -43,7 +43,8 @@ func TestFaultMatrix(t *testing.T) {
 	in.RD("start")
 	in.ImportBusybox()
 	in.Docker("rm", "--force", "idle")
-	in.Docker(append(words("run", "-di", "--name", "keeper", "--restart=always", "-v", "kept:/kept", rig.Image), rig.Obedient...)...)
+	in.Docker(append(words("run", "-di", "--name", "keeper", "--restart=always", "-v", "kept:/kept", "-p", "80", rig.Image,
+		"sh", "-c", `httpd -h /kept && exec "$@"`, "sh"), rig.Obedient...)...)
 
 	run := func(name string, test func(r *row)) {
 		t.Run(name, func(t *testing.T) {
@@ -103,6 +104,9 @@ func (r *row) expectWhole() {
 	}
 	r.Await("the container runs", func() bool { return r.Container("keeper").Running })
 	assert.Equal(r.t, r.Tell("keeper", "cat /kept/file"), r.written)
+	forwards := r.Peek().Forwards
+	assert.Assert(r.t, cmp.Len(forwards, 1))
+	assert.Equal(r.t, rig.Fetch(fmt.Sprintf("http://127.0.0.1:%d/file", forwards[0].Port)), r.written)
 	assert.Assert(r.t, cmp.Len(r.Orphans(), 0))
 	assert.Equal(r.t, r.RD("shell", "--", "sh", "-c", "ps -eo stat=,comm= | awk '/^T/'"), "", "frozen processes are left in the guest")
 	assert.DeepEqual(r.t, slices.Sorted(maps.Keys(r.PIDs())), words("daemon", "heart", "hostagent", "qemu"))
@@ -149,9 +153,9 @@ func (r *row) heals(fault rig.Fault) {
 	assert.Assert(t, cmp.Contains(after.LastError, lastCause))
 
 	switch fault.Actor {
-	case "control", rig.Rotator, rig.Watcher:
+	case "control", rig.Rotator, rig.Watcher, rig.FileEvents, rig.Upkeep:
 		assert.Assert(t, !r.wentFalse(control.Settled))
-	case rig.Processes:
+	case rig.Processes, rig.Ports:
 		assert.Assert(t, r.wentFalse(control.Settled) && !r.wentFalse(control.ContainerEngineReady) && !r.wentFalse(control.Running))
 	case rig.Engine, rig.Proxy:
 		assert.Assert(t, r.wentFalse(control.ContainerEngineReady) && !r.wentFalse(control.Running))

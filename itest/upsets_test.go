@@ -123,7 +123,7 @@ func TestHostDiskFull(t *testing.T) {
 	// The long name moves the sockets off the tmpfs, to where the test can reach them.
 	in := withVM(t, rig.Options{Cache: sharedCache, Home: strings.Repeat("long", 20)})
 	in.RD("image", "build")
-	in.MountTmpfs("1G")
+	in.MountTmpfs("1200M")
 	// This VM also shows that its context becomes current: the client has no other way to it.
 	in.HideHostEngine()
 	in.Configure(rig.Emulated)

@@ -10,6 +10,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"reflect"
 	"runtime"
 
 	"golang.org/x/crypto/ssh"
@@ -35,11 +36,12 @@ func Open(paths config.Paths) *Instance {
 
 // Hardware is what cannot change without a reboot.
 type Hardware struct {
-	CPUs     int          `json:"cpus"`
-	Memory   config.Size  `json:"memory"`
-	Disk     config.Size  `json:"disk"`
-	Accel    config.Accel `json:"accel"`
-	Outbound bool         `json:"outbound"`
+	CPUs     int           `json:"cpus"`
+	Memory   config.Size   `json:"memory"`
+	Disk     config.Size   `json:"disk"`
+	Accel    config.Accel  `json:"accel"`
+	Outbound bool          `json:"outbound"`
+	Mounts   config.Mounts `json:"mounts,omitempty"`
 	// RebootedAt differs for each reboot that was asked for.
 	RebootedAt int64 `json:"rebootedAt"`
 }
@@ -48,9 +50,12 @@ type Hardware struct {
 func HardwareFor(s config.Settings, rebootedAt int64) Hardware {
 	return Hardware{
 		CPUs: s.VM.CPUs, Memory: s.VM.Memory, Disk: s.VM.Disk, Accel: s.VM.Accel,
-		Outbound: s.Network.Outbound, RebootedAt: rebootedAt,
+		Outbound: s.Network.Outbound, Mounts: s.Mounts, RebootedAt: rebootedAt,
 	}
 }
+
+// Equal reports whether a guest with the one can stand for the other.
+func (h Hardware) Equal(other Hardware) bool { return reflect.DeepEqual(h, other) }
 
 // plan is all that the hostagent needs to boot a guest.
 type plan struct {
@@ -59,6 +64,17 @@ type plan struct {
 	Keys     string `json:"keys"`
 	Emulated bool   `json:"emulated"`
 	Warning  string `json:"warning,omitempty"`
+	// Shares are the mounts that could be had at this boot, and Unshared says why not the others.
+	Shares   config.Shares `json:"shares,omitempty"`
+	Unshared []string      `json:"unshared,omitempty"`
+}
+
+func (p plan) prepared(login *ssh.ClientConfig, adopting bool) Prepared {
+	prepared := Prepared{Adopting: adopting, Login: login, Shares: p.Shares, Warnings: p.Unshared}
+	if p.Warning != "" {
+		prepared.Warnings = append([]string{p.Warning}, p.Unshared...)
+	}
+	return prepared
 }
 
 // Preparation is what Prepare is to do.
@@ -75,7 +91,8 @@ type Prepared struct {
 	// Adopting says that a guest is running already.
 	Adopting bool
 	Login    *ssh.ClientConfig
-	Warning  string
+	Shares   config.Shares
+	Warnings []string
 }
 
 // Prepare creates or mends whatever a boot needs. A running guest is left for
@@ -96,8 +113,8 @@ func (i *Instance) Prepare(ctx context.Context, p Preparation) (Prepared, error)
 		return Prepared{}, err
 	}
 	if machine.QEMU.Alive() {
-		if machine.plan.Hardware == p.Hardware && machine.plan.Keys == keys.fingerprint() {
-			return Prepared{Adopting: true, Login: keys.login(), Warning: machine.plan.Warning}, i.publish(ctx, machine.plan)
+		if machine.plan.Hardware.Equal(p.Hardware) && machine.plan.Keys == keys.fingerprint() {
+			return machine.plan.prepared(keys.login(), true), i.publish(ctx, machine.plan)
 		}
 		p.Stage("powering off the previous guest")
 	}
@@ -112,7 +129,8 @@ func (i *Instance) Prepare(ctx context.Context, p Preparation) (Prepared, error)
 	if next.Emulated, next.Warning, err = i.chooseAccel(ctx, p); err != nil {
 		return Prepared{}, err
 	}
-	return Prepared{Login: keys.login(), Warning: next.Warning}, i.publish(ctx, next)
+	next.Shares, next.Unshared = p.Hardware.Mounts.Shares(i.paths)
+	return next.prepared(keys.login(), false), i.publish(ctx, next)
 }
 
 // publish writes what the hostagent reads.
@@ -120,7 +138,7 @@ func (i *Instance) publish(ctx context.Context, p plan) error {
 	if err := i.ensureLimaInstance(ctx, p.Hardware); err != nil {
 		return err
 	}
-	if written, err := store.Read[plan](i.paths.BootPlan()); err == nil && written == p {
+	if written, err := store.Read[plan](i.paths.BootPlan()); err == nil && reflect.DeepEqual(written, p) {
 		return nil
 	}
 	return store.Write(i.paths.BootPlan(), p)

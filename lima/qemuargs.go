@@ -1,6 +1,7 @@
 package lima
 
 import (
+	"encoding/base64"
 	"fmt"
 	"path/filepath"
 	"slices"
@@ -30,6 +31,25 @@ func escaped(text string) string { return strings.ReplaceAll(text, ",", ",,") }
 func monitorArgs(c channel) []string {
 	id := fmt.Sprint("monitor", int(c))
 	return []string{"-chardev", c.chardev(id), "-mon", "mode=control,chardev=" + id}
+}
+
+// shareArgs has QEMU itself refuse writes to a read-only share, so that root in the guest cannot undo that.
+func shareArgs(shares config.Shares) (args []string) {
+	var folders []byte
+	for i, share := range shares {
+		readOnly := "on"
+		if share.Writable {
+			readOnly = "off"
+		}
+		folders = append(append(folders, share.Path...), 0)
+		args = append(args,
+			"-fsdev", fmt.Sprintf("local,id=share%d,security_model=none,multidevs=remap,readonly=%s,path=%s", i, readOnly, escaped(share.Path)),
+			"-device", fmt.Sprintf("virtio-9p-pci,fsdev=share%d,mount_tag=share%[1]d", i))
+	}
+	if len(shares) == 0 {
+		return nil
+	}
+	return append(args, "-fw_cfg", "name=opt/rd/shares,string="+base64.StdEncoding.EncodeToString(folders))
 }
 
 // qemuArgs stands in for Lima's qemu.Cmdline, which cannot choose the
@@ -70,8 +90,9 @@ func qemuArgs(paths config.Paths, p plan, sshPort int) []string {
 		},
 		disk("system", filepath.Join(paths.System(), image.Disk)),
 		disk("data", paths.DataDisk()),
+		shareArgs(p.Shares),
 		[]string{
-			"-netdev", fmt.Sprintf("user,id=net,net=192.168.5.0/24,ipv6=off,restrict=%s,hostfwd=tcp:127.0.0.1:%d-:22", restrict, sshPort),
+			"-netdev", fmt.Sprintf("user,id=net,net=%s,ipv6=off,restrict=%s,hostfwd=tcp:127.0.0.1:%d-:22", config.GuestNetwork, restrict, sshPort),
 			"-device", "virtio-net-pci,netdev=net,romfile=",
 			"-device", "virtio-rng-pci",
 			"-device", "virtio-balloon-pci,free-page-reporting=on,guest-stats-polling-interval=10,id=" + balloonID,

@@ -23,6 +23,7 @@ const (
 	ReasonWaitingForVM    control.Reason = "WaitingForVM"
 	ReasonNotAnswering    control.Reason = "NotAnswering"
 	ReasonDataDiskDamaged control.Reason = "DataDiskDamaged"
+	ReasonInvalidSettings control.Reason = "InvalidSettings"
 	ReasonDisabled        control.Reason = "Disabled"
 	ReasonSettled         control.Reason = "Settled"
 	ReasonDaemonStopped   control.Reason = "DaemonStopped"
@@ -68,6 +69,18 @@ func Parked(actor string, cause error) string {
 // SettingsWarning words why rd.toml is not in force.
 func SettingsWarning(problem *config.Error) string {
 	return fmt.Sprintf("%v (the last good settings stay in force)", problem)
+}
+
+// NewStatus has no condition yet, and no list that is nil.
+func NewStatus(generation int64, running bool) control.Status {
+	status := control.Status{
+		Generation: generation, Desired: control.DesiredStopped,
+		Warnings: []string{}, Forwards: []control.Forward{}, Shares: []control.Share{},
+	}
+	if running {
+		status.Desired = control.DesiredRunning
+	}
+	return status
 }
 
 // WithSettingsError adds to a status why rd.toml is not in force, if there is a problem.

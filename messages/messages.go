@@ -6,8 +6,6 @@
 package messages
 
 import (
-	"context"
-	"net"
 	"strings"
 
 	"example.com/rd/config"
@@ -26,6 +24,9 @@ const (
 	Hostagent     = "hostagent"
 	SSHForwarder  = "ssh-forwarder"
 	Engine        = "engine"
+	Ports         = "ports"
+	FileEvents    = "file-events"
+	Upkeep        = "upkeep"
 	Processes     = "processes"
 )
 
@@ -121,31 +122,14 @@ type VMStatus struct {
 	Generation       int64
 	Created, Running control.Condition
 	// Guest is nil unless it is connected.
-	Guest Guest
+	Guest  Guest
+	Shares config.Shares
 	// DeletedAt confirms a DeleteAt.
 	DeletedAt int64
 	// Failure is why the vm has given up on this generation, or empty.
 	Failure  string
 	Warnings []string
 }
-
-// Guest is a live connection to the guest. It is safe in any goroutine. It
-// never outlasts a boot, so whoever follows it notices every reboot.
-type Guest interface {
-	// DialUnix opens a stream to a socket in the guest.
-	DialUnix(ctx context.Context, path string) (Stream, error)
-	// Run runs a program in the guest and returns its output.
-	Run(ctx context.Context, args ...string) (string, error)
-}
-
-// Stream is a connection whose directions can end separately.
-type Stream interface {
-	net.Conn
-	CloseWrite() error
-}
-
-// GuestDockerSocket is where the engine listens in the guest.
-const GuestDockerSocket = "/run/docker.sock"
 
 // EngineSpec goes from the app to the engine.
 type EngineSpec struct {
@@ -154,19 +138,59 @@ type EngineSpec struct {
 	// Deleted says that the VM is being deleted, or does not exist.
 	Deleted bool
 	Guest   Guest
+	// Settings change only with the generation.
+	Settings config.Settings
+}
+
+// Same reports whether two specs ask for the same.
+func (s EngineSpec) Same(other EngineSpec) bool {
+	return s.Generation == other.Generation && s.Running == other.Running && s.Deleted == other.Deleted && s.Guest == other.Guest
+}
+
+// ServiceSpec goes from the app to ports, file-events and upkeep, which serve the engine's containers.
+type ServiceSpec struct {
+	Generation int64
+	Running    bool
+	// Guest is nil until the engine has answered over it, so that a boot has the processors to itself.
+	Guest       Guest
+	Engine      config.EngineName
+	BindAddress string
+	Shares      config.Shares
+}
+
+// SameGuest is for an actor that follows only the connection.
+func (s ServiceSpec) SameGuest(other ServiceSpec) bool { return s.Guest == other.Guest }
+
+// FileEventsStatus goes from file-events to the app.
+type FileEventsStatus struct {
+	Warnings []string
+}
+
+// UpkeepStatus goes from upkeep to the app.
+type UpkeepStatus struct {
+	// Disk is nil until it has been measured.
+	Disk     *control.Disk
+	Warnings []string
 }
 
 // EngineStatus goes from the engine to the app.
 type EngineStatus struct {
 	Ready control.Condition
+	// Guest is the one that Ready is about.
+	Guest Guest
 	// Blocked means that waiting will not help.
 	Blocked  bool
 	Warnings []string
 }
 
-// ProxySpec goes from the app to the docker-proxy. With neither field set, clients are held.
+// ProxySpec goes from the app to the docker-proxy. With no guest and no refusal, clients are held.
 type ProxySpec struct {
-	Guest Guest
+	Guest    Guest
+	Shares   config.Shares
+	SSHAgent string
+	// While Publisher is nil, a container's start is held, unless Unpublished says that none is coming.
+	Publisher   Publisher
+	Unpublished bool
 	// Refusal is what to tell clients at once, when no engine is coming.
 	Refusal string
 }

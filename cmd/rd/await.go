@@ -12,7 +12,7 @@ import (
 
 // await returns once a condition holds and reached agrees. It waits for a guest
 // that is on its way, but starts none that is meant to be stopped.
-func (in *instance) await(cmd *cobra.Command, needs control.ConditionType, reached func() bool) error {
+func (in *instance) await(cmd *cobra.Command, needs control.ConditionType, reached func(control.Status) bool) error {
 	ctx, progress := cmd.Context(), ui.NewProgress(cmd.ErrOrStderr())
 	defer progress.Close()
 	for {
@@ -26,7 +26,7 @@ func (in *instance) await(cmd *cobra.Command, needs control.ConditionType, reach
 		case status.Desired != control.DesiredRunning:
 			return errors.New("the VM is stopped; run `rd start`")
 		case status.Condition(needs).Status == control.True:
-			if reached() {
+			if reached(status) {
 				return nil
 			}
 		case settled.Reason == control.ReasonFailed:

@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"example.com/rd/cmd/rd/internal/shell"
+	"example.com/rd/config"
 	"example.com/rd/messages/control"
 )
 
@@ -17,18 +18,47 @@ func newDocker() *cobra.Command {
 	return &cobra.Command{
 		Use:                "docker ARGS...",
 		Short:              "Run the guest's docker client",
-		Long:               "Run the guest's docker client. Every argument goes to it, so --instance comes before the word docker.",
+		Long:               "Run the guest's docker client, in the current folder and with your registry logins. Every argument goes to it, so --instance comes before the word docker.",
 		Example:            "  rd docker ps",
 		DisableFlagParsing: true,
 		RunE: onInstance(func(cmd *cobra.Command, in *instance, args []string) error {
-			if len(args) == 1 && (args[0] == "--help" || args[0] == "-h") {
-				// Help starts nothing, and waits for nothing.
-				if status, err := in.status(cmd.Context()); err != nil || status.Condition(control.ContainerEngineReady).Status != control.True {
-					return cmd.Help()
-				}
+			if in.onlyOwnHelp(cmd, args) {
+				return cmd.Help()
 			}
-			command := shell.Command{Args: append([]string{"docker"}, args...), NoInput: len(args) > 0 && slices.Contains(deafCommands, args[0])}
-			return runInGuest(cmd, in, control.ContainerEngineReady, command)
+			guest, err := in.enter(cmd, control.ContainerEngineReady)
+			if err != nil {
+				return err
+			}
+			defer guest.Close()
+			logins, err := guest.offerLogins()
+			if err != nil {
+				return err
+			}
+			line := []string{"env", "DOCKER_HOST=unix://" + config.GuestDockerProxy, "RD_CREDENTIALS=" + logins}
+			// Only a build can ask for the agent, and an offer takes time.
+			if in.paths.UsersAgent != "" && slices.ContainsFunc(args, mayBuild) {
+				agent, err := guest.OfferSocket(in.paths.UsersAgent)
+				if err != nil {
+					return err
+				}
+				line = append(line, "SSH_AUTH_SOCK="+agent)
+			}
+			return guest.run(shell.Command{Args: slices.Concat(line, []string{"docker"}, args), NoInput: isDeaf(args)})
 		}),
 	}
+}
+
+func mayBuild(arg string) bool { return slices.Contains([]string{"build", "buildx", "compose"}, arg) }
+
+func isDeaf(args []string) bool { return len(args) > 0 && slices.Contains(deafCommands, args[0]) }
+
+func isHelp(args []string) bool { return len(args) == 1 && (args[0] == "--help" || args[0] == "-h") }
+
+// onlyOwnHelp is true when the guest's client cannot give its help now. Help starts nothing, and waits for nothing.
+func (in *instance) onlyOwnHelp(cmd *cobra.Command, args []string) bool {
+	if !isHelp(args) {
+		return false
+	}
+	status, err := in.status(cmd.Context())
+	return err != nil || status.Condition(control.ContainerEngineReady).Status != control.True
 }

@@ -47,7 +47,7 @@ func run(args []string) int {
 func newRoot() *cobra.Command {
 	root := group("rd", "Docker in a VM that heals itself",
 		newStart(), newStop(), newRestart(), newDelete(), newStatus(), newTree(), newEvents(), newKill(),
-		newSet(), newGet(), newConfig(), newShell(), newDocker(), newRun(), newEnv(),
+		newSet(), newGet(), newConfig(), newShell(), newDocker(), newNerdctl(), newRun(), newEnv(),
 		newList(), newLogs(), newPaths(), newDoctor(), newDaemon(), newImage(), newVersion(), newHostagent(),
 	)
 	root.SilenceErrors, root.SilenceUsage = true, true

@@ -26,7 +26,7 @@ func newRun() *cobra.Command {
 			if err != nil {
 				return fmt.Errorf("cannot run %q on the host: %w", args[0], errors.Unwrap(err))
 			}
-			if err := in.await(cmd, control.ContainerEngineReady, func() bool { return true }); err != nil {
+			if err := in.await(cmd, control.ContainerEngineReady, func(control.Status) bool { return true }); err != nil {
 				return err
 			}
 			// The command takes our place, so signals and the exit code are its own.

@@ -71,6 +71,7 @@ func TestSoak(t *testing.T) {
 	binary, err := rig.Install(t.TempDir())
 	assert.NilError(t, err)
 	in := rig.New(t, rig.Options{Binary: binary, Cache: *cache})
+	in.MakeHome()
 	in.Configure(rig.Settings + "supervisor.maxRestarts = 100000\n")
 	in.RD("start")
 	in.ImportBusybox()

@@ -80,6 +80,43 @@ type Status struct {
 	Warnings []string `json:"warnings"`
 	// SettingsError is set while rd.toml will not do, and the last good settings stay in force.
 	SettingsError *SettingsError `json:"settingsError,omitempty"`
+	Forwards      []Forward      `json:"forwards"`
+	Shares        []Share        `json:"shares"`
+	// Disk is the data disk, as last measured. It is nil while no guest is connected.
+	Disk *Disk `json:"disk,omitempty"`
+}
+
+// Forward is a port that is open on the host and leads into the guest.
+type Forward struct {
+	Protocol Protocol `json:"protocol"`
+	// Address and Port are the host's.
+	Address string `json:"address"`
+	Port    int    `json:"port"`
+	// Container is the name of a Docker container, or empty for a server on the guest's own network.
+	Container string `json:"container"`
+	// TargetPort is the one that the server listens on.
+	TargetPort int `json:"targetPort"`
+}
+
+// Protocol is that of a port.
+type Protocol string
+
+// The protocols that are forwarded.
+const (
+	TCP Protocol = "tcp"
+	UDP Protocol = "udp"
+)
+
+// Share is a folder of the host that the guest has at the same path.
+type Share struct {
+	Path     string `json:"path"`
+	Writable bool   `json:"writable"`
+}
+
+// Disk is the room on a filesystem.
+type Disk struct {
+	SizeBytes int64 `json:"sizeBytes"`
+	FreeBytes int64 `json:"freeBytes"`
 }
 
 // SettingsError says where and why rd.toml is invalid.

@@ -89,7 +89,13 @@ func (a *App) Receive(msg supervisor.Message) error {
 	case messages.VMStatus:
 		o.vm = &msg
 	case messages.EngineStatus:
-		o.engine = &msg
+		o.setEngine(msg)
+	case messages.PortsStatus:
+		o.ports = &msg
+	case messages.FileEventsStatus:
+		o.fileEvents = msg
+	case messages.UpkeepStatus:
+		o.upkeep = msg
 	case supervisor.Event:
 		o.childEvent(path.Base(msg.Path), msg)
 	}
@@ -171,4 +177,7 @@ func (a *App) instruct() {
 	}
 	a.self.SendChild(messages.Engine, o.engineSpec())
 	a.self.SendChild(messages.DockerProxy, o.proxySpec())
+	for _, service := range services {
+		a.self.SendChild(service, o.serviceSpec())
+	}
 }

@@ -2,7 +2,6 @@ package app
 
 import (
 	"cmp"
-	"strings"
 	"time"
 
 	"example.com/rd/config"
@@ -13,14 +12,19 @@ import (
 
 // observed is the desired state, and the latest from each child. A child that is down has no report.
 type observed struct {
-	desired   Desired
-	vm        *messages.VMStatus
-	engine    *messages.EngineStatus
-	processes messages.ProcessesStatus
-	toldVM    *messages.VMSpec
-	rebuildAt int64
-	up        map[string]bool
-	parked    map[string]error
+	desired Desired
+	vm      *messages.VMStatus
+	engine  *messages.EngineStatus
+	// served is the latest guest over which the engine has answered.
+	served     messages.Guest
+	ports      *messages.PortsStatus
+	fileEvents messages.FileEventsStatus
+	upkeep     messages.UpkeepStatus
+	processes  messages.ProcessesStatus
+	toldVM     *messages.VMSpec
+	rebuildAt  int64
+	up         map[string]bool
+	parked     map[string]error
 }
 
 func (o *observed) childEvent(name string, event supervisor.Event) {
@@ -35,7 +39,19 @@ func (o *observed) childEvent(name string, event supervisor.Event) {
 			o.vm, o.toldVM = nil, nil
 		case messages.Engine:
 			o.engine = nil
+		case messages.Ports:
+			o.ports = nil
+		case messages.FileEvents:
+			o.fileEvents = messages.FileEventsStatus{}
+		case messages.Upkeep:
+			o.upkeep = messages.UpkeepStatus{}
 		}
+	}
+}
+
+func (o *observed) setEngine(status messages.EngineStatus) {
+	if o.engine = &status; status.Ready.Status == control.True {
+		o.served = status.Guest
 	}
 }
 
@@ -52,48 +68,6 @@ func (o *observed) deleteConfirmed() bool {
 	return o.desired.DeleteAt != 0 && o.vm != nil && o.vm.DeletedAt == o.desired.DeleteAt
 }
 
-func (o *observed) vmSpec() messages.VMSpec {
-	d := o.desired
-	return messages.VMSpec{
-		Generation: d.Generation, Running: d.Running, RebootedAt: d.RebootedAt, RebuildAt: o.rebuildAt, DeleteAt: d.DeleteAt, Settings: d.Settings,
-	}
-}
-
-func (o *observed) guest() messages.Guest {
-	if o.vm == nil || !o.desired.Running {
-		return nil
-	}
-	return o.vm.Guest
-}
-
-func (o *observed) engineSpec() messages.EngineSpec {
-	deleted := !o.desired.Running && (o.desired.DeleteAt != 0 || o.vm != nil && o.vm.Created.Reason == messages.ReasonNotCreated)
-	return messages.EngineSpec{Generation: o.desired.Generation, Running: o.desired.Running, Deleted: deleted, Guest: o.guest()}
-}
-
-func (o *observed) proxySpec() messages.ProxySpec {
-	failure, _, _ := strings.Cut(o.failure(), "\n")
-	switch {
-	case !o.desired.Running:
-		return messages.ProxySpec{Refusal: "the VM is stopped; run `rd start`"}
-	case failure != "" && (o.guest() == nil || o.engineBlocked()):
-		return messages.ProxySpec{Refusal: failure}
-	}
-	return messages.ProxySpec{Guest: o.guest()}
-}
-
-func (o *observed) processesSpec(status control.Status) messages.ProcessesSpec {
-	d := o.desired
-	ready := func(t control.ConditionType) bool {
-		c := status.Condition(t)
-		return c.Status == control.True && c.ObservedGeneration == d.Generation && o.vmCurrent()
-	}
-	return messages.ProcessesSpec{
-		Generation: d.Generation, Running: d.Running, Processes: d.Settings.Processes, Limits: d.Settings.Supervisor,
-		Services: messages.Services{config.NeedsEngine: ready(control.ContainerEngineReady), config.NeedsKubernetes: ready(control.KubernetesReady)},
-	}
-}
-
 // waitsForProcesses keeps the engine up for the user's processes while they stop.
 func (o *observed) waitsForProcesses() bool {
 	return !o.desired.Running && o.processes.Alive && o.toldVM != nil && o.toldVM.Running
@@ -102,7 +76,7 @@ func (o *observed) waitsForProcesses() bool {
 // rebootWaits does the same for those that are stopped by an edit that also reboots the VM.
 func (o *observed) rebootWaits() bool {
 	stopping := o.processes.Alive && (o.processes.Stopping || o.processes.Generation != o.desired.Generation)
-	return stopping && o.toldVM != nil && o.toldVM.Running && len(o.toldVM.Settings.RebootKeys(o.desired.Settings)) > 0
+	return stopping && o.toldVM != nil && o.toldVM.Running && len(o.toldVM.Settings.Costing(config.RebootsVM, o.desired.Settings)) > 0
 }
 
 // processesCurrent is false until the processes that need the engine have been told that it is ready.
@@ -114,6 +88,10 @@ func (o *observed) vmCurrent() bool { return o.vm != nil && o.vm.Generation == o
 
 func (o *observed) engineCurrent() bool {
 	return o.engine != nil && o.engine.Ready.ObservedGeneration == o.desired.Generation
+}
+
+func (o *observed) portsCurrent() bool {
+	return o.ports != nil && o.ports.Generation == o.desired.Generation && o.ports.Guest == o.guest()
 }
 
 func (o *observed) engineBlocked() bool { return o.engineCurrent() && o.engine.Blocked }
@@ -137,7 +115,7 @@ func (o *observed) failure() string {
 	if o.engineBlocked() {
 		failure = cmp.Or(failure, o.engine.Ready.Message)
 	}
-	return cmp.Or(failure, o.parkedMessage(messages.DockerProxy), o.parkedMessage(messages.Engine), o.processes.Failure)
+	return cmp.Or(failure, o.parkedMessage(messages.DockerProxy), o.parkedMessage(messages.Engine), o.parkedMessage(messages.Ports), o.processes.Failure)
 }
 
 // absent is the finding for a condition whose actor has not reported.
@@ -158,10 +136,7 @@ func (o *observed) status(previous control.Status, now time.Time) control.Status
 		return own(t, f, previous.Condition(t).ObservedGeneration)
 	}
 
-	s := control.Status{Generation: generation, Desired: control.DesiredStopped, Warnings: []string{}}
-	if o.desired.Running {
-		s.Desired = control.DesiredRunning
-	}
+	s := messages.NewStatus(generation, o.desired.Running)
 	created, running := unreported(control.Created, o.absent(messages.VM)), unreported(control.Running, o.absent(messages.VM))
 	if o.vm != nil {
 		created, running = o.vm.Created, o.vm.Running
@@ -187,8 +162,27 @@ func (o *observed) status(previous control.Status, now time.Time) control.Status
 		own(control.KubernetesReady, messages.No(messages.ReasonDisabled, ""), generation),
 		own(control.Settled, o.settled(running, engine), generation),
 	}
+	o.addServices(&s)
 	s.Warnings = append(s.Warnings, o.processes.Warnings...)
 	return messages.WithSettingsError(s, o.desired.Problem)
+}
+
+func (o *observed) addServices(s *control.Status) {
+	if o.ports != nil {
+		s.Forwards, s.Warnings = append(s.Forwards, o.ports.Forwards...), append(s.Warnings, o.ports.Warnings...)
+	}
+	if o.guest() == nil {
+		return
+	}
+	for _, share := range o.vm.Shares {
+		s.Shares = append(s.Shares, control.Share(share))
+	}
+	s.Disk, s.Warnings = o.upkeep.Disk, append(append(s.Warnings, o.fileEvents.Warnings...), o.upkeep.Warnings...)
+	for _, name := range []string{messages.FileEvents, messages.Upkeep} {
+		if message := o.parkedMessage(name); message != "" {
+			s.Warnings = append(s.Warnings, message)
+		}
+	}
 }
 
 func (o *observed) settled(running, engine control.Condition) messages.Finding {
@@ -207,6 +201,9 @@ func (o *observed) settled(running, engine control.Condition) messages.Finding {
 		return progressing("")
 	case o.desired.Running && engine.Status != control.True:
 		return progressing(engine.Message)
+	}
+	if o.parked[messages.Ports] == nil && !o.portsCurrent() {
+		return progressing("")
 	}
 	if o.processes.Failure == "" && (!o.processesCurrent() || o.processes.Stage != "") {
 		return progressing(o.processes.Stage)

@@ -24,13 +24,14 @@ func reported(t control.ConditionType, f messages.Finding) control.Condition {
 
 func healthy() *observed {
 	return &observed{
-		desired: Desired{Generation: 7, Running: true},
+		desired: Desired{Generation: 7, Running: true, Settings: config.Defaults()},
 		vm: &messages.VMStatus{
 			Generation: 7, Guest: someGuest{},
 			Created: reported(control.Created, messages.Yes(messages.ReasonCreated)),
 			Running: reported(control.Running, messages.Yes(messages.ReasonStarted)),
 		},
 		engine:    &messages.EngineStatus{Ready: reported(control.ContainerEngineReady, messages.Yes(messages.ReasonReady))},
+		ports:     &messages.PortsStatus{Generation: 7, Guest: someGuest{}},
 		processes: messages.ProcessesStatus{Generation: 7, Services: messages.Services{config.NeedsEngine: true}},
 		up:        map[string]bool{messages.DockerProxy: true}, parked: map[string]error{},
 	}
@@ -52,6 +53,11 @@ func TestConditions(t *testing.T) {
 		"the proxy is down":                      {crash(messages.DockerProxy), control.False, control.ReasonProgressing, false},
 		"the vm is down":                         {crash(messages.VM), control.False, control.ReasonProgressing, false},
 		"the engine is down":                     {crash(messages.Engine), control.Unknown, control.ReasonProgressing, false},
+		"the ports actor is down":                {crash(messages.Ports), control.True, control.ReasonProgressing, false},
+		"the ports are an earlier guest's":       {func(o *observed) { o.ports.Guest = nil }, control.True, control.ReasonProgressing, false},
+		"the ports actor is parked":              {func(o *observed) { o.ports, o.parked[messages.Ports] = nil, errors.New("no") }, control.True, control.ReasonFailed, false},
+		"upkeep is parked":                       {func(o *observed) { o.parked[messages.Upkeep] = errors.New("no") }, control.True, messages.ReasonSettled, false},
+		"the engine is containerd":               {func(o *observed) { o.desired.Settings.Engine.Name = config.Containerd }, control.True, messages.ReasonSettled, true},
 		"the connection is lost":                 {func(o *observed) { o.vm.Guest = nil }, control.False, control.ReasonProgressing, false},
 		"asked to stop":                          {func(o *observed) { o.desired.Running = false }, control.False, control.ReasonProgressing, true},
 		"a process is yet to hear of the engine": {func(o *observed) { o.processes.Services = nil }, control.True, control.ReasonProgressing, false},
@@ -108,7 +114,7 @@ func TestARebootWaitsForTheProcessesThatItsEditStops(t *testing.T) {
 	o.processes.Alive, o.toldVM = true, new(o.vmSpec())
 	o.desired.Generation, o.desired.Settings.Logs.Keep = 8, 1
 	assert.Assert(t, !o.rebootWaits())
-	o.desired.Settings.VM.CPUs = 3
+	o.desired.Settings.VM.CPUs++
 	assert.Assert(t, o.rebootWaits())
 	o.processes.Generation, o.processes.Stopping = 8, true
 	assert.Assert(t, o.rebootWaits())

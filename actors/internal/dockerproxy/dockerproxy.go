@@ -1,7 +1,9 @@
 // Package dockerproxy is the actor that owns the Docker socket on the host.
 //
 // It receives a ProxySpec and reports nothing. While the guest is away it holds
-// clients instead of refusing them. A crash of it ends the requests in flight.
+// clients instead of refusing them. It refuses a container whose folders or ports the
+// host cannot give, and answers a start once its ports are open. A crash of it ends
+// the requests in flight.
 package dockerproxy
 
 import (
@@ -31,7 +33,7 @@ func (p *Proxy) Start(ctx context.Context, self *supervisor.Self) error {
 	if err != nil {
 		return err
 	}
-	h := newHandler(ctx, &p.spec, p.Log)
+	h := newHandler(ctx, p.Paths, &p.spec, p.Log)
 	// No timeouts: a build or an attached terminal may be silent for hours.
 	server := &http.Server{Handler: h, ConnContext: rememberConn, ErrorLog: zap.NewStdLog(p.Log)}
 	self.Go(func(ctx context.Context) error {

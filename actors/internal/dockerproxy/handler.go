@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net"
 	"net/http"
 	"net/http/httputil"
 	"regexp"
@@ -14,6 +13,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"example.com/rd/actors/internal/dockerapi"
 	"example.com/rd/actors/internal/latest"
 	"example.com/rd/config"
 	"example.com/rd/messages"
@@ -26,49 +26,55 @@ const holdLimit = 5 * time.Minute
 var hijacking = regexp.MustCompile(`^(/v[0-9.]+)?/(containers/.+/attach|exec/[^/]+/start)$`)
 
 type handler struct {
-	life  context.Context
-	spec  *latest.Value[messages.ProxySpec]
-	plain *httputil.ReverseProxy
+	life   context.Context
+	paths  config.Paths
+	docker dockerapi.Client
+	spec   *latest.Value[messages.ProxySpec]
+	plain  *httputil.ReverseProxy
 }
 
-// unavailable is a refusal of our own, from before the engine saw the request.
-type unavailable struct{ error }
+// refusal is one of our own, with its HTTP status.
+type refusal struct {
+	error
+	status int
+}
 
-func newHandler(life context.Context, spec *latest.Value[messages.ProxySpec], log *zap.Logger) *handler {
-	h := &handler{life: life, spec: spec}
-	transport := &http.Transport{
-		DialContext:        func(ctx context.Context, _, _ string) (net.Conn, error) { return h.dial(ctx) },
-		DisableCompression: true,
-		// A kept stream could be on a connection that has hung, and a POST on it cannot be sent again.
-		DisableKeepAlives: true,
-	}
+func newHandler(life context.Context, paths config.Paths, spec *latest.Value[messages.ProxySpec], log *zap.Logger) *handler {
+	h := &handler{life: life, paths: paths, spec: spec}
+	h.docker = dockerapi.Over(h.dial)
 	h.plain = &httputil.ReverseProxy{
 		Rewrite: func(r *httputil.ProxyRequest) {
 			r.Out.URL.Scheme, r.Out.URL.Host, r.Out.URL.RawQuery = "http", "docker", r.In.URL.RawQuery
 		},
-		Transport:     transport,
-		FlushInterval: -1,
-		ErrorHandler:  func(w http.ResponseWriter, _ *http.Request, err error) { refuse(w, err) },
-		ErrorLog:      zap.NewStdLog(log),
+		Transport:      h.docker.Transport,
+		ModifyResponse: finish,
+		FlushInterval:  -1,
+		ErrorHandler:   func(w http.ResponseWriter, _ *http.Request, err error) { refuse(w, err) },
+		ErrorLog:       zap.NewStdLog(log),
 	}
 	return h
 }
 
-// dial holds the caller until the engine's socket takes a stream.
 func (h *handler) dial(ctx context.Context) (messages.Stream, error) {
+	stream, _, err := h.dialFor(ctx)
+	return stream, err
+}
+
+// dialFor holds the caller until the engine's socket takes a stream, and returns the spec that led there.
+func (h *handler) dialFor(ctx context.Context) (messages.Stream, messages.ProxySpec, error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, holdLimit,
-		unavailable{fmt.Errorf("the engine did not come within %s; see `rd status`", config.FormatDuration(holdLimit))})
+		refusal{fmt.Errorf("the engine did not come within %s; see `rd status`", config.FormatDuration(holdLimit)), http.StatusServiceUnavailable})
 	defer cancel()
 	defer context.AfterFunc(h.life, cancel)()
 	for {
 		spec, changed := h.spec.Get()
 		if spec.Refusal != "" {
-			return nil, unavailable{errors.New(spec.Refusal)}
+			return nil, spec, refusal{errors.New(spec.Refusal), http.StatusServiceUnavailable}
 		}
 		var retry <-chan time.Time
 		if spec.Guest != nil {
-			if stream, err := spec.Guest.DialUnix(ctx, messages.GuestDockerSocket); err == nil {
-				return stream, nil
+			if stream, err := spec.Guest.DialUnix(ctx, config.GuestDockerSocket); err == nil {
+				return stream, spec, nil
 			}
 			retry = time.After(250 * time.Millisecond)
 		}
@@ -76,7 +82,7 @@ func (h *handler) dial(ctx context.Context) (messages.Stream, error) {
 		case <-changed:
 		case <-retry:
 		case <-ctx.Done():
-			return nil, context.Cause(ctx)
+			return nil, spec, context.Cause(ctx)
 		}
 	}
 }
@@ -89,9 +95,14 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		h.splice(w, r)
 		return
 	}
+	then, err := h.prepare(r)
+	if err != nil {
+		refuse(w, err)
+		return
+	}
 	// A build reports progress while its context is still on the way.
 	_ = http.NewResponseController(w).EnableFullDuplex()
-	h.plain.ServeHTTP(w, r)
+	h.plain.ServeHTTP(w, r.WithContext(context.WithValue(ctx, afterwardsKey{}, then)))
 }
 
 // splice passes the request on, and then bytes both ways, each direction ending by itself.
@@ -138,8 +149,8 @@ func (h *handler) splice(w http.ResponseWriter, r *http.Request) {
 // refuse answers as the engine would, so that every client prints the message.
 func refuse(w http.ResponseWriter, err error) {
 	status, message := http.StatusBadGateway, "lost the connection to the engine: "+err.Error()
-	if own, ok := errors.AsType[unavailable](err); ok {
-		status, message = http.StatusServiceUnavailable, own.Error()
+	if own, ok := errors.AsType[refusal](err); ok {
+		status, message = own.status, own.Error()
 	}
 	w.Header().Set("Content-Type", "application/json")
 	w.WriteHeader(status)

@@ -16,6 +16,7 @@ import (
 	"gotest.tools/v3/assert/cmp"
 
 	"example.com/rd/actors/internal/latest"
+	"example.com/rd/config"
 	"example.com/rd/messages"
 )
 
@@ -45,7 +46,7 @@ func serve(t *testing.T, handler http.Handler) string {
 func request(t *testing.T, text string) (*net.UnixConn, *latest.Value[messages.ProxySpec]) {
 	t.Helper()
 	var spec latest.Value[messages.ProxySpec]
-	conn, err := net.DialUnix("unix", nil, &net.UnixAddr{Name: serve(t, newHandler(t.Context(), &spec, zap.NewNop()))})
+	conn, err := net.DialUnix("unix", nil, &net.UnixAddr{Name: serve(t, newHandler(t.Context(), config.Paths{}, &spec, zap.NewNop()))})
 	assert.NilError(t, err)
 	t.Cleanup(func() { conn.Close() })
 	fmt.Fprint(conn, text)
@@ -57,23 +58,23 @@ func engine(t *testing.T, handler http.HandlerFunc) messages.ProxySpec {
 	return messages.ProxySpec{Guest: localGuest{socket: serve(t, handler)}}
 }
 
-func finish(t *testing.T, conn *net.UnixConn) string {
+func answer(t *testing.T, conn *net.UnixConn) string {
 	t.Helper()
 	assert.NilError(t, conn.CloseWrite())
-	answer, err := io.ReadAll(conn)
+	text, err := io.ReadAll(conn)
 	assert.NilError(t, err)
-	return string(answer)
+	return string(text)
 }
 
 func TestAHeldClientIsServedOrToldWhyNot(t *testing.T) {
 	const get = "GET /images/a%2Fb/json?x=1;y HTTP/1.1\r\nHost: docker\r\n\r\n"
 	conn, spec := request(t, get)
 	spec.Set(engine(t, func(w http.ResponseWriter, r *http.Request) { fmt.Fprint(w, r.RequestURI) }))
-	assert.Assert(t, cmp.Contains(finish(t, conn), "\r\n\r\n/images/a%2Fb/json?x=1;y"))
+	assert.Assert(t, cmp.Contains(answer(t, conn), "\r\n\r\n/images/a%2Fb/json?x=1;y"))
 
 	conn, spec = request(t, get)
 	spec.Set(messages.ProxySpec{Refusal: "stopped"})
-	assert.Assert(t, cmp.Regexp(`(?s)^HTTP/1.1 503 .*\{"message":"rd: stopped"\}`, finish(t, conn)))
+	assert.Assert(t, cmp.Regexp(`(?s)^HTTP/1.1 503 .*\{"message":"rd: stopped"\}`, answer(t, conn)))
 }
 
 func TestAHijackedStreamKeepsEarlyInputAndHalfClose(t *testing.T) {
@@ -88,7 +89,7 @@ func TestAHijackedStreamKeepsEarlyInputAndHalfClose(t *testing.T) {
 			fmt.Fprintf(raw, "%s then %s", body, input)
 		}))
 		fmt.Fprint(conn, "late")
-		assert.Equal(t, finish(t, conn), "{} then early late")
+		assert.Equal(t, answer(t, conn), "{} then early late")
 	}
 }
 

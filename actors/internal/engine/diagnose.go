@@ -15,11 +15,11 @@ const (
 	failedStarts = 3
 )
 
-func silent(answeredBefore bool) messages.Finding {
+func (d daemon) silent(answeredBefore bool) messages.Finding {
 	if answeredBefore {
-		return messages.No(messages.ReasonNotAnswering, "waiting for Docker to answer")
+		return messages.No(messages.ReasonNotAnswering, "waiting for "+d.title+" to answer")
 	}
-	return messages.No(messages.ReasonStarting, "starting Docker")
+	return messages.No(messages.ReasonStarting, "starting "+d.title)
 }
 
 // symptom is why a sample was taken.
@@ -37,7 +37,7 @@ type sample struct {
 	dataProblem string
 	noSocket    bool
 	system      string // systemd's state
-	unit        string // docker.service's
+	unit        string // the service's
 	pid         int
 	restarts    int
 	threads     string // a state letter for each
@@ -72,7 +72,7 @@ const (
 )
 
 // diagnose judges an engine that does not answer by its samples since it last did, oldest first.
-func diagnose(samples []sample, answeredBefore bool) (messages.Finding, remedy) {
+func (d daemon) diagnose(samples []sample, answeredBefore bool) (messages.Finding, remedy) {
 	now := samples[len(samples)-1]
 	switch {
 	case now.dataProblem != "":
@@ -81,14 +81,14 @@ func diagnose(samples []sample, answeredBefore bool) (messages.Finding, remedy) 
 	case now.system == "stopping":
 		return messages.No(messages.ReasonStopping, "the guest is shutting down"), leaveAlone
 	case now.restarts-samples[0].restarts >= failedStarts:
-		return messages.No(control.ReasonFailed, "dockerd keeps exiting: "+now.lastLog+
-			" See `rd shell -- journalctl -u docker`. `rd restart` now replaces the system disk, and keeps your data."), leaveAlone
+		return messages.No(control.ReasonFailed, d.program+" keeps exiting: "+now.lastLog+
+			" See `rd shell -- journalctl -u "+d.service+"`. `rd restart` now replaces the system disk, and keeps your data."), leaveAlone
 	case now.system != "starting" && now.system != "initializing" && (now.unit == "inactive" || now.unit == "failed" || now.unit == "active" && now.noSocket):
-		return silent(answeredBefore), startService
+		return d.silent(answeredBefore), startService
 	case hung(samples):
-		return silent(answeredBefore), killService
+		return d.silent(answeredBefore), killService
 	}
-	return silent(answeredBefore), leaveAlone
+	return d.silent(answeredBefore), leaveAlone
 }
 
 // hung is false of an engine that works or wants to, however slowly, and of one that waits for others as it starts.

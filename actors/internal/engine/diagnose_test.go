@@ -6,6 +6,7 @@ import (
 	"gotest.tools/v3/assert"
 	"gotest.tools/v3/assert/cmp"
 
+	"example.com/rd/config"
 	"example.com/rd/messages"
 	"example.com/rd/messages/control"
 )
@@ -37,7 +38,7 @@ func TestDiagnose(t *testing.T) {
 		for _, output := range tc.outputs {
 			samples = append(samples, parseSample(output))
 		}
-		finding, remedy := diagnose(samples, true)
+		finding, remedy := daemons[config.Moby].diagnose(samples, true)
 		assert.Check(t, cmp.Equal(finding.Reason, tc.reason), name)
 		assert.Check(t, cmp.Equal(remedy, tc.remedy), name)
 	}

@@ -1,15 +1,20 @@
-// Package engine is the actor that watches the container engine in the guest, repairs it, and keeps its Docker context.
+// Package engine is the actor that sets up the container engine in the guest, watches and repairs it, and keeps its Docker context.
 //
-// It receives an EngineSpec and reports an EngineStatus. It crashes when dockerd
+// It receives an EngineSpec and reports an EngineStatus. It crashes when the engine
 // dies or hangs, so that the tree shows it. That costs no container, and a crash
 // of its own costs nothing.
 package engine
 
 import (
 	"context"
+	"errors"
+	"os"
+	"slices"
 	"time"
 
 	"example.com/rd/actors/internal/dockercontext"
+	"example.com/rd/actors/internal/helper"
+	"example.com/rd/config"
 	"example.com/rd/messages"
 	"example.com/rd/messages/control"
 	"example.com/rd/supervisor"
@@ -17,6 +22,7 @@ import (
 
 // Engine is the actor's worker.
 type Engine struct {
+	Paths   config.Paths
 	Context dockercontext.Context
 
 	self      *supervisor.Self
@@ -26,6 +32,14 @@ type Engine struct {
 	ready     control.Condition
 	listed    listed
 	listing   bool
+	// inForce is the stamp of the setup that this guest is known to have, or empty.
+	inForce string
+}
+
+// applied reports a setup that the guest has taken for a spec.
+type applied struct {
+	spec  messages.EngineSpec
+	stamp string
 }
 
 // probed is a probe's finding, with the spec that the probe was started for.
@@ -45,11 +59,15 @@ func (e *Engine) Start(_ context.Context, self *supervisor.Self) error {
 func (e *Engine) Receive(msg supervisor.Message) error {
 	switch msg := msg.(type) {
 	case messages.EngineSpec:
-		if msg != e.spec {
+		if !msg.Same(e.spec) {
 			e.follow(msg)
 		}
+	case applied:
+		if msg.spec.Same(e.spec) {
+			e.inForce = msg.stamp
+		}
 	case probed:
-		if msg.spec == e.spec && (msg.finding != e.finding || e.ready.ObservedGeneration != e.spec.Generation) {
+		if msg.spec.Same(e.spec) && (msg.finding != e.finding || e.ready.ObservedGeneration != e.spec.Generation) {
 			e.report(msg.finding)
 		}
 	case listed:
@@ -68,8 +86,9 @@ func (e *Engine) Stop(context.Context, supervisor.StopReason) error {
 // follow probes afresh for each generation, so that "ready" is newer than the request that waits for it.
 func (e *Engine) follow(spec messages.EngineSpec) {
 	e.stopProbe()
-	sameGuest := spec.Guest == e.spec.Guest
-	e.spec = spec
+	sameGuest, inForce := spec.Guest == e.spec.Guest, e.inForce
+	e.spec, e.inForce = spec, ""
+	p := &prober{daemon: daemons[spec.Settings.Engine.Name], guest: spec.Guest, report: func(f messages.Finding) { e.self.Send(probed{spec, f}) }}
 	switch {
 	case !spec.Running:
 		e.report(messages.No(messages.ReasonStopped, ""))
@@ -78,19 +97,53 @@ func (e *Engine) follow(spec messages.EngineSpec) {
 		e.report(messages.No(messages.ReasonWaitingForVM, "waiting for the VM"))
 		return
 	case !sameGuest:
-		e.report(silent(false))
+		inForce = ""
+		e.report(p.silent(false))
 	}
 
 	wanted, cancel := context.WithCancel(context.Background())
 	e.stopProbe = cancel
-	p := &prober{guest: spec.Guest, answered: e.ready.Status == control.True, report: func(f messages.Finding) { e.self.Send(probed{spec, f}) }}
+	p.answered = e.ready.Status == control.True
 	e.self.Go(func(ctx context.Context) error {
 		defer context.AfterFunc(ctx, cancel)()
+		if !e.setUp(wanted, spec, inForce, p) {
+			return nil
+		}
 		if err := p.run(wanted); wanted.Err() == nil {
 			return err
 		}
 		return nil
 	})
+}
+
+// setUp reports whether the guest has the settings.
+func (e *Engine) setUp(ctx context.Context, spec messages.EngineSpec, inForce string, p *prober) bool {
+	s, err := setupFor(spec.Settings, e.Paths, os.Getenv)
+	if err != nil {
+		p.report(messages.No(messages.ReasonInvalidSettings, err.Error()))
+		return false
+	}
+	for failures := 0; s.wholeStamp() != inForce; failures++ {
+		if p.answered = false; failures == 0 {
+			p.report(p.silent(false))
+		}
+		err := s.apply(ctx, spec.Guest)
+		if err == nil {
+			break
+		}
+		if _, invalid := errors.AsType[refused](err); invalid {
+			p.report(messages.No(messages.ReasonInvalidSettings, err.Error()))
+			return false
+		}
+		if _, ran := errors.AsType[*messages.ExitError](err); ran && failures >= failedStarts {
+			p.report(messages.No(control.ReasonFailed, "the guest cannot set the engine up: "+err.Error()+". `rd restart` now replaces the system disk, and keeps your data."))
+		}
+		if !helper.Sleep(ctx, pingInterval) {
+			return false
+		}
+	}
+	e.self.Send(applied{spec, s.wholeStamp()})
+	return true
 }
 
 func (e *Engine) report(finding messages.Finding) {
@@ -104,6 +157,6 @@ func (e *Engine) tellParent() {
 		e.list(due)
 		return
 	}
-	blocked := e.finding.Reason == messages.ReasonDataDiskDamaged || e.finding.Reason == control.ReasonFailed
-	e.self.SendParent(messages.EngineStatus{Ready: e.ready, Blocked: blocked, Warnings: e.listed.warnings})
+	blocked := slices.Contains([]control.Reason{messages.ReasonDataDiskDamaged, messages.ReasonInvalidSettings, control.ReasonFailed}, e.finding.Reason)
+	e.self.SendParent(messages.EngineStatus{Ready: e.ready, Guest: e.spec.Guest, Blocked: blocked, Warnings: e.listed.warnings})
 }

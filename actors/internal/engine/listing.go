@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"example.com/rd/config"
 	"example.com/rd/messages"
 	"example.com/rd/messages/control"
 )
@@ -38,7 +39,7 @@ func listingFor(spec messages.EngineSpec, ready control.Condition) listing {
 	switch {
 	case spec.Deleted:
 		l.presence = removed
-	case !spec.Running:
+	case !spec.Running || spec.Settings.Engine.Name != config.Moby:
 		l.presence = withdrawn
 	case ready.Status == control.True:
 		l.presence = offered

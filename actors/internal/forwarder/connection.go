@@ -1,20 +1,15 @@
 package forwarder
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"net"
-	"strings"
 	"sync/atomic"
 	"time"
 
-	"al.essio.dev/pkg/shellescape"
 	"golang.org/x/crypto/ssh"
-
-	"example.com/rd/messages"
 )
 
 const (
@@ -154,52 +149,4 @@ func (c *connection) otherConnectionWorks(ctx context.Context, spec Spec) bool {
 		other.close()
 	}
 	return err == nil
-}
-
-func (c *connection) DialUnix(ctx context.Context, path string) (messages.Stream, error) {
-	conn, err := c.client.DialContext(ctx, "unix", path)
-	if err != nil {
-		return nil, err
-	}
-	stream, ok := conn.(messages.Stream)
-	if !ok {
-		conn.Close()
-		return nil, errors.New("the SSH library's streams cannot be half closed")
-	}
-	return stream, nil
-}
-
-func (c *connection) Run(ctx context.Context, args ...string) (string, error) {
-	type result struct {
-		output string
-		err    error
-	}
-	// The library takes no context, and a silent guest would hold the caller.
-	done := make(chan result, 1)
-	go func() {
-		output, err := c.run(ctx, args)
-		done <- result{output, err}
-	}()
-	select {
-	case r := <-done:
-		return r.output, r.err
-	case <-ctx.Done():
-		return "", context.Cause(ctx)
-	}
-}
-
-func (c *connection) run(ctx context.Context, args []string) (string, error) {
-	session, err := c.client.NewSession()
-	if err != nil {
-		return "", err
-	}
-	defer session.Close()
-	defer context.AfterFunc(ctx, func() { session.Close() })()
-	var stderr bytes.Buffer
-	session.Stderr = &stderr
-	output, err := session.Output(shellescape.QuoteCommand(args))
-	if err != nil {
-		return "", fmt.Errorf("running %s in the guest: %w: %s", args[0], err, strings.TrimSpace(stderr.String()))
-	}
-	return string(output), nil
 }

@@ -1,5 +1,5 @@
-// Package forwarder is the actor that owns the SSH connection to the guest, and
-// the socket that `rd shell` reaches it by.
+// Package forwarder is the actor that owns the SSH connection to the guest, the
+// socket that `rd shell` reaches it by, and the guest's sockets that lead to the host.
 //
 // It receives a Spec that says where the guest is, and reports a Status with the
 // connection. A crash of it ends the streams that are open, and nothing in the guest.
@@ -25,6 +25,8 @@ type Spec struct {
 	Boot    string
 	Address string
 	Login   *ssh.ClientConfig
+	// SSHAgent is the setting of that name.
+	SSHAgent string
 }
 
 // Status is about the boot that it names.
@@ -46,6 +48,7 @@ type Forwarder struct {
 	boot   string
 	hangUp context.CancelFunc
 	live   latest.Value[*connection]
+	agent  latest.Value[string]
 }
 
 // Start implements supervisor.Worker.
@@ -62,7 +65,10 @@ func (f *Forwarder) Start(_ context.Context, self *supervisor.Self) error {
 // Receive implements supervisor.Worker.
 func (f *Forwarder) Receive(msg supervisor.Message) error {
 	spec, ok := msg.(Spec)
-	if !ok || spec.Boot == f.boot {
+	if !ok {
+		return nil
+	}
+	if f.agent.Set(f.Paths.SSHAgent(spec.SSHAgent)); spec.Boot == f.boot {
 		return nil
 	}
 	f.hangUp()
@@ -108,6 +114,7 @@ func (f *Forwarder) hold(ctx context.Context, spec Spec) error {
 	defer conn.close()
 	f.live.Set(conn)
 	f.self.SendParent(Status{Boot: spec.Boot, Guest: conn})
+	f.offerSockets(conn)
 
 	return conn.watch(ctx, spec)
 }

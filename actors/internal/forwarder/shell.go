@@ -47,11 +47,14 @@ func (f *Forwarder) serveShell(ctx context.Context, client net.Conn, server *ssh
 	if err != nil {
 		return
 	}
-	_, channels, requests, err := ssh.NewServerConn(client, server)
+	user, channels, requests, err := ssh.NewServerConn(client, server)
 	if err != nil {
 		return
 	}
-	go ssh.DiscardRequests(requests)
+	f.self.Go(func(ctx context.Context) error {
+		relayOffers(ctx, user, requests, guest)
+		return nil
+	})
 	for channel := range channels {
 		f.self.Go(func(context.Context) error {
 			relay(channel, guest.client)

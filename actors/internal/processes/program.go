@@ -91,7 +91,7 @@ func (w *program) awaitServices(ctx context.Context) error {
 
 func (w *program) command() (process.Command, error) {
 	d := w.definition
-	dir := withHome(d.Dir)
+	dir := w.paths.Expand(d.Dir)
 	if !filepath.IsAbs(dir) {
 		dir = filepath.Join(filepath.Dir(w.paths.Config), dir)
 	}
@@ -102,15 +102,8 @@ func (w *program) command() (process.Command, error) {
 	if i := slices.IndexFunc(d.Env, func(v config.Variable) bool { return v.Name == "PATH" }); i >= 0 {
 		search = d.Env[i].Value
 	}
-	path, err := find(withHome(d.Command[0]), dir, search)
+	path, err := find(w.paths.Expand(d.Command[0]), dir, search)
 	return process.Command{Args: append([]string{path}, d.Command[1:]...), Dir: dir, Env: w.paths.Environment(config.UsersEnviron(), d.Env)}, err
-}
-
-func withHome(path string) string {
-	if path == "~" || strings.HasPrefix(path, "~/") {
-		return cmp.Or(os.Getenv("HOME"), "/") + path[1:]
-	}
-	return path
 }
 
 // find looks in the program's own PATH, where exec.LookPath knows only ours.

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"path"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -104,7 +105,8 @@ func (h *History) closeOutages(now time.Time) {
 	settled := h.status.Condition(control.Settled)
 	for actor, o := range h.outages {
 		// No condition depends on these, so their start is all there is to wait for.
-		aside := actor == messages.Control || actor == messages.ConfigWatcher || path.Base(actor) == messages.LogRotator || path.Dir(actor) == messages.Processes
+		aside := path.Dir(actor) == messages.Processes ||
+			slices.Contains([]string{messages.Control, messages.ConfigWatcher, messages.LogRotator, messages.FileEvents, messages.Upkeep}, path.Base(actor))
 		if o.started && (aside || settled.Status == control.True && settled.LastTransitionTime.After(o.since)) {
 			took := now.Sub(o.since).Round(time.Microsecond)
 			h.write(journal.Event{

@@ -149,7 +149,7 @@ func repeat[T supervisor.Message](self *supervisor.Self, child string, latest *T
 
 // withoutApp replaces every condition, as none can be vouched for.
 func withoutApp(last control.Status, finding messages.Finding) control.Status {
-	status := control.Status{Generation: last.Generation, Desired: last.Desired, Warnings: []string{}}
+	status := messages.NewStatus(last.Generation, last.Desired == control.DesiredRunning)
 	for _, t := range messages.ConditionTypes() {
 		before := last.Condition(t)
 		status.Conditions = append(status.Conditions, finding.After(before, before.ObservedGeneration, time.Now()))

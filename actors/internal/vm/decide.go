@@ -57,7 +57,7 @@ func (s *state) wantedHardware() lima.Hardware {
 
 // hardwareWanted reports whether the guest that is prepared or running is still the one to have.
 func (s *state) hardwareWanted() bool {
-	return s.spec.Running && !s.deletePending() && s.hardware == s.wantedHardware()
+	return s.spec.Running && !s.deletePending() && s.hardware.Equal(s.wantedHardware())
 }
 
 // gaveUpBooting covers boots that fail too slowly for the supervisor's window to fill.

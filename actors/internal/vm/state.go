@@ -7,6 +7,7 @@ import (
 
 	"example.com/rd/actors/internal/forwarder"
 	"example.com/rd/actors/internal/hostagent"
+	"example.com/rd/config"
 	"example.com/rd/lima"
 	"example.com/rd/messages"
 	"example.com/rd/supervisor"
@@ -30,7 +31,8 @@ type state struct {
 	hardware       lima.Hardware // that is prepared, or being prepared
 	preparedReboot int64         // the latest RebootedAt that was prepared
 	login          *ssh.ClientConfig
-	warning        string
+	shares         config.Shares
+	warnings       []string
 
 	// The hostagent and the forwarder.
 	children presence
@@ -83,7 +85,7 @@ func (s *state) finishTask(done taskDone) {
 			s.taskFailure = done.err
 		}
 	case task == prepare:
-		s.prepared, s.login, s.warning = true, done.prepared.Login, done.prepared.Warning
+		s.prepared, s.login, s.shares, s.warnings = true, done.prepared.Login, done.prepared.Shares, done.prepared.Warnings
 		s.preparedReboot = s.hardware.RebootedAt
 		if !done.prepared.Adopting {
 			s.boot, s.reached = "", false

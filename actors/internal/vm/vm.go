@@ -161,7 +161,7 @@ func (v *VM) instruct() {
 	}
 	var link forwarder.Spec
 	if s.boot != "" {
-		link = forwarder.Spec{Boot: s.boot, Address: s.address, Login: s.login}
+		link = forwarder.Spec{Boot: s.boot, Address: s.address, Login: s.login, SSHAgent: s.spec.Settings.Network.SSHAgent}
 	}
 	v.self.SendChild(messages.SSHForwarder, link)
 }
@@ -176,8 +176,8 @@ func (v *VM) report() {
 		DeletedAt:  s.deletedAt,
 		Failure:    s.failure(),
 	}
-	if s.warning != "" && s.spec.Running {
-		v.status.Warnings = []string{s.warning}
+	if s.spec.Running {
+		v.status.Shares, v.status.Warnings = s.shares, s.warnings
 	}
 	v.self.SendParent(v.status)
 }

@@ -11,6 +11,7 @@ import (
 	"net/http"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"strings"
 	"time"
 
@@ -32,21 +33,23 @@ func (in *Instance) Docker(args ...string) string {
 	return in.Must(Run(in.Command(append([]string{"docker"}, args...)...)))
 }
 
-// ImportBusybox makes Image from the host's busybox.
-func (in *Instance) ImportBusybox() {
+// ImportBusybox makes Image from the host's busybox, and any further static programs.
+func (in *Instance) ImportBusybox(programs ...string) {
 	t := in.T
 	t.Helper()
-	path, err := exec.LookPath("busybox")
+	busybox, err := exec.LookPath("busybox")
 	assert.NilError(t, err, "install busybox-static")
-	program, err := os.ReadFile(path)
-	assert.NilError(t, err)
 
 	var archive bytes.Buffer
 	w := tar.NewWriter(&archive)
-	assert.NilError(t, w.WriteHeader(&tar.Header{Name: "bin/busybox", Mode: 0o755, Size: int64(len(program))}))
-	_, err = w.Write(program)
-	assert.NilError(t, err)
-	for applet := range strings.FieldsSeq("cat dd echo head ls sh sleep sync tty wc") {
+	for _, path := range append(programs, busybox) {
+		program, err := os.ReadFile(path)
+		assert.NilError(t, err)
+		assert.NilError(t, w.WriteHeader(&tar.Header{Name: "bin/" + filepath.Base(path), Mode: 0o755, Size: int64(len(program))}))
+		_, err = w.Write(program)
+		assert.NilError(t, err)
+	}
+	for applet := range strings.FieldsSeq("cat chmod chown dd echo head httpd ls mkdir sh sleep stat sync tty wc wget") {
 		assert.NilError(t, w.WriteHeader(&tar.Header{Name: "bin/" + applet, Typeflag: tar.TypeSymlink, Linkname: "busybox"}))
 	}
 	assert.NilError(t, w.Close())
@@ -73,6 +76,18 @@ func (in *Instance) Get(path string) (string, error) {
 		err = fmt.Errorf("%s: %s", response.Status, body)
 	}
 	return string(body), err
+}
+
+// Fetch returns the body at a URL, or else the error's text.
+func Fetch(url string) string {
+	client := http.Client{Timeout: Patience, Transport: &http.Transport{DisableKeepAlives: true}}
+	response, err := client.Get(url)
+	if err != nil {
+		return err.Error()
+	}
+	defer response.Body.Close()
+	body, _ := io.ReadAll(response.Body) // one that is cut short is not what was wanted
+	return strings.TrimSpace(string(body))
 }
 
 // Tell has an Obedient container run a line, and returns the first line of its

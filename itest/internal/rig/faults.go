@@ -9,13 +9,16 @@ import (
 
 // The paths of actors.
 const (
-	Forwarder = "app/vm/ssh-forwarder"
-	Hostagent = "app/vm/hostagent"
-	Engine    = "app/engine"
-	Proxy     = "app/docker-proxy"
-	Rotator   = "app/vm/log-rotator"
-	Watcher   = "config-watcher"
-	Processes = "processes"
+	Forwarder  = "app/vm/ssh-forwarder"
+	Hostagent  = "app/vm/hostagent"
+	Engine     = "app/engine"
+	Ports      = "app/ports"
+	FileEvents = "app/file-events"
+	Upkeep     = "app/upkeep"
+	Proxy      = "app/docker-proxy"
+	Rotator    = "app/vm/log-rotator"
+	Watcher    = "config-watcher"
+	Processes  = "processes"
 )
 
 // Fault is something done to a running instance that it must heal by itself.
@@ -66,6 +69,9 @@ func Faults() []Fault {
 		{"control crashes", killing("control"), "control", "killed on request", false, quick},
 		{"docker-proxy crashes", killing(Proxy), Proxy, "killed on request", false, quick},
 		{"engine crashes", killing(Engine), Engine, "killed on request", false, quick / 2},
+		{"ports crashes", killing(Ports), Ports, "killed on request", false, quick / 2},
+		{"file-events crashes", killing(FileEvents), FileEvents, "killed on request", false, quick / 2},
+		{"upkeep crashes", killing(Upkeep), Upkeep, "killed on request", false, quick / 2},
 		{"vm crashes", killing("app/vm"), "app/vm", "killed on request", false, quick / 2},
 		{"app crashes", killing("app"), "app", "killed on request", false, quick / 2},
 		{"config-watcher crashes", killing(Watcher), Watcher, "killed on request", false, quick / 2},

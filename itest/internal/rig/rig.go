@@ -59,7 +59,7 @@ func New(t testing.TB, o Options) *Instance {
 	o.Account.Own(t, root)
 	in := &Instance{T: t, Binary: o.Binary, Root: root, Home: filepath.Join(root, cmp.Or(o.Home, "rd")), Account: o.Account}
 	in.Env = slices.DeleteFunc(os.Environ(), func(pair string) bool {
-		return slices.ContainsFunc([]string{"RD_", "XDG_", "DOCKER_", "LIMA_", "TMPDIR="}, func(prefix string) bool { return strings.HasPrefix(pair, prefix) })
+		return slices.ContainsFunc([]string{"RD_", "XDG_", "DOCKER_", "LIMA_", "SSH_AUTH_SOCK=", "TMPDIR="}, func(prefix string) bool { return strings.HasPrefix(pair, prefix) })
 	})
 	in.Env = append(in.Env,
 		"HOME="+filepath.Join(root, "home"), "RD_HOME="+in.Home, "RD_CACHE="+cmp.Or(o.Cache, filepath.Join(root, "cache")),
@@ -67,6 +67,22 @@ func New(t testing.TB, o Options) *Instance {
 	in.paths = Decode[map[string]string](t, in.RD("paths", "-o", "json"))
 	t.Cleanup(in.cleanUp)
 	return in
+}
+
+// MakeHome makes the home folder, which a guest shares by default.
+func (in *Instance) MakeHome() {
+	in.T.Helper()
+	in.Must(Run(in.Command("mkdir", filepath.Join(in.Root, "home"))))
+}
+
+// Sibling is another instance of the same user. It is removed when its test ends.
+func (in *Instance) Sibling(name string) *Instance {
+	in.T.Helper()
+	other := in.For(in.T)
+	other.Env = append(slices.Clone(in.Env), "RD_INSTANCE="+name)
+	other.paths = Decode[map[string]string](in.T, other.RD("paths", "-o", "json"))
+	in.T.Cleanup(other.remove)
+	return other
 }
 
 // For returns the same instance, failing a subtest instead.
@@ -87,10 +103,14 @@ func (in *Instance) Explain() {
 	}
 }
 
-func (in *Instance) cleanUp() {
+func (in *Instance) remove() {
 	in.Explain()
 	in.Try("delete", "--yes", "--timeout", "2m")
 	in.Try("daemon", "stop", "--timeout", "2m")
+}
+
+func (in *Instance) cleanUp() {
+	in.remove()
 	for _, p := range in.Processes() {
 		in.T.Errorf("left behind: %v", p)
 		_ = syscall.Kill(p.PID, syscall.SIGKILL)

@@ -5,10 +5,9 @@ package shell
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
+	"io"
 	"maps"
-	"net"
 	"os"
 	"os/signal"
 	"slices"
@@ -27,28 +26,31 @@ var forwarded = map[os.Signal]ssh.Signal{
 type Command struct {
 	// Args is empty for a login shell.
 	Args []string
+	// Dir is where it starts, or empty for the guest's home.
+	Dir string
 	// NoInput leaves standard input unread, unless the command gets the terminal.
 	NoInput bool
 }
 
-// Run runs the command over the daemon's shell socket, and returns its exit code.
-func (c Command) Run(conn net.Conn) (int, error) {
-	err := c.run(conn)
-	if exit, ok := errors.AsType[*ssh.ExitError](err); ok {
-		return exit.ExitStatus(), nil
-	} else if err != nil {
-		return 0, fmt.Errorf("lost the connection to the guest (%w); see `rd status`", err)
+func (c Command) line() string {
+	line := `exec "$SHELL" -l`
+	if len(c.Args) > 0 {
+		line = shellescape.QuoteCommand(c.Args)
 	}
-	return 0, nil
+	if c.Dir == "" {
+		return line
+	}
+	// The shell runs its last command in its own place, so signals reach that.
+	return fmt.Sprintf("cd %s || exit; %s", shellescape.Quote(c.Dir), line)
 }
 
-func (c Command) run(conn net.Conn) error {
-	// The socket is in a private folder, and the daemon checks the guest's key
-	client, channels, requests, err := ssh.NewClientConn(conn, "rd", &ssh.ClientConfig{HostKeyCallback: ssh.InsecureIgnoreHostKey()})
-	if err != nil {
-		return err
-	}
-	session, err := ssh.NewClient(client, channels, requests).NewSession()
+// Run runs a command and returns its exit code.
+func (g *Guest) Run(c Command) (int, error) {
+	return exitCode(g.run(c))
+}
+
+func (g *Guest) run(c Command) error {
+	session, err := g.client.NewSession()
 	if err != nil {
 		return err
 	}
@@ -70,23 +72,18 @@ func (c Command) run(conn net.Conn) error {
 		session.Stdin = nil
 	}
 
-	if len(c.Args) == 0 {
-		err = session.Shell()
-	} else {
-		err = session.Start(shellescape.QuoteCommand(c.Args))
-	}
-	if err != nil {
+	if err := session.Start(c.line()); err != nil {
 		return err
 	}
 	signals := make(chan os.Signal, 1)
 	signal.Notify(signals, append(slices.Collect(maps.Keys(forwarded)), syscall.SIGWINCH)...)
 	defer signal.Stop(signals)
-	go forward(signals, session, conn)
+	go forward(signals, session, g.client)
 	return session.Wait()
 }
 
 // forward hangs up at a third signal, so that a guest that is stuck cannot hold us.
-func forward(signals <-chan os.Signal, session *ssh.Session, conn net.Conn) {
+func forward(signals <-chan os.Signal, session *ssh.Session, conn io.Closer) {
 	count := 0
 	for received := range signals {
 		if name, ok := forwarded[received]; !ok {

@@ -64,6 +64,7 @@ func Status(status control.Status, style Style, now time.Time) string {
 		}
 		table.Row(string(c.Type), style.paint(shade, string(c.Status)), string(c.Reason), age(now.Sub(c.LastTransitionTime)), oneLine(message))
 	}
+	notes.WriteString(guestNotes(status, style))
 	for _, warning := range status.Warnings {
 		notes.WriteString("\n" + style.paint(yellow, "warning: ") + warning + "\n")
 	}

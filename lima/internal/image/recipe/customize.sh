@@ -29,22 +29,36 @@ modprobe --set-version "$version" --show-depends --all virtio_pci virtio_blk crc
 mv "/boot/vmlinuz-$version" /boot/kernel
 rm -f /vmlinuz* /initrd.img*
 
+tcc -Wall -Werror -D_FILE_OFFSET_BITS=64 -o /usr/libexec/rd/sharefs /tmp/sharefs.c -lfuse3
 chmod 0755 /usr/libexec/rd/*
 chmod 0440 /etc/sudoers.d/rd
 # The password "*" matches nothing but, unlike "!", does not lock the account.
 useradd --create-home --uid 1000 --groups docker,systemd-journal --shell /bin/bash --password '*' rd
+install -d -o rd -g rd /home/rd/.docker
+install -m 0644 -o rd -g rd /etc/nerdctl/config.json /home/rd/.docker
+ln -s /usr/libexec/rd/credentials.pl /usr/local/bin/docker-credential-rd
+
+# Debian has dropped this file, and many compose files bind it.
+echo Etc/UTC >/etc/timezone
+
+# The host sends these, and only then starts Docker.
+mkdir -p /etc/docker
+ln -s /run/rd/engine/daemon.json /etc/docker/daemon.json
+ln -s /run/rd/engine/authorities.pem /etc/ssl/certs/rd.pem
+systemctl --quiet disable docker.service docker.socket
 
 # Nothing of the builder's stays, and no secret: keys arrive at each boot.
 rm -f /etc/ssh/ssh_host_* /var/lib/dbus/machine-id /var/lib/systemd/random-seed
 find /var/log -type f -delete
 : >/etc/machine-id
 
-systemctl --quiet enable rd-setup.service rd-modules.service rd-data.service rd-ssh.service rd-lease.service
+systemctl --quiet enable rd-setup.service rd-modules.service rd-data.service rd-ssh.service rd-lease.service \
+	rd-shares.service rd-dns.service rd-agent.socket
 systemctl --quiet set-default multi-user.target
-# No timer may contact anything, and the rest only slows the boot.
+# No timer may contact anything or clean a share, and the rest only slows the boot.
 systemctl --quiet mask \
 	apt-daily.timer apt-daily-upgrade.timer dpkg-db-backup.timer e2scrub_all.timer e2scrub_reap.service \
-	ssh.service ssh.socket sshd-keygen.service getty.target systemd-logind.service \
+	systemd-tmpfiles-clean.timer ssh.service ssh.socket sshd-keygen.service getty.target systemd-logind.service \
 	systemd-user-sessions.service systemd-pstore.service systemd-random-seed.service \
 	systemd-journal-flush.service systemd-modules-load.service systemd-remount-fs.service \
 	systemd-machine-id-commit.service systemd-firstboot.service systemd-binfmt.service \

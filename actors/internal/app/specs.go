@@ -1,0 +1,75 @@
+package app
+
+import (
+	"strings"
+
+	"example.com/rd/config"
+	"example.com/rd/messages"
+	"example.com/rd/messages/control"
+)
+
+// services are the children that get a ServiceSpec.
+var services = []string{messages.Ports, messages.FileEvents, messages.Upkeep}
+
+func (o *observed) vmSpec() messages.VMSpec {
+	d := o.desired
+	return messages.VMSpec{
+		Generation: d.Generation, Running: d.Running, RebootedAt: d.RebootedAt, RebuildAt: o.rebuildAt, DeleteAt: d.DeleteAt, Settings: d.Settings,
+	}
+}
+
+func (o *observed) guest() messages.Guest {
+	if o.vm == nil || !o.desired.Running {
+		return nil
+	}
+	return o.vm.Guest
+}
+
+func (o *observed) engineSpec() messages.EngineSpec {
+	deleted := !o.desired.Running && (o.desired.DeleteAt != 0 || o.vm != nil && o.vm.Created.Reason == messages.ReasonNotCreated)
+	return messages.EngineSpec{Generation: o.desired.Generation, Running: o.desired.Running, Deleted: deleted, Guest: o.guest(), Settings: o.desired.Settings}
+}
+
+func (o *observed) proxySpec() messages.ProxySpec {
+	failure, _, _ := strings.Cut(o.failure(), "\n")
+	switch {
+	case !o.desired.Running:
+		return messages.ProxySpec{Refusal: "the VM is stopped; run `rd start`"}
+	case failure != "" && (o.guest() == nil || o.engineBlocked()):
+		return messages.ProxySpec{Refusal: failure}
+	case o.desired.Settings.Engine.Name != config.Moby:
+		return messages.ProxySpec{Refusal: "the engine is containerd; use `rd nerdctl`, or run `rd set containerEngine.name=moby`"}
+	case o.guest() == nil:
+		return messages.ProxySpec{}
+	}
+	spec := messages.ProxySpec{
+		Guest: o.guest(), Shares: o.vm.Shares, SSHAgent: o.desired.Settings.Network.SSHAgent, Unpublished: o.parked[messages.Ports] != nil,
+	}
+	if o.ports != nil {
+		spec.Publisher = o.ports.Publisher
+	}
+	return spec
+}
+
+func (o *observed) processesSpec(status control.Status) messages.ProcessesSpec {
+	d := o.desired
+	ready := func(t control.ConditionType) bool {
+		c := status.Condition(t)
+		return c.Status == control.True && c.ObservedGeneration == d.Generation && o.vmCurrent()
+	}
+	return messages.ProcessesSpec{
+		Generation: d.Generation, Running: d.Running, Processes: d.Settings.Processes, Limits: d.Settings.Supervisor,
+		Services: messages.Services{config.NeedsEngine: ready(control.ContainerEngineReady), config.NeedsKubernetes: ready(control.KubernetesReady)},
+	}
+}
+
+func (o *observed) serviceSpec() messages.ServiceSpec {
+	d := o.desired
+	spec := messages.ServiceSpec{
+		Generation: d.Generation, Running: d.Running, Engine: d.Settings.Engine.Name, BindAddress: d.Settings.Network.BindAddress,
+	}
+	if guest := o.guest(); guest != nil && (guest == o.served || o.parked[messages.Engine] != nil) {
+		spec.Guest, spec.Shares = guest, o.vm.Shares
+	}
+	return spec
+}

@@ -1,0 +1,80 @@
+package forwarder
+
+import (
+	"context"
+	"net"
+	"path"
+
+	"golang.org/x/crypto/ssh"
+
+	"example.com/rd/actors/internal/splice"
+	"example.com/rd/config"
+)
+
+// guestAgentSocket is behind config.GuestSSHAgent, which systemd keeps open across our connections.
+const guestAgentSocket = config.GuestHostSockets + "/agent.sock"
+
+// offerSockets lets the guest reach the host's Docker socket, and the SSH agent if that is set.
+func (f *Forwarder) offerSockets(guest *connection) {
+	for inGuest, onHost := range map[string]func() string{
+		config.GuestDockerProxy: f.Paths.DockerSocket,
+		guestAgentSocket:        func() string { socket, _ := f.agent.Get(); return socket },
+	} {
+		f.self.Go(func(ctx context.Context) error {
+			// It fails only with the connection, whose end also closes the listener.
+			if listener, err := guest.client.ListenUnix(inGuest); err == nil {
+				serve(listener, func() (splice.End, error) {
+					conn, err := new(net.Dialer).DialContext(ctx, "unix", onHost())
+					end, _ := conn.(splice.End)
+					return end, err
+				})
+			}
+			return nil
+		})
+	}
+}
+
+func serve(listener net.Listener, dial func() (splice.End, error)) {
+	for {
+		conn, err := listener.Accept()
+		if err != nil {
+			return
+		}
+		go func() {
+			defer conn.Close()
+			from, ok := conn.(splice.End)
+			if to, err := dial(); ok && err == nil {
+				splice.Both(from, to)
+			}
+		}()
+	}
+}
+
+// relayOffers lets a shell's client listen in the guest, as `rd docker` does for its logins and its agent.
+// When that client has gone, so have its sockets.
+func relayOffers(ctx context.Context, user ssh.Conn, requests <-chan *ssh.Request, guest *connection) {
+	var sockets []string
+	for request := range requests {
+		var offer struct{ Path string }
+		if request.Type != "streamlocal-forward@openssh.com" || ssh.Unmarshal(request.Payload, &offer) != nil || path.Dir(offer.Path) != config.GuestHostSockets {
+			_ = request.Reply(false, nil) // a failure means that the client has gone
+			continue
+		}
+		listener, err := guest.client.ListenUnix(offer.Path)
+		if _ = request.Reply(err == nil, nil); err != nil {
+			continue
+		}
+		defer listener.Close()
+		sockets = append(sockets, offer.Path)
+		go serve(listener, func() (splice.End, error) {
+			channel, requests, err := user.OpenChannel("forwarded-streamlocal@openssh.com", ssh.Marshal(struct{ Path, Reserved string }{Path: offer.Path}))
+			if err == nil {
+				go ssh.DiscardRequests(requests)
+			}
+			return channel, err
+		})
+	}
+	if len(sockets) > 0 {
+		_, _ = guest.Run(ctx, append([]string{"rm", "-f"}, sockets...)...) // at worst they stay until the next boot
+	}
+}

@@ -1,0 +1,62 @@
+package main
+
+import (
+	"io"
+	"net"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"example.com/rd/cmd/rd/internal/logins"
+	"example.com/rd/cmd/rd/internal/shell"
+	"example.com/rd/config"
+	"example.com/rd/messages/control"
+)
+
+// guest is how a command runs a program there.
+type guest struct {
+	*shell.Guest
+	paths  config.Paths
+	shares config.Shares
+	// dir is the current folder, or empty if that is not shared.
+	dir string
+}
+
+// enter connects once a condition holds.
+func (in *instance) enter(cmd *cobra.Command, needs control.ConditionType) (*guest, error) {
+	g := &guest{paths: in.paths}
+	var conn net.Conn
+	err := in.await(cmd, needs, func(status control.Status) bool {
+		g.shares = nil
+		for _, share := range status.Shares {
+			g.shares = append(g.shares, config.Mount(share))
+		}
+		// The socket is missing for an instant while its actor restarts.
+		var err error
+		conn, err = new(net.Dialer).DialContext(cmd.Context(), "unix", in.paths.ShellSocket())
+		return err == nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	if here, err := os.Getwd(); err == nil {
+		g.dir, _ = g.shares.Find(here)
+	}
+	g.Guest, err = shell.Connect(conn)
+	return g, err
+}
+
+// run passes on the command's exit code.
+func (g *guest) run(command shell.Command) error {
+	command.Dir = g.dir
+	code, err := g.Run(command)
+	if err == nil && code != 0 {
+		return exitStatus(code)
+	}
+	return err
+}
+
+// offerLogins returns the socket at which the guest's credential helper gets the host's answers.
+func (g *guest) offerLogins() (string, error) {
+	return g.Offer(func(helper io.ReadWriter) { logins.Answer(g.paths.DockerConfig, helper) })
+}

@@ -1,0 +1,76 @@
+// Package logins answers the guest's credential helper from the host's own Docker configuration,
+// so that no login is kept in the guest.
+package logins
+
+import (
+	"bufio"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/docker/cli/cli/config"
+	"github.com/docker/cli/cli/config/configfile"
+	"github.com/docker/cli/cli/config/types"
+	"github.com/docker/docker-credential-helpers/credentials"
+)
+
+const (
+	maxQuestion = 1 << 20
+	// tokenUser is how the helpers' protocol marks a secret that is a token.
+	tokenUser = "<token>"
+)
+
+// Answer reads an action on a line and then its input, and writes an exit status in one digit and then the output.
+// The folder is the Docker client's.
+func Answer(folder string, helper io.ReadWriter) {
+	question := bufio.NewReader(io.LimitReader(helper, maxQuestion))
+	action, _ := question.ReadString('\n') // what is cut short is no action
+	var output strings.Builder
+	file, err := config.Load(folder)
+	if folder == "" {
+		file, err = configfile.New(""), nil
+	}
+	if err == nil {
+		err = credentials.HandleCommand(store{file}, strings.TrimSpace(action), question, &output)
+	}
+	if err != nil {
+		fmt.Fprint(helper, 1, err.Error())
+		return
+	}
+	fmt.Fprint(helper, 0, output.String())
+}
+
+// store is a credential helper that does as the host's client would.
+type store struct{ *configfile.ConfigFile }
+
+func (s store) Get(server string) (user, secret string, err error) {
+	login, err := s.GetAuthConfig(server)
+	switch {
+	case err != nil:
+		return "", "", err
+	case login.IdentityToken != "":
+		return tokenUser, login.IdentityToken, nil
+	case login.Password == "":
+		return "", "", credentials.NewErrCredentialsNotFound()
+	}
+	return login.Username, login.Password, nil
+}
+
+func (s store) List() (map[string]string, error) {
+	all, err := s.GetAllCredentials()
+	users := map[string]string{}
+	for server, login := range all {
+		users[server] = login.Username
+	}
+	return users, err
+}
+
+func (s store) Add(c *credentials.Credentials) error {
+	login := types.AuthConfig{ServerAddress: c.ServerURL, Username: c.Username, Password: c.Secret}
+	if c.Username == tokenUser {
+		login = types.AuthConfig{ServerAddress: c.ServerURL, IdentityToken: c.Secret}
+	}
+	return s.GetCredentialsStore(c.ServerURL).Store(login)
+}
+
+func (s store) Delete(server string) error { return s.GetCredentialsStore(server).Erase(server) }

@@ -1,0 +1,40 @@
+package nerdctl
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+)
+
+var (
+	// Each has what comes before a host path, the path, and the rest.
+	volume = regexp.MustCompile(`^(?s)(--volume=|-v=?|)(/[^:]*)(:/.*)$`)
+	mount  = regexp.MustCompile(`^(?s)((?:--mount=)?(?:.*,)?(?:src|source)=)(/[^,]*)(.*)$`)
+
+	volumeFlag = regexp.MustCompile(`^(--volume|-[dit]*v)$`)
+)
+
+// MapBinds returns the arguments with the guest's path for each of the host's that a new container binds.
+// nerdctl talks to containerd itself, so there is no request to look at instead.
+func MapBinds(args []string, source func(string) (string, error)) ([]string, error) {
+	mapped := slices.Clone(args)
+	begin := slices.IndexFunc(args, func(arg string) bool { return arg == "run" || arg == "create" })
+	for i := begin + 1; begin >= 0 && i < len(args); i++ {
+		var parts []string
+		switch flag, arg := args[i-1], args[i]; {
+		case flag == "--mount" || strings.HasPrefix(arg, "--mount="):
+			parts = mount.FindStringSubmatch(arg)
+		case volumeFlag.MatchString(flag) || strings.HasPrefix(arg, "-"):
+			parts = volume.FindStringSubmatch(arg)
+		}
+		if parts == nil {
+			continue
+		}
+		path, err := source(parts[2])
+		if err != nil {
+			return nil, err
+		}
+		mapped[i] = parts[1] + path + parts[3]
+	}
+	return mapped, nil
+}

@@ -1,0 +1,62 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+)
+
+// Binder decides what a container gets when it binds a path of the host.
+type Binder struct {
+	Paths    Paths
+	Shares   Shares
+	SSHAgent string
+	// InGuest reports whether the guest has a path that is on no share.
+	InGuest func(path string) bool
+}
+
+// Source returns the guest's path to bind, or an error where the container would find an empty folder.
+func (b Binder) Source(written string) (string, error) {
+	if !filepath.IsAbs(written) {
+		return written, nil // the name of a volume
+	}
+	path := filepath.Clean(written)
+	target := resolved(path)
+	agent := b.Paths.SSHAgent(b.SSHAgent)
+	switch {
+	case path == "/var/run/docker.sock" || path == GuestDockerSocket:
+		return written, nil
+	case target == resolved(b.Paths.DockerSocket()):
+		return GuestDockerSocket, nil
+	case agent != "" && (path == GuestSSHAgent || target == resolved(agent)):
+		return GuestSSHAgent, nil
+	case path == GuestSSHAgent || path == b.Paths.SSHAgent(Auto):
+		return "", errors.New("containers are not offered the host's SSH agent; run `rd set network.sshAgent=auto`, or give its socket's path there")
+	}
+
+	if shared, found := b.Shares.Find(path); found && !isGuests(path) {
+		if shared == path {
+			return written, nil
+		}
+		return shared, nil
+	}
+	info, err := os.Stat(path)
+	switch onHost := err == nil; {
+	case path == GuestHome:
+		return "", errors.New("the current folder is not shared with the guest; " + howToShare("~/THE/FOLDER"))
+	case isGuests(path) && b.InGuest(path):
+		return written, nil
+	case isGuests(path) || onHost && isGuests(target):
+		return "", fmt.Errorf("%s is not in the guest, and its folder cannot be shared; copy it to a shared one", path)
+	case !onHost && !b.Shares.Hold(path) && b.InGuest(path):
+		return written, nil
+	case onHost && !info.IsDir():
+		target = filepath.Dir(target)
+	}
+	return "", fmt.Errorf("%s is not shared with the guest; %s", path, howToShare(target))
+}
+
+func howToShare(folder string) string {
+	return fmt.Sprintf("add a [[mounts]] table with path = %s to rd.toml (`rd config edit`). Once there is one, your home needs its own, with path = \"~\"", quote(folder))
+}

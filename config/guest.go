@@ -1,0 +1,26 @@
+package config
+
+// What the guest image fixes, and the host must know.
+const (
+	// GuestDockerSocket is where dockerd listens.
+	GuestDockerSocket = "/run/docker.sock"
+	// GuestSSHAgent is where containers find the host's agent. Docker Desktop has the same path.
+	GuestSSHAgent = "/run/host-services/ssh-auth.sock"
+	// GuestHostSockets holds the sockets that lead to the host.
+	GuestHostSockets = "/run/rd/host"
+	// GuestDockerProxy leads back to the host's Docker socket, so that `rd docker` gets ports and shares too.
+	GuestDockerProxy = GuestHostSockets + "/docker.sock"
+	// GuestHome is that of the user whom rd logs in as.
+	GuestHome = "/home/rd"
+	// GuestPrograms holds rd's scripts.
+	GuestPrograms = "/usr/libexec/rd/"
+	// GuestNerdctl is on the data disk. Its checksum is in the name of a file beside it.
+	GuestNerdctl = "/var/lib/rd/bin/nerdctl"
+
+	// GuestNetwork holds the two addresses.
+	GuestNetwork = "192.168.5.0/24"
+	// GuestAddress is the guest's own.
+	GuestAddress = "192.168.5.15"
+	// HostAddress is the host's loopback, as the guest sees it.
+	HostAddress = "192.168.5.2"
+)

@@ -1,0 +1,109 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/pelletier/go-toml/v2/unstable"
+)
+
+// maxMounts leaves QEMU's one PCI bus room for the other devices.
+const maxMounts = 16
+
+// Mount is a [[mounts]] table. Its JSON is a stored format.
+type Mount struct {
+	Path     string `json:"path"`
+	Writable bool   `json:"writable"`
+}
+
+// Mounts are as the user wrote them, with ~ for the home folder.
+type Mounts []Mount
+
+// fieldError is about one key of a table in a list, and so has a place and a sentence of its own.
+type fieldError struct {
+	error
+	offset int
+}
+
+func mounts() valueType[Mounts] {
+	list := listOf(mount(), fmt.Sprintf("up to %d tables, each with a path, and writable = false if it is not", maxMounts))
+	return valueType[Mounts]{
+		allowed: list.allowed, shape: list.shape, form: tables,
+		show: func(m Mounts) Value { return list.show(m) },
+		parse: func(v value) (Mounts, error) {
+			all, err := list.parse(v)
+			if len(all) > maxMounts {
+				return nil, fmt.Errorf("has more folders than the limit of %d; share one that holds several", maxMounts)
+			}
+			for i, m := range all {
+				if err == nil && slices.ContainsFunc(all[:i], func(earlier Mount) bool { return earlier.Path == m.Path }) {
+					err = fieldError{fmt.Errorf("mounts has %s twice; keep one of them", quote(excerpt(m.Path))), v.items[i].offset}
+				}
+			}
+			return all, err
+		},
+	}
+}
+
+func mount() valueType[Mount] {
+	shape := tableSchema()
+	shape.Properties["path"], shape.Properties["writable"] = &jsonSchema{Type: "string"}, &jsonSchema{Type: "boolean"}
+	shape.Required = []string{"path"}
+	return valueType[Mount]{
+		shape: jsonSchema{AnyOf: []jsonSchema{*shape, {Type: "string"}}},
+		parse: parseMount,
+		show: func(m Mount) Value {
+			return Value{
+				TOML: fmt.Sprintf("{path = %s, writable = %t}", quote(m.Path), m.Writable),
+				JSON: fmt.Appendf(nil, `{"path":%s,"writable":%t}`, quote(m.Path), m.Writable),
+			}
+		},
+	}
+}
+
+// parseMount takes a path alone for a writable folder.
+func parseMount(v value) (m Mount, err error) {
+	m.Writable = true
+	if v.kind != unstable.InlineTable {
+		m.Path, err = parseMountPath(v)
+		return m, err
+	}
+	var seen []string
+	for _, field := range v.fields {
+		name := strings.ToLower(field.path.String())
+		switch {
+		case slices.Contains(seen, name):
+			return m, fieldError{fmt.Errorf("this mount has %s twice; keep one, or begin another with [[mounts]]", name), field.offset}
+		case name == "path":
+			m.Path, err = parseMountPath(field.value)
+		case name == "writable":
+			m.Writable, err = boolean().parse(field.value)
+		default:
+			return m, fieldError{fmt.Errorf("unknown key mounts.%s; a mount has path and writable", excerpt(field.path.String())), field.offset}
+		}
+		if seen = append(seen, name); err != nil {
+			return m, fieldError{fmt.Errorf("mounts.%s = %s %w", name, excerpt(field.value.source), err), field.value.offset}
+		}
+	}
+	if m.Path == "" {
+		return m, fieldError{errors.New(`this mount has no path; add path = "~/src", or write mounts = [] to share nothing`), v.offset}
+	}
+	return m, nil
+}
+
+func parseMountPath(v value) (string, error) {
+	path, err := hostPath().parse(v)
+	if err != nil {
+		return "", err
+	}
+	if rest, inHome := strings.CutPrefix(path, "~/"); inHome {
+		return strings.TrimSuffix("~/"+filepath.Clean("./"+rest), "/."), nil
+	}
+	if path = filepath.Clean(path); path != "~" && isGuests(path) {
+		return "", errors.New("would hide the guest's own files; share a folder of your own")
+	}
+	return path, nil
+}

@@ -1,0 +1,151 @@
+//go:build workday
+
+package workday
+
+import (
+	"bytes"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"strings"
+	"sync"
+	"syscall"
+	"time"
+
+	"gotest.tools/v3/assert"
+	"gotest.tools/v3/assert/cmp"
+
+	"example.com/rd/itest/internal/rig"
+)
+
+func exchange(conn net.Conn, size int, patience time.Duration) error {
+	sent, received := make([]byte, size), make([]byte, size)
+	_, _ = rand.Read(sent)
+	_ = conn.SetDeadline(time.Now().Add(patience))
+	go func() { _, _ = conn.Write(sent) }() // the read fails too
+	if _, err := io.ReadFull(conn, received); err != nil {
+		return err
+	}
+	if !bytes.Equal(sent, received) {
+		return errors.New("other bytes came back")
+	}
+	return nil
+}
+
+// echoes waits, as a server may listen later than its port opens.
+func (d day) echoes(network, address string) {
+	d.t.Helper()
+	d.Await(fmt.Sprint(address, "/", network, " answers"), func() bool {
+		conn, err := net.Dial(network, address)
+		if err != nil {
+			return false
+		}
+		defer conn.Close()
+		return exchange(conn, 3000, 2*time.Second) == nil
+	})
+}
+
+// isOpen does not wait. Binding is the one test that works for UDP too.
+func isOpen(network, address string) bool {
+	var socket io.Closer
+	var err error
+	if network == "udp" {
+		socket, err = net.ListenPacket(network, address)
+	} else {
+		socket, err = net.Listen(network, address)
+	}
+	if err == nil {
+		socket.Close()
+	}
+	return errors.Is(err, syscall.EADDRINUSE)
+}
+
+func (d day) isClosed(address string) {
+	d.t.Helper()
+	assert.Assert(d.t, !isOpen("tcp", address) && !isOpen("udp", address), "%s is open", address)
+}
+
+func (d day) publishedPorts() {
+	t := d.t
+	d.run("echo", "-p", "7001:7", "-p", "7001:7/udp", "-p", "7002-7003:8-9", "-p", "127.0.0.2:7004:7", "-p", "127.0.0.2:7004:7/udp",
+		"-p", "0.0.0.0:7005:7", "-p", "10", rig.Image, "probe", "echo", "7", "8", "9", "10")
+	open := [][2]string{
+		{"tcp", "127.0.0.1:7001"}, {"udp", "127.0.0.1:7001"}, {"tcp", "127.0.0.1:7002"}, {"tcp", "127.0.0.1:7003"},
+		{"tcp", "127.0.0.2:7004"}, {"udp", "127.0.0.2:7004"}, {"tcp", "127.0.0.3:7005"},
+	}
+	expectOpen := func() {
+		for _, port := range open {
+			assert.Assert(t, isOpen(port[0], port[1]), "%v is not open yet", port)
+		}
+	}
+	expectOpen()
+	random, _, _ := strings.Cut(d.Docker("port", "echo", "10"), "\n")
+	for _, port := range append(open, [2]string{"tcp", strings.Replace(random, "0.0.0.0", "127.0.0.1", 1)}) {
+		d.echoes(port[0], port[1])
+	}
+	d.isClosed("127.0.0.2:7001")
+	d.isClosed("127.0.0.1:7004")
+	assert.Assert(t, cmp.Regexp(`127.0.0.1:7002-7003 +tcp +echo +8-9\n`, d.RD("status")))
+
+	d.Docker("stop", "--time", "0", "echo")
+	for _, port := range open {
+		d.isClosed(port[1])
+	}
+	d.RD("docker", "start", "echo")
+	expectOpen()
+
+	d.RD("set", "network.bindAddress=127.0.0.4")
+	d.isClosed("127.0.0.1:7001")
+	d.echoes("tcp", "127.0.0.4:7001")
+	d.RD("set", "network.bindAddress=")
+
+	d.Guest("kill $(docker inspect --format '{{.State.Pid}}' echo)")
+	d.Await("the port closes with its container", func() bool { return !isOpen("tcp", "127.0.0.1:7001") })
+
+	d.run("hosted", "--network", "host", rig.Image, "probe", "echo", "7010")
+	d.echoes("tcp", "127.0.0.1:7010")
+	d.echoes("udp", "127.0.0.1:7010")
+	d.Docker("kill", "hosted")
+	d.Await("nothing is forwarded", func() bool { return len(d.Peek().Forwards) == 0 })
+}
+
+func (d day) refusedPorts() {
+	squatter, err := net.Listen("tcp", "127.0.0.1:7020")
+	assert.NilError(d.t, err)
+	defer squatter.Close()
+	for _, tc := range [][2]string{
+		{"7020:7", "port 127.0.0.1:7020/tcp is taken"}, {"7020-7021:7", "port 127.0.0.1:7020/tcp is taken"},
+		{"80:7", "port 127.0.0.1:80/tcp is privileged"}, {"192.0.2.1:7022:7", "an address that the host does not have"},
+	} {
+		d.fails(d.in("/", "docker", "run", "--rm", "-p", tc[0], rig.Image, "sleep", "1000"), tc[1])
+	}
+	assert.Equal(d.t, d.Docker("ps", "-aq"), "")
+}
+
+func (d day) manyAtOnce() {
+	d.run("echo", "-p", "7030:7", rig.Image, "probe", "echo", "7")
+	d.echoes("tcp", "127.0.0.1:7030")
+	var clients, served sync.WaitGroup
+	served.Add(200)
+	for range 200 {
+		clients.Go(func() {
+			conn, err := net.Dial("tcp", "127.0.0.1:7030")
+			if err == nil {
+				defer conn.Close()
+				err = exchange(conn, 50_000, rig.Patience)
+			}
+			assert.Check(d.t, err)
+			served.Done()
+			served.Wait() // so that all are open at once
+		})
+	}
+	for range 50 {
+		clients.Go(func() {
+			body, err := d.Get("/containers/echo/json")
+			assert.Check(d.t, err == nil && strings.Contains(body, `"Running":true`), "%v", err)
+		})
+	}
+	clients.Wait()
+}

@@ -1,0 +1,137 @@
+//go:build workday
+
+package workday
+
+import (
+	"crypto/ed25519"
+	"crypto/rand"
+	"crypto/tls"
+	"crypto/x509"
+	"encoding/base64"
+	"encoding/pem"
+	"io"
+	"log"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"path/filepath"
+	"sync/atomic"
+	"time"
+
+	"github.com/google/go-containerregistry/pkg/registry"
+	"github.com/miekg/dns"
+	"golang.org/x/crypto/ssh/agent"
+	"gotest.tools/v3/assert"
+)
+
+// The servers on the host that the guest is to reach.
+
+const user, password = "me", "the-secret-word"
+
+var login = "Basic " + base64.StdEncoding.EncodeToString([]byte(user+":"+password))
+
+func (d day) serveAgent() string {
+	_, key, err := ed25519.GenerateKey(nil)
+	assert.NilError(d.t, err)
+	keys, socket := agent.NewKeyring(), filepath.Join(d.Root, "agent")
+	assert.NilError(d.t, keys.Add(agent.AddedKey{PrivateKey: key, Comment: "the host's key"}))
+	listener, err := net.Listen("unix", socket)
+	assert.NilError(d.t, err)
+	d.t.Cleanup(func() { listener.Close() })
+	d.Account.Own(d.t, socket)
+	go func() {
+		for {
+			conn, err := listener.Accept()
+			if err != nil {
+				return
+			}
+			go func() { _ = agent.ServeAgent(keys, conn); conn.Close() }()
+		}
+	}()
+	return socket
+}
+
+// serveNames answers every question for an address with the same one.
+func (d day) serveNames(on, answer string) {
+	conn, err := net.ListenPacket("udp", on+":53")
+	assert.NilError(d.t, err)
+	d.t.Cleanup(func() { conn.Close() })
+	go func() {
+		_ = dns.ActivateAndServe(nil, conn, dns.HandlerFunc(func(w dns.ResponseWriter, question *dns.Msg) {
+			reply := new(dns.Msg).SetReply(question)
+			if q := question.Question[0]; q.Qtype == dns.TypeA {
+				reply.Answer = []dns.RR{&dns.A{Hdr: dns.RR_Header{Name: q.Name, Rrtype: dns.TypeA, Class: dns.ClassINET, Ttl: 3600}, A: net.ParseIP(answer)}}
+			}
+			reply.RecursionAvailable = true
+			_ = w.WriteMsg(reply) // the client asks again
+		}))
+	}()
+}
+
+// serve returns the port.
+func (d day) serve(handler http.Handler, certificate *tls.Certificate) string {
+	server := httptest.NewUnstartedServer(handler)
+	server.Config.ErrorLog = log.New(io.Discard, "", 0)
+	if certificate == nil {
+		server.Start()
+	} else {
+		server.TLS = &tls.Config{Certificates: []tls.Certificate{*certificate}}
+		server.StartTLS()
+	}
+	d.t.Cleanup(func() { server.CloseClientConnections(); server.Close() })
+	_, port, _ := net.SplitHostPort(server.Listener.Addr().String())
+	return port
+}
+
+// certify returns a certificate for some names, and the PEM of the new authority that has signed it.
+func (d day) certify(names ...string) (*tls.Certificate, string) {
+	public, key, err := ed25519.GenerateKey(nil)
+	assert.NilError(d.t, err)
+	from, until := time.Now().Add(-24*time.Hour), time.Now().Add(24*time.Hour)
+	authority := &x509.Certificate{NotBefore: from, NotAfter: until, IsCA: true, BasicConstraintsValid: true, KeyUsage: x509.KeyUsageCertSign}
+	authority.Subject.CommonName = "The company"
+	root, err := x509.CreateCertificate(rand.Reader, authority, authority, public, key)
+	assert.NilError(d.t, err)
+	leaf, err := x509.CreateCertificate(rand.Reader, &x509.Certificate{NotBefore: from, NotAfter: until, DNSNames: names}, authority, public, key)
+	assert.NilError(d.t, err)
+	return &tls.Certificate{Certificate: [][]byte{leaf}, PrivateKey: key}, string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: root}))
+}
+
+func newRegistry() http.Handler { return registry.New(registry.Logger(log.New(io.Discard, "", 0))) }
+
+func withLogin(handler http.Handler) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		if r.Header.Get("Authorization") != login {
+			w.Header().Set("WWW-Authenticate", `Basic realm="test"`)
+			w.WriteHeader(http.StatusUnauthorized)
+			return
+		}
+		handler.ServeHTTP(w, r)
+	}
+}
+
+// tunnel is a proxy with a login. It takes one name, which nobody else can resolve, for this host.
+func tunnel(name string, tunnels *atomic.Int64) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		host, port, _ := net.SplitHostPort(r.Host)
+		if r.Method != http.MethodConnect || host != name || r.Header.Get("Proxy-Authorization") != login {
+			w.WriteHeader(http.StatusProxyAuthRequired)
+			return
+		}
+		server, err := net.Dial("tcp", "127.0.0.1:"+port)
+		if err != nil {
+			w.WriteHeader(http.StatusBadGateway)
+			return
+		}
+		defer server.Close()
+		client, _, err := http.NewResponseController(w).Hijack()
+		if err != nil {
+			return
+		}
+		defer client.Close()
+		tunnels.Add(1)
+		_, _ = io.WriteString(client, "HTTP/1.1 200 OK\r\n\r\n")
+		go func() { _, _ = io.Copy(server, client); server.Close() }()
+		_, _ = io.Copy(client, server)
+	}
+}

@@ -1,0 +1,45 @@
+package messages
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/netip"
+)
+
+// Guest is a live connection to the guest. It is safe in any goroutine. It
+// never outlasts a boot, so whoever follows it notices every reboot.
+type Guest interface {
+	// DialUnix opens a stream to a socket in the guest.
+	DialUnix(ctx context.Context, path string) (Stream, error)
+	// DialTCP opens a stream to an address, as the guest sees it.
+	DialTCP(ctx context.Context, address netip.AddrPort) (Stream, error)
+	// Run runs a program in the guest and returns its output. If it fails, the error is an *ExitError.
+	Run(ctx context.Context, args ...string) (string, error)
+	// Feed is Run with an input.
+	Feed(ctx context.Context, input []byte, args ...string) (string, error)
+	// Open starts a program and returns its input and output, which close when ctx ends.
+	Open(ctx context.Context, args ...string) (io.ReadWriter, error)
+}
+
+// ErrRefused reports a dial that the guest has answered, and found nobody listening.
+var ErrRefused = errors.New("the guest refused the connection")
+
+// ExitError reports a program in the guest that has failed.
+type ExitError struct {
+	Program string
+	Status  int
+	Stderr  string
+}
+
+func (e *ExitError) Error() string {
+	return fmt.Sprintf("%s exited with status %d in the guest: %s", e.Program, e.Status, e.Stderr)
+}
+
+// Stream is a connection whose directions can end separately.
+type Stream interface {
+	net.Conn
+	CloseWrite() error
+}
