@@ -12,9 +12,18 @@ type Binder struct {
 	Paths    Paths
 	Shares   Shares
 	SSHAgent string
-	// InGuest reports whether the guest has a path that is on no share.
-	InGuest func(path string) bool
+	// Test is the guest's test(1), as root.
+	Test func(question FileTest, path string) bool
 }
+
+// FileTest is an option of test(1).
+type FileTest string
+
+// The questions that a Binder asks. The stand-in for a share that is absent exists, but is not writable.
+const (
+	Exists     FileTest = "-e"
+	IsWritable FileTest = "-w"
+)
 
 // Source returns the guest's path to bind, or an error where the container would find an empty folder.
 func (b Binder) Source(written string) (string, error) {
@@ -43,14 +52,14 @@ func (b Binder) Source(written string) (string, error) {
 	}
 	info, err := os.Stat(path)
 	switch onHost := err == nil; {
-	case path == GuestHome:
-		return "", errors.New("the current folder is not shared with the guest; " + howToShare("~/THE/FOLDER"))
-	case isGuests(path) && b.InGuest(path):
+	case isGuests(path) && (!onHost || b.Test(Exists, path)):
 		return written, nil
 	case isGuests(path) || onHost && isGuests(target):
 		return "", fmt.Errorf("%s is not in the guest, and its folder cannot be shared; copy it to a shared one", path)
-	case !onHost && !b.Shares.Hold(path) && b.InGuest(path):
+	case !onHost && path != GuestHome && !b.Shares.Hold(path) && b.Test(IsWritable, path):
 		return written, nil
+	case !onHost && Within(GuestHome, path):
+		return "", errors.New("the current folder is not shared with the guest; " + howToShare("~/THE/FOLDER"))
 	case onHost && !info.IsDir():
 		target = filepath.Dir(target)
 	}

@@ -14,6 +14,8 @@ func (p Paths) Variables() Variables {
 	return Variables{
 		{"DOCKER_HOST", "unix://" + p.DockerSocket()},
 		{"RD_INSTANCE", p.Instance},
+		// Where rd itself runs in a container, Testcontainers would look for ports at the guest's bridge.
+		{"TESTCONTAINERS_HOST_OVERRIDE", "localhost"},
 		// Testcontainers binds the socket into a container, where only the guest's path means anything.
 		{"TESTCONTAINERS_DOCKER_SOCKET_OVERRIDE", "/var/run/docker.sock"},
 	}

@@ -28,20 +28,47 @@ func isGuests(path string) bool {
 // Shares are the mounts that a guest has: whole paths, outer folders first.
 type Shares []Mount
 
-// Shares leaves out, with a warning, each folder that cannot be shared now. An unplugged disk must not stop a boot.
-func (m Mounts) Shares(paths Paths) (shares Shares, warnings []string) {
-	for _, each := range m {
-		path := filepath.Clean(paths.Expand(each.Path))
-		if problem := unshareable(path); problem != "" {
-			warnings = append(warnings, fmt.Sprintf("%s is not shared, as it %s; mend that and run `rd restart`, or take it out of [[mounts]]", path, problem))
-		} else if i := slices.IndexFunc(shares, func(s Mount) bool { return s.Path == path }); i >= 0 {
-			shares[i].Writable = shares[i].Writable && each.Writable
+// Sharing is what has become of the mounts at one boot. Its JSON is a stored format.
+type Sharing struct {
+	Shares Shares `json:"shares,omitempty"`
+	// Absent are the folders that could not be had, and that are in no share and hold none.
+	Absent []string `json:"absent,omitempty"`
+	// Warnings has one for each mount that was left out.
+	Warnings []string `json:"warnings,omitempty"`
+}
+
+// Share leaves out each folder that cannot be shared now. An unplugged disk must not stop a boot.
+func (m Mounts) Share(paths Paths) (s Sharing) {
+	wanted := slices.Clone(m)
+	for i := range wanted {
+		wanted[i].Path = filepath.Clean(paths.Expand(wanted[i].Path))
+	}
+	byPath := func(a, b Mount) int { return strings.Compare(a.Path, b.Path) }
+	slices.SortFunc(wanted, byPath)
+	for _, each := range wanted {
+		// The guest sees the links in a share, so the mount belongs where they lead.
+		if inGuest, found := s.Shares.Find(each.Path); found && s.Shares.Hold(each.Path) {
+			each.Path = inGuest
+		} else if s.Shares.Hold(each.Path) {
+			each.Path = resolved(each.Path)
+		}
+		if problem := unshareable(each.Path); problem != "" {
+			s.Absent = append(s.Absent, each.Path)
+			s.Warnings = append(s.Warnings, fmt.Sprintf("%s is not shared, as it %s; mend that and run `rd restart`, or take it out of [[mounts]]", each.Path, problem))
+		} else if i := slices.IndexFunc(s.Shares, func(share Mount) bool { return share.Path == each.Path }); i >= 0 {
+			s.Shares[i].Writable = s.Shares[i].Writable && each.Writable
 		} else {
-			shares = append(shares, Mount{Path: path, Writable: each.Writable})
+			s.Shares = append(s.Shares, each)
 		}
 	}
-	slices.SortFunc(shares, func(a, b Mount) int { return strings.Compare(a.Path, b.Path) })
-	return shares, warnings
+	slices.SortFunc(s.Shares, byPath)
+	s.Absent = slices.DeleteFunc(s.Absent, func(folder string) bool {
+		return isGuests(folder) || s.Shares.Hold(folder) || slices.ContainsFunc(s.Shares, func(share Mount) bool { return Within(folder, share.Path) })
+	})
+	if len(s.Absent) == 0 {
+		s.Absent = nil // as it is read back
+	}
+	return s
 }
 
 func unshareable(path string) string {

@@ -61,18 +61,16 @@ func (h Hardware) Equal(other Hardware) bool { return reflect.DeepEqual(h, other
 type plan struct {
 	Hardware Hardware `json:"hardware"`
 	// Keys identifies the SSH keys. A guest that was given others is out of reach.
-	Keys     string `json:"keys"`
-	Emulated bool   `json:"emulated"`
-	Warning  string `json:"warning,omitempty"`
-	// Shares are the mounts that could be had at this boot, and Unshared says why not the others.
-	Shares   config.Shares `json:"shares,omitempty"`
-	Unshared []string      `json:"unshared,omitempty"`
+	Keys     string         `json:"keys"`
+	Emulated bool           `json:"emulated"`
+	Warning  string         `json:"warning,omitempty"`
+	Sharing  config.Sharing `json:"sharing,omitzero"`
 }
 
 func (p plan) prepared(login *ssh.ClientConfig, adopting bool) Prepared {
-	prepared := Prepared{Adopting: adopting, Login: login, Shares: p.Shares, Warnings: p.Unshared}
+	prepared := Prepared{Adopting: adopting, Login: login, Shares: p.Sharing.Shares, Warnings: p.Sharing.Warnings}
 	if p.Warning != "" {
-		prepared.Warnings = append([]string{p.Warning}, p.Unshared...)
+		prepared.Warnings = append([]string{p.Warning}, p.Sharing.Warnings...)
 	}
 	return prepared
 }
@@ -129,7 +127,7 @@ func (i *Instance) Prepare(ctx context.Context, p Preparation) (Prepared, error)
 	if next.Emulated, next.Warning, err = i.chooseAccel(ctx, p); err != nil {
 		return Prepared{}, err
 	}
-	next.Shares, next.Unshared = p.Hardware.Mounts.Shares(i.paths)
+	next.Sharing = p.Hardware.Mounts.Share(i.paths)
 	return next.prepared(keys.login(), false), i.publish(ctx, next)
 }
 

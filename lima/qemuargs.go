@@ -34,22 +34,28 @@ func monitorArgs(c channel) []string {
 }
 
 // shareArgs has QEMU itself refuse writes to a read-only share, so that root in the guest cannot undo that.
-func shareArgs(shares config.Shares) (args []string) {
-	var folders []byte
-	for i, share := range shares {
+func shareArgs(s config.Sharing) (args []string) {
+	var folders []string
+	for i, share := range s.Shares {
 		readOnly := "on"
 		if share.Writable {
 			readOnly = "off"
 		}
-		folders = append(append(folders, share.Path...), 0)
+		folders = append(folders, share.Path)
 		args = append(args,
 			"-fsdev", fmt.Sprintf("local,id=share%d,security_model=none,multidevs=remap,readonly=%s,path=%s", i, readOnly, escaped(share.Path)),
 			"-device", fmt.Sprintf("virtio-9p-pci,fsdev=share%d,mount_tag=share%[1]d", i))
 	}
-	if len(shares) == 0 {
+	return slices.Concat(args, listArgs("shares", folders), listArgs("absent", s.Absent))
+}
+
+// listArgs gives the guest some paths, each ended by a NUL.
+func listArgs(name string, paths []string) []string {
+	if len(paths) == 0 {
 		return nil
 	}
-	return append(args, "-fw_cfg", "name=opt/rd/shares,string="+base64.StdEncoding.EncodeToString(folders))
+	list := base64.StdEncoding.EncodeToString([]byte(strings.Join(paths, "\x00") + "\x00"))
+	return []string{"-fw_cfg", fmt.Sprintf("name=opt/rd/%s,string=%s", name, list)}
 }
 
 // qemuArgs stands in for Lima's qemu.Cmdline, which cannot choose the
@@ -90,7 +96,7 @@ func qemuArgs(paths config.Paths, p plan, sshPort int) []string {
 		},
 		disk("system", filepath.Join(paths.System(), image.Disk)),
 		disk("data", paths.DataDisk()),
-		shareArgs(p.Shares),
+		shareArgs(p.Sharing),
 		[]string{
 			"-netdev", fmt.Sprintf("user,id=net,net=%s,ipv6=off,restrict=%s,hostfwd=tcp:127.0.0.1:%d-:22", config.GuestNetwork, restrict, sshPort),
 			"-device", "virtio-net-pci,netdev=net,romfile=",

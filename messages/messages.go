@@ -151,7 +151,7 @@ func (s EngineSpec) Same(other EngineSpec) bool {
 type ServiceSpec struct {
 	Generation int64
 	Running    bool
-	// Guest is nil until the engine has answered over it, so that a boot has the processors to itself.
+	// Guest is nil until the engine has answered over it or given up, so that a boot has the processors to itself.
 	Guest       Guest
 	Engine      config.EngineName
 	BindAddress string
@@ -191,6 +191,6 @@ type ProxySpec struct {
 	// While Publisher is nil, a container's start is held, unless Unpublished says that none is coming.
 	Publisher   Publisher
 	Unpublished bool
-	// Refusal is what to tell clients at once, when no engine is coming.
+	// Refusal is what to tell clients at once if no engine is there, as none is coming.
 	Refusal string
 }

@@ -34,7 +34,13 @@ func newDocker() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			line := []string{"env", "DOCKER_HOST=unix://" + config.GuestDockerProxy, "RD_CREDENTIALS=" + logins}
+			line := []string{
+				"env", "DOCKER_HOST=unix://" + config.GuestDockerProxy, "RD_CREDENTIALS=" + logins,
+				// In a compose file, ~ is the user's own home.
+				"HOME=" + in.paths.Expand("~"), "DOCKER_CONFIG=" + config.GuestHome + "/.docker",
+				// Only the engine knows the proxy, so it must fetch a registry's tokens itself.
+				"BUILDKIT_NO_CLIENT_TOKEN=1",
+			}
 			// Only a build can ask for the agent, and an offer takes time.
 			if in.paths.UsersAgent != "" && slices.ContainsFunc(args, mayBuild) {
 				agent, err := guest.OfferSocket(in.paths.UsersAgent)

@@ -47,11 +47,11 @@ func (g *guest) runNerdctl(cmd *cobra.Command, settings config.Settings, args []
 	if settings.Engine.Name != config.Containerd {
 		return errors.New("the engine is moby; use `rd docker`, or run `rd set containerEngine.name=containerd`")
 	}
-	args, err := nerdctl.MapBinds(args, config.Binder{
+	args, err := nerdctl.MapBinds(args, cmp.Or(g.dir, config.GuestHome), config.Binder{
 		Paths: g.paths, Shares: g.shares, SSHAgent: settings.Network.SSHAgent,
-		InGuest: func(path string) bool {
-			exists, err := g.Succeeds(nil, "sudo", "test", "-e", path)
-			return exists || err != nil // a lost connection shows in the next step
+		Test: func(question config.FileTest, path string) bool {
+			holds, err := g.Succeeds(nil, "sudo", "test", string(question), path)
+			return holds || err != nil // a lost connection shows in the next step
 		},
 	}.Source)
 	if err != nil {

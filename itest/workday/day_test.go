@@ -50,7 +50,9 @@ path = "~"
 [[mounts]]
 path = %q
 writable = false
-`, built("nerdctl"), filepath.Join(d.Root, oddFolder)))
+[[mounts]]
+path = %q
+`, built("nerdctl"), filepath.Join(d.Root, oddFolder), d.Root+"/unplugged"))
 	began := time.Now()
 	d.RD("start")
 	d.ImportBusybox(built("probe"))

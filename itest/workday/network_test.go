@@ -114,8 +114,9 @@ func (d day) companyNetwork() {
 	}
 	assert.Assert(t, tunnels.Load() > 0)
 
+	d.RD("nerdctl", "create", "--name", "made", "small", "true")
 	secrets := "-e " + password + " -e " + strings.TrimPrefix(login, "Basic ")
-	assert.Equal(t, d.Guest("grep -rls "+secrets+" /home/rd /root /etc /var/log /var/lib/rd/nerdctl /var/lib/docker/containers; journalctl | grep "+secrets+"; true"), "")
+	assert.Equal(t, d.Guest("grep -rls "+secrets+" /home/rd /root /etc /var/log /var/lib/rd/nerdctl /var/lib/docker/containers /var/lib/containerd/*.bolt; journalctl | grep "+secrets+"; true"), "")
 	assert.Equal(t, d.in("/", "sh", "-c", `grep -r `+secrets+` "$0"`, d.Path("logs")).Code, 1)
 	d.RD("set", "network=", "vm.sysctls=", "containerEngine.registryMirrors=", "containerEngine.daemonJSON=", "containerEngine.name=")
 	assert.Equal(t, d.Guest("cat /proc/sys/vm/swappiness"), "60")
@@ -130,7 +131,7 @@ func (d day) refusedSettings() {
 		{"containerEngine.daemonJSON", `{"nonsense": 1}`, "nonsense"},
 	} {
 		d.Refused(1, words("set", tc[0]+"="+tc[1]), tc[2])
+		d.Docker("ps")
 		d.RD("set", tc[0]+"=")
 	}
-	d.Docker("ps")
 }

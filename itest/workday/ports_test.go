@@ -87,7 +87,7 @@ func (d day) publishedPorts() {
 	}
 	d.isClosed("127.0.0.2:7001")
 	d.isClosed("127.0.0.1:7004")
-	assert.Assert(t, cmp.Regexp(`127.0.0.1:7002-7003 +tcp +echo +8-9\n`, d.RD("status")))
+	assert.Assert(t, cmp.Regexp(`127.0.0.1:7001-7003 +tcp +echo +7-9\n`, d.RD("status")))
 
 	d.Docker("stop", "--time", "0", "echo")
 	for _, port := range open {

@@ -54,6 +54,10 @@ func (d day) refusedBinds() {
 	}
 	d.fails(d.in(private, d.Binary, "docker", "run", "-v", ".:/x", rig.Image, "ls"), "the current folder is not shared")
 
+	assert.Assert(d.t, d.warns("unplugged is not shared"))
+	d.fails(d.in("/", "docker", "run", "-v", d.Root+"/unplugged:/x", rig.Image, "ls"), "unplugged is not shared")
+	d.fails(d.Try("shell", "--", "sudo", "mkdir", d.Root+"/unplugged/db"), "Read-only")
+
 	// Ryuk binds the socket by whichever of the two paths its client knows.
 	d.obedient("ryuk", "-v", "/var/run/docker.sock:/a", "-v", d.Path("dockerSocket")+":/b", "-v", "/dev:/c", "-v", "/sys:/d:ro", "-v", "/lib/modules:/e")
 	for _, socket := range words("/a", "/b") {

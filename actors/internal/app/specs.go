@@ -32,10 +32,12 @@ func (o *observed) engineSpec() messages.EngineSpec {
 
 func (o *observed) proxySpec() messages.ProxySpec {
 	failure, _, _ := strings.Cut(o.failure(), "\n")
+	// A dockerd that runs with its earlier settings serves on.
+	onlySettings := o.engineBlocked() && o.engine.Ready.Reason == messages.ReasonInvalidSettings
 	switch {
 	case !o.desired.Running:
 		return messages.ProxySpec{Refusal: "the VM is stopped; run `rd start`"}
-	case failure != "" && (o.guest() == nil || o.engineBlocked()):
+	case failure != "" && (o.guest() == nil || o.engineBlocked() && !onlySettings):
 		return messages.ProxySpec{Refusal: failure}
 	case o.desired.Settings.Engine.Name != config.Moby:
 		return messages.ProxySpec{Refusal: "the engine is containerd; use `rd nerdctl`, or run `rd set containerEngine.name=moby`"}
@@ -44,6 +46,9 @@ func (o *observed) proxySpec() messages.ProxySpec {
 	}
 	spec := messages.ProxySpec{
 		Guest: o.guest(), Shares: o.vm.Shares, SSHAgent: o.desired.Settings.Network.SSHAgent, Unpublished: o.parked[messages.Ports] != nil,
+	}
+	if onlySettings {
+		spec.Refusal = failure
 	}
 	if o.ports != nil {
 		spec.Publisher = o.ports.Publisher
@@ -68,7 +73,7 @@ func (o *observed) serviceSpec() messages.ServiceSpec {
 	spec := messages.ServiceSpec{
 		Generation: d.Generation, Running: d.Running, Engine: d.Settings.Engine.Name, BindAddress: d.Settings.Network.BindAddress,
 	}
-	if guest := o.guest(); guest != nil && (guest == o.served || o.parked[messages.Engine] != nil) {
+	if guest := o.guest(); guest != nil && (guest == o.served || o.engineBlocked() || o.parked[messages.Engine] != nil) {
 		spec.Guest, spec.Shares = guest, o.vm.Shares
 	}
 	return spec

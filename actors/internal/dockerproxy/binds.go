@@ -2,6 +2,7 @@ package dockerproxy
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -23,8 +24,12 @@ const maxDefinition = 8 * config.MiB
 
 var creating = regexp.MustCompile(`^(/v[0-9.]+)?/(containers|volumes)/create$`)
 
-func (h *handler) binder(spec messages.ProxySpec, inGuest func(string) bool) config.Binder {
-	return config.Binder{Paths: h.paths, Shares: spec.Shares, SSHAgent: spec.SSHAgent, InGuest: inGuest}
+func (h *handler) binder(ctx context.Context, spec messages.ProxySpec) config.Binder {
+	return config.Binder{Paths: h.paths, Shares: spec.Shares, SSHAgent: spec.SSHAgent, Test: func(question config.FileTest, path string) bool {
+		_, err := spec.Guest.Run(ctx, "sudo", "test", string(question), path)
+		_, no := errors.AsType[*messages.ExitError](err)
+		return !no // a lost connection shows in the next step
+	}}
 }
 
 // mapBinds has a new container or volume bind the guest's paths for the host's.
@@ -44,11 +49,7 @@ func (h *handler) mapBinds(r *http.Request) error {
 		return err
 	}
 	stream.Close()
-	body, err = rewriteBinds(body, h.binder(spec, func(path string) bool {
-		_, err := spec.Guest.Run(r.Context(), "sudo", "test", "-e", path)
-		_, missing := errors.AsType[*messages.ExitError](err)
-		return !missing
-	}).Source)
+	body, err = rewriteBinds(body, h.binder(r.Context(), spec).Source)
 	if err != nil {
 		return refusal{err, http.StatusBadRequest}
 	}
@@ -94,10 +95,10 @@ func rewriteBinds(body []byte, source func(string) (string, error)) ([]byte, err
 	return body, nil
 }
 
-// checkBinds finds a share that has been taken away since the container was made.
-func (h *handler) checkBinds(container dockerapi.Container) error {
+// checkBinds finds a share that has been taken away, or has gone missing, since the container was made.
+func (h *handler) checkBinds(ctx context.Context, container dockerapi.Container) error {
 	spec, _ := h.spec.Get()
-	binder := h.binder(spec, func(string) bool { return true })
+	binder := h.binder(ctx, spec)
 	for _, mount := range container.Mounts {
 		if mount.Type == "bind" && spec.Guest != nil && mount.Source != config.GuestSSHAgent {
 			if _, err := binder.Source(mount.Source); err != nil {

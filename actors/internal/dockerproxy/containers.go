@@ -70,7 +70,7 @@ func (h *handler) admit(ctx context.Context, name string) (afterwards, error) {
 	}
 	c := container.HostConfig
 	publishes := c.NetworkMode != "host" && (c.PublishAllPorts || len(c.PortBindings) > 0)
-	err = h.checkBinds(container)
+	err = h.checkBinds(ctx, container)
 	if err == nil && publishes && !container.State.Running {
 		err = h.withPublisher(ctx, func(p messages.Publisher) error { return p.Admit(fixedPorts(container)) })
 	}
@@ -100,12 +100,13 @@ func (h *handler) admit(ctx context.Context, name string) (afterwards, error) {
 func (h *handler) withPublisher(ctx context.Context, use func(messages.Publisher) error) error {
 	ctx, cancel := context.WithTimeout(ctx, holdLimit)
 	defer cancel()
+	stopped := func(spec messages.ProxySpec) bool { return spec.Refusal != "" && spec.Guest == nil }
 	var gone messages.Publisher
 	for {
 		spec, err := h.spec.Await(ctx, func(spec messages.ProxySpec) bool {
-			return spec.Publisher != nil && spec.Publisher != gone || spec.Unpublished || spec.Refusal != ""
+			return spec.Publisher != nil && spec.Publisher != gone || spec.Unpublished || stopped(spec)
 		})
-		if err != nil || spec.Unpublished || spec.Refusal != "" {
+		if err != nil || spec.Unpublished || stopped(spec) {
 			return cmp.Or(err, errors.New(cmp.Or(spec.Refusal, "no port can be published; see `rd status`")))
 		}
 		if err := use(spec.Publisher); !errors.Is(err, context.Canceled) || ctx.Err() != nil {

@@ -68,15 +68,15 @@ func (h *handler) dialFor(ctx context.Context) (messages.Stream, messages.ProxyS
 	defer context.AfterFunc(h.life, cancel)()
 	for {
 		spec, changed := h.spec.Get()
-		if spec.Refusal != "" {
-			return nil, spec, refusal{errors.New(spec.Refusal), http.StatusServiceUnavailable}
-		}
 		var retry <-chan time.Time
 		if spec.Guest != nil {
 			if stream, err := spec.Guest.DialUnix(ctx, config.GuestDockerSocket); err == nil {
 				return stream, spec, nil
 			}
 			retry = time.After(250 * time.Millisecond)
+		}
+		if spec.Refusal != "" {
+			return nil, spec, refusal{errors.New(spec.Refusal), http.StatusServiceUnavailable}
 		}
 		select {
 		case <-changed:
@@ -114,6 +114,8 @@ func (h *handler) splice(w http.ResponseWriter, r *http.Request) {
 	}
 	defer engine.Close()
 	defer context.AfterFunc(r.Context(), func() { engine.Close() })()
+	// dockerd does not take over for a detached exec, and the client's next request would then pass unseen.
+	r.Close = r.Header.Get("Upgrade") == ""
 	if err := r.Write(engine); err != nil {
 		refuse(w, err)
 		return

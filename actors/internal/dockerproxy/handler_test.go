@@ -106,3 +106,9 @@ func TestAClientThatLeavesEndsItsStream(t *testing.T) {
 	conn.Close()
 	<-ended
 }
+
+func TestADetachedExecEndsItsConnection(t *testing.T) {
+	conn, spec := request(t, "POST /exec/abc/start HTTP/1.1\r\nHost: docker\r\nContent-Length: 0\r\n\r\n")
+	spec.Set(engine(t, func(http.ResponseWriter, *http.Request) {}))
+	assert.Assert(t, cmp.Contains(answer(t, conn), "Connection: close"))
+}

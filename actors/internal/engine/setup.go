@@ -51,7 +51,11 @@ func (s setup) apply(ctx context.Context, guest messages.Guest) error {
 	w := tar.NewWriter(&archive)
 	var err error
 	for name, data := range s.files {
-		err = errors.Join(err, w.WriteHeader(&tar.Header{Name: "engine.next/" + name, Mode: 0o600, Size: int64(len(data))}))
+		header := tar.Header{Name: "engine.next/" + name, Mode: 0o600, Size: int64(len(data))}
+		if name == authoritiesFile {
+			header.Mode = 0o644 // the guest's clients trust them too
+		}
+		err = errors.Join(err, w.WriteHeader(&header))
 		_, _ = w.Write(data) // a failure shows at the close
 	}
 	if err := errors.Join(err, w.Close()); err != nil {

@@ -68,7 +68,7 @@ func (w *watcher) setRoots(roots []string) {
 	before, incomplete := w.roots, w.problem != nil
 	w.roots, w.problem = roots, nil
 	for folder := range w.folders {
-		if !w.isBound(folder) && !slices.ContainsFunc(roots, func(root string) bool { return filepath.Dir(root) == folder && !w.folders[root] }) {
+		if !w.isBound(folder) && !slices.ContainsFunc(roots, func(root string) bool { return filepath.Dir(root) == folder }) {
 			w.forget(folder)
 		}
 	}
@@ -76,10 +76,10 @@ func (w *watcher) setRoots(roots []string) {
 		if slices.Contains(before, root) && !incomplete {
 			continue
 		}
+		// An editor replaces a file and a build its folder, and a watch on that would go with it.
+		w.add(filepath.Dir(root))
 		if info, err := os.Stat(root); err == nil && info.IsDir() {
 			w.addTree(root)
-		} else {
-			w.add(filepath.Dir(root)) // an editor replaces a file, and a watch on that would go with it
 		}
 	}
 }

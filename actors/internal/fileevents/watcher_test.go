@@ -43,7 +43,7 @@ func TestOnlyWhatIsBoundIsWatched(t *testing.T) {
 	}
 
 	w.setRoots([]string{root + "/app", root + "/etc/bound"})
-	assert.Equal(t, watched(), "/app /app/src /etc")
+	assert.Equal(t, watched(), " /app /app/src /etc")
 	write("/etc/unbound")
 	write("/etc/bound")
 	expect("/etc/bound")
@@ -51,7 +51,10 @@ func TestOnlyWhatIsBoundIsWatched(t *testing.T) {
 	expect("/app/new/deep/d")
 	assert.NilError(t, os.Rename(root+"/app/new", root+"/app/moved"))
 	expect("/app/moved/deep/d")
-	assert.Equal(t, watched(), "/app /app/moved /app/moved/deep /app/src /etc")
+	assert.Equal(t, watched(), " /app /app/moved /app/moved/deep /app/src /etc")
+	assert.NilError(t, os.RemoveAll(root+"/app"))
+	write("/app/again")
+	expect("/app/again")
 
 	w.setRoots([]string{root + "/etc/bound"})
 	assert.Equal(t, watched(), "/etc")

@@ -1,9 +1,11 @@
 package forwarder
 
 import (
+	"bytes"
 	"context"
 	"net"
 	"path"
+	"sync/atomic"
 
 	"golang.org/x/crypto/ssh"
 
@@ -26,12 +28,39 @@ func (f *Forwarder) offerSockets(guest *connection) {
 				serve(listener, func() (splice.End, error) {
 					conn, err := new(net.Dialer).DialContext(ctx, "unix", onHost())
 					end, _ := conn.(splice.End)
+					if inGuest == config.GuestDockerProxy {
+						end = &dockerStream{End: end}
+					}
 					return end, err
 				})
 			}
 			return nil
 		})
 	}
+}
+
+// dockerStream takes the end of a client's input for its going, which SSH reports in the same way.
+// Only a client whose connection has been upgraded listens on after that.
+type dockerStream struct {
+	splice.End
+	answered bool
+	upgraded atomic.Bool
+}
+
+func (s *dockerStream) Read(buffer []byte) (int, error) {
+	n, err := s.End.Read(buffer)
+	if !s.answered {
+		s.answered = true
+		s.upgraded.Store(bytes.HasPrefix(buffer[:n], []byte("HTTP/1.1 101")))
+	}
+	return n, err
+}
+
+func (s *dockerStream) CloseWrite() error {
+	if s.upgraded.Load() {
+		return s.End.CloseWrite()
+	}
+	return s.Close()
 }
 
 func serve(listener net.Listener, dial func() (splice.End, error)) {

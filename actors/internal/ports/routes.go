@@ -105,8 +105,11 @@ func containerRoutes(c dockerapi.Summary, named bindings) (routes []route) {
 			protocol: control.Protocol(port.Type), target: netip.AddrPortFrom(guestAddress, port.PublicPort),
 			containerID: c.ID, container: nameOf(c), serverPort: port.PrivatePort,
 		}
-		// The guest has no address of the host's, so such a port is reached at its container.
-		if own := addressOf(c); address != netip.IPv4Unspecified() && own.IsValid() {
+		// The guest has no address of the host's, so such a port is reached at its container. Of
+		// several networks, though, only dockerd knows which one leads there.
+		if address.Is4() && address.IsLoopback() && len(c.NetworkSettings.Networks) != 1 {
+			r.target = netip.AddrPortFrom(address, port.PublicPort)
+		} else if own := addressOf(c); address != netip.IPv4Unspecified() && own.IsValid() {
 			r.target = netip.AddrPortFrom(own, port.PrivatePort)
 		}
 		if address.IsUnspecified() && !named.names(fmt.Sprint(port.PrivatePort, "/", port.Type), address, port.PublicPort) {
@@ -147,6 +150,9 @@ var socketLine = regexp.MustCompile(`^(tcp|udp) +\S+ +\d+ +\d+ +\[?([^\s\]%]+)\S
 // firstClientPort is where the guest's kernel begins to give ports to clients, which for UDP look like servers.
 const firstClientPort = 32768
 
+// nerdctlsHolder is the program with which nerdctl holds each port that it publishes.
+const nerdctlsHolder = "sleep"
+
 // serverRoutes leaves out the guest's own services, and the ports that dockerd reports better.
 func serverRoutes(lines []string) (routes []route) {
 	for _, line := range lines {
@@ -155,21 +161,24 @@ func serverRoutes(lines []string) (routes []route) {
 			continue
 		}
 		protocol, program := control.Protocol(found[1]), found[4]
-		address, _ := netip.ParseAddr(strings.Replace(found[2], "*", "::", 1))
+		address, _ := netip.ParseAddr(strings.Replace(found[2], "*", "0.0.0.0", 1))
 		number, _ := strconv.ParseUint(found[3], 10, 16)
 		port := uint16(number)
 		r := route{protocol: protocol, host: netip.AddrPortFrom(netip.Addr{}, port), target: netip.AddrPortFrom(guestAddress, port), serverPort: port}
 		switch address = address.Unmap(); {
 		case program == "dockerd" || program == "docker-proxy",
 			protocol == control.TCP && port == 22,
-			protocol == control.UDP && port >= firstClientPort,
+			protocol == control.UDP && port >= firstClientPort && program != nerdctlsHolder,
 			address == guestAddress && port == 53:
 			continue
-		// nerdctl holds each port that it publishes with a `sleep`.
-		case address.Is4() && (address.IsLoopback() || program == "sleep" && !address.IsUnspecified()):
+		case address.Is4() && (address.IsLoopback() || program == nerdctlsHolder && !address.IsUnspecified()):
 			r.host = netip.AddrPortFrom(address, port)
 			r.target = r.host
-		case !address.IsUnspecified() && address != guestAddress:
+		case address.Is6() && protocol == control.TCP && (address.IsLoopback() || address.IsUnspecified()):
+			if r.target = netip.AddrPortFrom(netip.IPv6Loopback(), port); address.IsLoopback() {
+				r.host = netip.AddrPortFrom(netip.AddrFrom4([4]byte{127, 0, 0, 1}), port)
+			}
+		case address != netip.IPv4Unspecified() && address != guestAddress:
 			continue
 		}
 		routes = append(routes, r)

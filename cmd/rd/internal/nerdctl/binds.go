@@ -1,6 +1,7 @@
 package nerdctl
 
 import (
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -8,15 +9,15 @@ import (
 
 var (
 	// Each has what comes before a host path, the path, and the rest.
-	volume = regexp.MustCompile(`^(?s)(--volume=|-v=?|)(/[^:]*)(:/.*)$`)
-	mount  = regexp.MustCompile(`^(?s)((?:--mount=)?(?:.*,)?(?:src|source)=)(/[^,]*)(.*)$`)
+	volume = regexp.MustCompile(`^(?s)(--volume=|-v=?|)([/.][^:]*)(:/.*)$`)
+	mount  = regexp.MustCompile(`^(?s)((?:--mount=)?(?:.*,)?(?:src|source)=)([/.][^,]*)(.*)$`)
 
 	volumeFlag = regexp.MustCompile(`^(--volume|-[dit]*v)$`)
 )
 
 // MapBinds returns the arguments with the guest's path for each of the host's that a new container binds.
 // nerdctl talks to containerd itself, so there is no request to look at instead.
-func MapBinds(args []string, source func(string) (string, error)) ([]string, error) {
+func MapBinds(args []string, dir string, source func(string) (string, error)) ([]string, error) {
 	mapped := slices.Clone(args)
 	begin := slices.IndexFunc(args, func(arg string) bool { return arg == "run" || arg == "create" })
 	for i := begin + 1; begin >= 0 && i < len(args); i++ {
@@ -29,6 +30,9 @@ func MapBinds(args []string, source func(string) (string, error)) ([]string, err
 		}
 		if parts == nil {
 			continue
+		}
+		if !filepath.IsAbs(parts[2]) {
+			parts[2] = filepath.Join(dir, parts[2])
 		}
 		path, err := source(parts[2])
 		if err != nil {

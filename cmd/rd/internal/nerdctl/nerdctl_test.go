@@ -51,7 +51,7 @@ func TestAReleaseIsVerifiedAndFetchedOnce(t *testing.T) {
 
 func TestMapBinds(t *testing.T) {
 	const line = "-n x run -v /HOST:/a -itv /HOST:/a:ro --volume=/HOST:/a -v /a -v name:/a -e P=/a:/a --mount type=bind,src=/HOST,dst=/a --mount=source=/HOST image /a:/a"
-	mapped, err := MapBinds(strings.Fields(line), func(path string) (string, error) { return "/guest" + path, nil })
+	mapped, err := MapBinds(strings.Fields(strings.Replace(line, "/HOST", "../HOST", 1)), "/here", func(path string) (string, error) { return "/guest" + path, nil })
 	assert.NilError(t, err)
 	assert.Equal(t, strings.Join(mapped, " "), strings.ReplaceAll(line, "/HOST", "/guest/HOST"))
 }

@@ -37,7 +37,8 @@ sub repeat {
         return unlink $name;
     }
     # A change of this one time is a "modify" event. Some watchers wait for a "close after writing" instead.
-    my ( $regular, $times ) = ( -f _, pack 'q4', 0, $UTIME_OMIT, ( stat _ )[9], 0 );
+    # A program gets none: while it is open for writing, nobody can run it.
+    my ( $regular, $times ) = ( -f _ && !( ( stat _ )[2] & oct 111 ), pack 'q4', 0, $UTIME_OMIT, ( stat _ )[9], 0 );
     syscall $SYS_utimensat, $AT_FDCWD, $name, $times, $AT_SYMLINK_NOFOLLOW;
     return $regular && sysopen my $file, $name, O_WRONLY | O_NONBLOCK | O_NOFOLLOW;
 }

@@ -17,7 +17,7 @@ sub fingerprint {
             if ( $table =~ /tcp/ ) {
                 last if $state ne '0A';    # listeners come first
             }
-            elsif ( $state ne '07' || hex( substr $address, -4 ) >= 32768 ) {
+            elsif ( $state ne '07' ) {
                 next;                      # a client's socket
             }
             $seen .= "$table $address\n";
