@@ -86,6 +86,7 @@ func (d day) containerd() {
 
 	d.RD("set", "containerEngine.name=moby")
 	assert.Assert(t, isOpen("tcp", "127.0.0.1:7050"))
+	assert.Equal(t, d.Docker("inspect", "--format", "{{.RestartCount}}", "always"), "0")
 	assert.Equal(t, d.Tell("always", "cat /kept/file"), "mine")
 	d.Await("containerd's containers have stopped", func() bool { return !isOpen("tcp", "127.0.0.1:7051") })
 }

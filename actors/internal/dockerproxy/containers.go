@@ -21,7 +21,7 @@ const closeLimit = 30 * time.Second
 
 var (
 	starting = regexp.MustCompile(`^(?:/v[0-9.]+)?/containers/(.+)/(?:start|restart)$`)
-	stopping = regexp.MustCompile(`^(?:POST (?:/v[0-9.]+)?/containers/.+/(?:stop|kill)|DELETE (?:/v[0-9.]+)?/containers/.+)$`)
+	stopping = regexp.MustCompile(`^(?:POST (?:/v[0-9.]+)?/containers/(.+)/(?:stop|kill)|DELETE (?:/v[0-9.]+)?/containers/.+)$`)
 )
 
 // afterwards is what must be done between the engine's success and its answer.
@@ -39,8 +39,8 @@ func finish(response *http.Response) error {
 
 // prepare vets a request that concerns the host's ports or folders, and may rewrite it.
 func (h *handler) prepare(r *http.Request) (afterwards, error) {
-	if stopping.MatchString(r.Method + " " + r.URL.Path) {
-		return h.closePorts, nil
+	if found := stopping.FindStringSubmatch(r.Method + " " + r.URL.Path); found != nil {
+		return func(ctx context.Context) error { return h.closePorts(ctx, found[1]) }, nil
 	}
 	if r.Method != http.MethodPost {
 		return nil, nil
@@ -51,9 +51,14 @@ func (h *handler) prepare(r *http.Request) (afterwards, error) {
 	return nil, h.mapBinds(r)
 }
 
-func (h *handler) closePorts(ctx context.Context) error {
+// closePorts takes the name of a container that has been stopped, or none for one that has been removed.
+func (h *handler) closePorts(ctx context.Context, stopped string) error {
 	ctx, cancel := context.WithTimeout(ctx, closeLimit)
 	defer cancel()
+	if stopped != "" {
+		// dockerd answers a stop before its list shows it, and an inspection only after.
+		_, _ = h.docker.Inspect(ctx, stopped)
+	}
 	if spec, _ := h.spec.Get(); spec.Publisher != nil {
 		_ = spec.Publisher.Publish(ctx, "") // the container has stopped all the same
 	}

@@ -104,7 +104,7 @@ func (r *Relay) relay(ctx context.Context, pipes io.ReadWriter, shares config.Sh
 					pending, isQueued[path] = append(pending, path), true
 				}
 			}
-		case <-w.errors(): // an overflow, after which the next change gets through again
+		case <-w.overflows(): //nolint:errcheck // the next change gets through again
 		case <-gathered:
 			send = batches
 		case send <- pending:

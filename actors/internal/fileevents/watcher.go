@@ -41,7 +41,7 @@ func (w *watcher) events() <-chan fsnotify.Event {
 	return w.notify.Events
 }
 
-func (w *watcher) errors() <-chan error {
+func (w *watcher) overflows() <-chan error {
 	if w.notify == nil {
 		return nil
 	}

@@ -83,6 +83,7 @@ func serve(listener net.Listener, dial func() (splice.End, error)) {
 // When that client has gone, so have its sockets.
 func relayOffers(ctx context.Context, user ssh.Conn, requests <-chan *ssh.Request, guest *connection) {
 	var sockets []string
+	var listeners []net.Listener
 	for request := range requests {
 		var offer struct{ Path string }
 		if request.Type != "streamlocal-forward@openssh.com" || ssh.Unmarshal(request.Payload, &offer) != nil || path.Dir(offer.Path) != config.GuestHostSockets {
@@ -93,8 +94,7 @@ func relayOffers(ctx context.Context, user ssh.Conn, requests <-chan *ssh.Reques
 		if _ = request.Reply(err == nil, nil); err != nil {
 			continue
 		}
-		defer listener.Close()
-		sockets = append(sockets, offer.Path)
+		sockets, listeners = append(sockets, offer.Path), append(listeners, listener)
 		go serve(listener, func() (splice.End, error) {
 			channel, requests, err := user.OpenChannel("forwarded-streamlocal@openssh.com", ssh.Marshal(struct{ Path, Reserved string }{Path: offer.Path}))
 			if err == nil {
@@ -102,6 +102,9 @@ func relayOffers(ctx context.Context, user ssh.Conn, requests <-chan *ssh.Reques
 			}
 			return channel, err
 		})
+	}
+	for _, listener := range listeners {
+		listener.Close()
 	}
 	if len(sockets) > 0 {
 		_, _ = guest.Run(ctx, append([]string{"rm", "-f"}, sockets...)...) // at worst they stay until the next boot

@@ -117,7 +117,7 @@ func (d *datagrams) run(ctx context.Context, guest messages.Guest) {
 		return
 	case <-d.needed:
 	}
-	helper.Keep(ctx, guest, "udp-relay.pl", func(ctx context.Context, pipes io.ReadWriter) {
+	helper.Keep(ctx, guest, "udp-relay.pl", func(_ context.Context, pipes io.ReadWriter) {
 		ended := make(chan struct{})
 		go func() {
 			defer close(ended)
