@@ -7,8 +7,9 @@ SCRIPTS := .ci/run $(filter-out %.pl,$(wildcard .ci/*.sh $(RECIPE)/*.sh $(RECIPE
 FAULTS ?= 200
 SEED ?= 1
 FUZZTIME ?= 1m
+KUBERNETES_VERSIONS ?= 1.33.4 1.34.3
 
-.PHONY: build run test test-workday test-short soak fuzz docs lint clean
+.PHONY: build run test test-workday test-kubernetes kubernetes-bundle test-short soak fuzz docs lint clean
 
 build:
 	go build -o $(RD) ./cmd/rd
@@ -28,6 +29,13 @@ test-workday:
 	.ci/setup.sh test
 	go test -race -tags workday -count=1 -timeout 60m $(TESTFLAGS) ./itest/workday
 
+test-kubernetes:
+	.ci/setup.sh test
+	go test -race -tags kubernetes -count=1 -timeout 90m -run ClustersLife $(TESTFLAGS) ./itest
+
+kubernetes-bundle:
+	.ci/kubernetes-bundle.sh _out/kubernetes $(KUBERNETES_VERSIONS)
+
 test-short:
 	.ci/setup.sh test
 	go test -race -count=1 -short $(TESTFLAGS) ./...
@@ -44,7 +52,7 @@ docs:
 
 lint: $(LINT)
 	.ci/setup.sh lint
-	go vet -tags soak,workday ./...
+	go vet -tags soak,workday,kubernetes ./...
 	go -C itest/clients vet ./...
 	$(LINT) run
 	shellcheck $(SCRIPTS)

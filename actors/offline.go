@@ -13,6 +13,7 @@ import (
 
 	"example.com/rd/actors/internal/app"
 	"example.com/rd/actors/internal/dockercontext"
+	"example.com/rd/actors/internal/kubeconfig"
 	"example.com/rd/actors/internal/processes"
 	"example.com/rd/config"
 	"example.com/rd/config/store"
@@ -51,6 +52,9 @@ func (o Offline) Status() (control.Status, error) {
 		control.KubernetesReady: messages.No(messages.ReasonDisabled, ""), control.Settled: down,
 	}
 	status := messages.NewStatus(desired.Generation, desired.Running)
+	if desired.Settings.Kubernetes.Enabled {
+		findings[control.KubernetesReady] = down
+	}
 	if o.instance.Created() {
 		findings[control.Created] = messages.Yes(messages.ReasonCreated)
 	}
@@ -95,11 +99,15 @@ func (o Offline) Leftovers() []string {
 	return left
 }
 
-// Remember makes the settings in rd.toml the last good ones, if any are stored.
-func (o Offline) Remember() error {
+// Remember makes the settings in rd.toml the last good ones, if any are stored, and withdraws a cluster that they disable.
+func (o Offline) Remember(ctx context.Context) error {
 	desired, err := o.ledger.Read()
 	if _, statErr := os.Stat(o.paths.State()); err == nil && statErr == nil {
 		o.ledger.Close(desired)
+		// A cluster in a guest that runs unsupervised is left for the next daemon to stop.
+		if !o.ledger.Reviewed(desired).Settings.Kubernetes.Enabled && !o.instance.GuestAlive() {
+			return kubeconfig.Of(o.paths).Remove(ctx)
+		}
 	}
 	return err
 }
@@ -143,6 +151,9 @@ func (o Offline) Sweep(ctx context.Context) error {
 	if err := leave(ctx); err != nil {
 		problems = errors.Join(problems, errors.New(err.Error())) // not to be taken for invalid settings
 	}
+	if readErr == nil && (!o.instance.Created() || !o.ledger.Reviewed(desired).Settings.Kubernetes.Enabled) {
+		problems = errors.Join(problems, kubeconfig.Of(o.paths).Remove(ctx))
+	}
 	// These stay if they hold anything.
 	for _, dir := range []string{o.paths.Sockets, o.paths.Short, o.paths.Data} {
 		_ = syscall.Rmdir(dir)
@@ -150,10 +161,10 @@ func (o Offline) Sweep(ctx context.Context) error {
 	return problems
 }
 
-// Forget removes the Docker context of an instance whose folder has gone. It needs no lock.
+// Forget removes the contexts of an instance whose folder has gone. It needs no lock.
 func (o Offline) Forget(ctx context.Context) error {
 	if _, err := os.Lstat(o.paths.Data); errors.Is(err, os.ErrNotExist) {
-		return dockercontext.Of(o.paths).Remove(ctx)
+		return errors.Join(dockercontext.Of(o.paths).Remove(ctx), kubeconfig.Of(o.paths).Forget(ctx))
 	}
 	return nil
 }

@@ -87,7 +87,7 @@ func (s Settings) effects(next config.Settings, a config.Assignments) (effects [
 	case !was:
 		return nil
 	default:
-		effects = guestEffects(now, next)
+		effects = append(guestEffects(now, next), clusterEffects(now.Kubernetes, next.Kubernetes)...)
 	}
 
 	outdated := now.Processes.Outdated(next.Processes)

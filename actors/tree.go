@@ -18,6 +18,7 @@ import (
 	"example.com/rd/actors/internal/fileevents"
 	"example.com/rd/actors/internal/forwarder"
 	"example.com/rd/actors/internal/hostagent"
+	"example.com/rd/actors/internal/kubernetes"
 	"example.com/rd/actors/internal/logrotator"
 	"example.com/rd/actors/internal/ports"
 	"example.com/rd/actors/internal/processes"
@@ -63,7 +64,12 @@ func (w wiring) tree() supervisor.Spec {
 		}),
 		actor(messages.ConfigWatcher, func() supervisor.Worker { return &watcher.Watcher{Path: w.paths.Config, Interval: watcher.Interval} }),
 		actor(messages.App,
-			func() supervisor.Worker { return &app.App{Ledger: app.Ledger{Paths: w.paths, Instance: w.instance}} },
+			func() supervisor.Worker {
+				return &app.App{
+					Ledger:     app.Ledger{Paths: w.paths, Instance: w.instance},
+					Kubernetes: actor(messages.Kubernetes, func() supervisor.Worker { return &kubernetes.Kubernetes{Paths: w.paths} }),
+				}
+			},
 			actor(messages.DockerProxy, func() supervisor.Worker { return &dockerproxy.Proxy{Paths: w.paths, Log: w.log} }),
 			w.vm(),
 			actor(messages.Engine, func() supervisor.Worker { return &engine.Engine{Paths: w.paths, Context: dockercontext.Of(w.paths)} }),

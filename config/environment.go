@@ -13,6 +13,8 @@ var Overruling = []string{"DOCKER_CERT_PATH", "DOCKER_CONTEXT", "DOCKER_TLS", "D
 func (p Paths) Variables() Variables {
 	return Variables{
 		{"DOCKER_HOST", "unix://" + p.DockerSocket()},
+		// Also while there is no cluster, so that a script cannot reach another.
+		{"KUBECONFIG", p.Kubeconfig()},
 		{"RD_INSTANCE", p.Instance},
 		// Where rd itself runs in a container, Testcontainers would look for ports at the guest's bridge.
 		{"TESTCONTAINERS_HOST_OVERRIDE", "localhost"},

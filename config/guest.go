@@ -10,6 +10,8 @@ const (
 	GuestHostSockets = "/run/rd/host"
 	// GuestDockerProxy leads back to the host's Docker socket, so that `rd docker` gets ports and shares too.
 	GuestDockerProxy = GuestHostSockets + "/docker.sock"
+	// GuestImageService is where the kubelet asks for images.
+	GuestImageService = GuestHostSockets + "/images.sock"
 	// GuestHome is that of the user whom rd logs in as.
 	GuestHome = "/home/rd"
 	// GuestPrograms holds rd's scripts.

@@ -38,6 +38,7 @@ const (
 	RestartsProcess Cost = "restarts the process"
 	RestartsEngine  Cost = "restarts the engine, and no container"
 	SwitchesEngine  Cost = "stops the other engine's containers"
+	ChangesCluster  Cost = "starts, stops or upgrades the cluster"
 	RebootsVM       Cost = "reboots the VM"
 	StartsOrStops   Cost = "starts or stops the VM"
 )

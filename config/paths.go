@@ -39,6 +39,8 @@ type Paths struct {
 	DockerConfig string
 	// Home is the user's, and UsersAgent their SSH agent's socket. Either may be empty.
 	Home, UsersAgent string
+	// UsersKubeconfig is their KUBECONFIG.
+	UsersKubeconfig string
 }
 
 var instanceName = regexp.MustCompile(`^[a-z0-9][a-z0-9_-]{0,31}$`)
@@ -68,6 +70,8 @@ func Locate(instance string, getenv func(string) string) (Paths, error) {
 		DockerConfig: r.docker,
 		Home:         getenv("HOME"),
 		UsersAgent:   getenv("SSH_AUTH_SOCK"),
+
+		UsersKubeconfig: getenv("KUBECONFIG"),
 	}
 	if instance != DefaultInstance {
 		p.Config = filepath.Join(r.instanceConfigs(), instance, "rd.toml")
@@ -171,6 +175,11 @@ func (p Paths) Nerdctl(release string) string {
 	return filepath.Join(p.Cache, "nerdctl", fmt.Sprintf("%.8x", sha256.Sum256([]byte(release))))
 }
 
+// KubernetesReleases is where the programs from a value of kubernetes.source are kept, a folder for each version.
+func (p Paths) KubernetesReleases(source string) string {
+	return filepath.Join(p.Cache, "kubernetes", fmt.Sprintf("%.8x", sha256.Sum256([]byte(source))))
+}
+
 // ControlSocket serves the control API.
 func (p Paths) ControlSocket() string { return filepath.Join(p.Sockets, "control.sock") }
 
@@ -216,8 +225,17 @@ func (p Paths) ProcessRecord(id string) string { return filepath.Join(p.ProcessR
 // ContextRecord says what rd has changed in the Docker client's folder.
 func (p Paths) ContextRecord() string { return filepath.Join(p.Data, "context.json") }
 
-// Kubeconfig is reserved for this instance's cluster.
+// Kubeconfig leads to this instance's cluster alone.
 func (p Paths) Kubeconfig() string { return filepath.Join(p.Data, "kubeconfig") }
+
+// KubeconfigRecord says which of the user's files has, or is to get, the cluster's entry.
+func (p Paths) KubeconfigRecord() string { return filepath.Join(p.Data, "kubeconfig.json") }
+
+// ClusterRecord describes the cluster on the data disk, and goes with that.
+func (p Paths) ClusterRecord() string { return filepath.Join(p.Disks(), "cluster.json") }
+
+// ClusterReset asks for that cluster to be deleted.
+func (p Paths) ClusterReset() string { return filepath.Join(p.Disks(), "cluster-reset.json") }
 
 // Disks is outside Lima's instance folder, which is disposable.
 func (p Paths) Disks() string { return filepath.Join(p.Data, "disks") }

@@ -80,5 +80,5 @@ func TestBadNamesAndAMissingHome(t *testing.T) {
 func TestAProgramsEnvironmentLeadsToThisInstanceAlone(t *testing.T) {
 	p := Paths{Instance: "work", Sockets: "/run"}
 	got := p.Environment([]string{"DOCKER_CONTEXT=production", "DOCKER_TLS_VERIFY=1", "DOCKER_HOST=tcp://far", "KEPT=1", "MINE=old"}, Variables{{"MINE", "new"}})
-	assert.DeepEqual(t, got, []string{"KEPT=1", "DOCKER_HOST=unix://" + p.DockerSocket(), "RD_INSTANCE=work", "TESTCONTAINERS_HOST_OVERRIDE=localhost", "TESTCONTAINERS_DOCKER_SOCKET_OVERRIDE=/var/run/docker.sock", "MINE=new"})
+	assert.DeepEqual(t, got, []string{"KEPT=1", "DOCKER_HOST=unix://" + p.DockerSocket(), "KUBECONFIG=kubeconfig", "RD_INSTANCE=work", "TESTCONTAINERS_HOST_OVERRIDE=localhost", "TESTCONTAINERS_DOCKER_SOCKET_OVERRIDE=/var/run/docker.sock", "MINE=new"})
 }

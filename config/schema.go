@@ -7,6 +7,8 @@ const (
 	// RunningKey is the one setting that is kept in the instance's state, and not in the file.
 	RunningKey     = "running"
 	DiskKey        = "vm.disk"
+	EnabledKey     = "kubernetes.enabled"
+	VersionKey     = "kubernetes.version"
 	ProcessesTable = "processes"
 )
 
@@ -75,6 +77,16 @@ var Schema = []Key{
 	declare(Key{
 		Name: "containerEngine.nerdctl", Cost: Live, Help: "The Linux program itself, or a mirror of its release; auto fetches it from its makers",
 	}, programSource(), func(s *Settings, _ Path) *string { return &s.Engine.Nerdctl }),
+
+	declare(Key{
+		Name: EnabledKey, Cost: ChangesCluster, Help: "Whether a cluster runs; one that is disabled keeps its data",
+	}, boolean(), func(s *Settings, _ Path) *bool { return &s.Kubernetes.Enabled }),
+	declare(Key{
+		Name: VersionKey, Cost: ChangesCluster, Help: "The cluster's version; empty is " + DefaultKubernetes.String() + ", or else the cluster's own if that cannot upgrade to it",
+	}, kubernetesVersion(), func(s *Settings, _ Path) *Version { return &s.Kubernetes.Version }),
+	declare(Key{
+		Name: "kubernetes.source", Cost: Live, Help: "The folder or mirror of an offline bundle; auto fetches from the makers",
+	}, programSource(), func(s *Settings, _ Path) *string { return &s.Kubernetes.Source }),
 
 	declare(Key{
 		Name: "logs.maxSize", Cost: Live, Help: "A log is rotated within a second of reaching this size",

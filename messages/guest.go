@@ -19,9 +19,11 @@ type Guest interface {
 	// Run runs a program in the guest and returns its output. If it fails, the error is an *ExitError.
 	Run(ctx context.Context, args ...string) (string, error)
 	// Feed is Run with an input.
-	Feed(ctx context.Context, input []byte, args ...string) (string, error)
+	Feed(ctx context.Context, input io.Reader, args ...string) (string, error)
 	// Open starts a program and returns its input and output, which close when ctx ends.
 	Open(ctx context.Context, args ...string) (io.ReadWriter, error)
+	// ImageClients has each connection that the guest makes to config.GuestImageService.
+	ImageClients() <-chan net.Conn
 }
 
 // ErrRefused reports a dial that the guest has answered, and found nobody listening.

@@ -27,6 +27,7 @@ const (
 	Ports         = "ports"
 	FileEvents    = "file-events"
 	Upkeep        = "upkeep"
+	Kubernetes    = "kubernetes"
 	Processes     = "processes"
 )
 
@@ -80,7 +81,9 @@ type ProcessesSpec struct {
 	Running    bool
 	Processes  config.Processes
 	Services   Services
-	Limits     config.Supervisor
+	// KubernetesEnabled says that a process that waits for it does not wait in vain.
+	KubernetesEnabled bool
+	Limits            config.Supervisor
 }
 
 // Services says which of config.NeedsEngine and config.NeedsKubernetes are ready.
@@ -152,10 +155,11 @@ type ServiceSpec struct {
 	Generation int64
 	Running    bool
 	// Guest is nil until the engine has answered over it or given up, so that a boot has the processors to itself.
-	Guest       Guest
-	Engine      config.EngineName
-	BindAddress string
-	Shares      config.Shares
+	Guest        Guest
+	Engine       config.EngineName
+	BindAddress  string
+	Shares       config.Shares
+	ClusterPorts []ClusterPort
 }
 
 // SameGuest is for an actor that follows only the connection.

@@ -19,19 +19,28 @@ func newDelete() *cobra.Command {
 		Short: "Stop the VM and remove its disks; rd.toml stays",
 		Args:  takes(0, 0),
 	}
-	yes := cmd.Flags().BoolP("yes", "y", false, "do not ask")
+	confirm := confirmation(cmd, "every image, container and volume")
 	return changing(cmd, func(ctx context.Context, c *change, _ []string) error {
-		if !*yes {
-			question := fmt.Sprintf("Delete the instance %q, with all its images, containers and volumes?", c.paths.Instance)
-			if !ui.IsTerminal(cmd.InOrStdin()) {
-				return misuse(cmd, errors.New("deleting loses every image, container and volume; add --yes to confirm"))
-			}
-			if !confirmed(cmd, question) {
-				return errors.New("nothing was deleted")
-			}
+		if err := confirm(fmt.Sprintf("Delete the instance %q, with all its images, containers and volumes?", c.paths.Instance)); err != nil {
+			return err
 		}
 		return c.bringDown(ctx, messages.Delete, c.daemon.Delete, "the VM and its disks are deleted")
 	})
+}
+
+// confirmation gives a command --yes, and returns what asks without it.
+func confirmation(cmd *cobra.Command, lost string) func(question string) error {
+	yes := cmd.Flags().BoolP("yes", "y", false, "do not ask")
+	return func(question string) error {
+		switch {
+		case *yes:
+		case !ui.IsTerminal(cmd.InOrStdin()):
+			return misuse(cmd, errors.New("deleting loses "+lost+"; add --yes to confirm"))
+		case !confirmed(cmd, question):
+			return errors.New("nothing was deleted")
+		}
+		return nil
+	}
 }
 
 func confirmed(cmd *cobra.Command, question string) bool {

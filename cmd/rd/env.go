@@ -30,7 +30,7 @@ var dialects = map[string]dialect{
 func newEnv() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "env",
-		Short:   "Print the variables that point Docker's clients at this instance",
+		Short:   "Print the variables that point Docker's and Kubernetes's clients at this instance",
 		Example: "  eval \"$(rd env)\"\n  rd env --shell fish | source\n  rd env --shell powershell | Invoke-Expression",
 		Args:    takes(0, 0),
 	}

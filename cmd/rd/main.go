@@ -45,9 +45,10 @@ func run(args []string) int {
 }
 
 func newRoot() *cobra.Command {
-	root := group("rd", "Docker in a VM that heals itself",
+	root := group("rd", "Docker and Kubernetes in a VM that heals itself",
 		newStart(), newStop(), newRestart(), newDelete(), newStatus(), newTree(), newEvents(), newKill(),
-		newSet(), newGet(), newConfig(), newShell(), newDocker(), newNerdctl(), newRun(), newEnv(),
+		newSet(), newGet(), newConfig(), newShell(), newDocker(), newNerdctl(), newKubectl(), newKubernetes(),
+		newRun(), newEnv(),
 		newList(), newLogs(), newPaths(), newDoctor(), newDaemon(), newImage(), newVersion(), newHostagent(),
 	)
 	root.SilenceErrors, root.SilenceUsage = true, true

@@ -36,6 +36,9 @@ func newSet() *cobra.Command {
 		} else if err != nil {
 			return err
 		}
+		if err := c.vetKubernetes(ctx, a); err != nil {
+			return err
+		}
 		if !*dryRun {
 			return c.set(ctx, a)
 		}

@@ -96,6 +96,7 @@ func (c *change) bringUp(ctx context.Context, request func(context.Context) (con
 			return err
 		}
 	}
+	c.progress.Warn(c.offline.ChooseKubeconfig()...)
 	accepted, err := askStarting(ctx, c.instance, request)
 	if err != nil {
 		return err
@@ -178,6 +179,7 @@ func (c *change) follow(ctx context.Context, request func(context.Context) (cont
 // reload has the daemon take in an rd.toml that we have just saved. With none, the next start does.
 func (c *change) reload(ctx context.Context) error {
 	const saved = "the settings are saved for the next start"
+	c.progress.Warn(c.offline.ChooseKubeconfig()...)
 	if !c.exists() {
 		c.progress.Done(saved)
 		return nil
@@ -185,7 +187,7 @@ func (c *change) reload(ctx context.Context) error {
 	inForce := acting(func(ctx context.Context) error { return c.follow(ctx, c.daemon.Reload, "the settings are in force") })
 	_, err := askOr(ctx, c.instance, inForce, func(lock *heart.Lock) (bool, error) {
 		defer lock.Release()
-		err := c.offline.Remember()
+		err := c.offline.Remember(ctx)
 		if err == nil {
 			c.progress.Done(saved)
 		}

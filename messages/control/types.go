@@ -92,8 +92,10 @@ type Forward struct {
 	// Address and Port are the host's.
 	Address string `json:"address"`
 	Port    int    `json:"port"`
-	// Container is the name of a Docker container, or empty for a server on the guest's own network.
+	// Container is the name of a Docker container, and Service the namespace/name of one in Kubernetes.
+	// Both are empty for a server on the guest's own network.
 	Container string `json:"container"`
+	Service   string `json:"service,omitempty"`
 	// TargetPort is the one that the server listens on.
 	TargetPort int `json:"targetPort"`
 }
@@ -170,7 +172,7 @@ const (
 	Running ConditionType = "Running"
 	// ContainerEngineReady means that the engine has just answered, and its socket is served.
 	ContainerEngineReady ConditionType = "ContainerEngineReady"
-	// KubernetesReady is about the cluster.
+	// KubernetesReady means that the cluster's API has just answered, and its node is ready.
 	KubernetesReady ConditionType = "KubernetesReady"
 	// Settled means that what was asked for has happened.
 	Settled ConditionType = "Settled"

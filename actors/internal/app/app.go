@@ -26,6 +26,8 @@ var ErrBusy = errors.New("too many requests are waiting; try again")
 // App is the actor's worker.
 type App struct {
 	Ledger Ledger
+	// Kubernetes is a child only while it has something to do.
+	Kubernetes supervisor.Spec
 
 	self     *supervisor.Self
 	observed observed
@@ -52,7 +54,7 @@ type (
 func (a *App) Start(_ context.Context, self *supervisor.Self) error {
 	desired, err := a.Ledger.Open()
 	a.self, a.observed = self, observed{desired: desired, parked: map[string]error{}, up: map[string]bool{}}
-	a.observed.processes.Generation = messages.NoGeneration
+	a.observed.processes.Generation, a.observed.kubernetes.judgedAt = messages.NoGeneration, messages.NoGeneration
 	if err == nil {
 		a.setLimits()
 	}
@@ -96,6 +98,8 @@ func (a *App) Receive(msg supervisor.Message) error {
 		o.fileEvents = msg
 	case messages.UpkeepStatus:
 		o.upkeep = msg
+	case messages.KubernetesStatus:
+		o.kubernetes.status = &msg
 	case supervisor.Event:
 		o.childEvent(path.Base(msg.Path), msg)
 	}
@@ -105,6 +109,7 @@ func (a *App) Receive(msg supervisor.Message) error {
 		a.self.SendAfter(5*time.Second, saveAgain{})
 	}
 	a.writeNext()
+	a.staffKubernetes()
 	a.instruct()
 	a.status = o.status(a.status, time.Now())
 	a.self.SendParent(messages.AppStatus{Status: a.status, SettingsText: o.desired.SettingsText, Processes: o.processesSpec(a.status)})
@@ -177,6 +182,9 @@ func (a *App) instruct() {
 	}
 	a.self.SendChild(messages.Engine, o.engineSpec())
 	a.self.SendChild(messages.DockerProxy, o.proxySpec())
+	if spec, due := o.kubernetesSpec(); due {
+		a.self.SendChild(messages.Kubernetes, spec)
+	}
 	for _, service := range services {
 		a.self.SendChild(service, o.serviceSpec())
 	}

@@ -20,6 +20,7 @@ type observed struct {
 	ports      *messages.PortsStatus
 	fileEvents messages.FileEventsStatus
 	upkeep     messages.UpkeepStatus
+	kubernetes kubernetesChild
 	processes  messages.ProcessesStatus
 	toldVM     *messages.VMSpec
 	rebuildAt  int64
@@ -32,6 +33,9 @@ func (o *observed) childEvent(name string, event supervisor.Event) {
 	o.parked[name] = nil
 	if event.Kind == supervisor.Parked {
 		o.parked[name] = event.Err
+	}
+	if name == messages.Kubernetes {
+		o.kubernetes.follow(event.Kind)
 	}
 	if event.Kind == supervisor.Crashed || event.Kind == supervisor.Stopped {
 		switch name {
@@ -79,9 +83,10 @@ func (o *observed) rebootWaits() bool {
 	return stopping && o.toldVM != nil && o.toldVM.Running && len(o.toldVM.Settings.Costing(config.RebootsVM, o.desired.Settings)) > 0
 }
 
-// processesCurrent is false until the processes that need the engine have been told that it is ready.
+// processesCurrent is false until the processes that need a service have been told that it is ready.
 func (o *observed) processesCurrent() bool {
-	return o.processes.Generation == o.desired.Generation && (!o.desired.Running || o.processes.Services[config.NeedsEngine])
+	told := o.processes.Services[config.NeedsEngine] && o.processes.Services[config.NeedsKubernetes] == o.desired.Settings.Kubernetes.Enabled
+	return o.processes.Generation == o.desired.Generation && (!o.desired.Running || told)
 }
 
 func (o *observed) vmCurrent() bool { return o.vm != nil && o.vm.Generation == o.desired.Generation }
@@ -157,11 +162,9 @@ func (o *observed) status(previous control.Status, now time.Time) control.Status
 		engine = own(engine.Type, messages.Finding{Status: engine.Status, Reason: engine.Reason, Message: engine.Message}, engine.ObservedGeneration)
 	}
 
-	s.Conditions = []control.Condition{
-		created, running, engine,
-		own(control.KubernetesReady, messages.No(messages.ReasonDisabled, ""), generation),
-		own(control.Settled, o.settled(running, engine), generation),
-	}
+	finding, actedOn := o.kubernetesFinding(previous.Condition(control.KubernetesReady).ObservedGeneration)
+	kubernetes := own(control.KubernetesReady, finding, actedOn)
+	s.Conditions = []control.Condition{created, running, engine, kubernetes, own(control.Settled, o.settled(running, engine, kubernetes), generation)}
 	o.addServices(&s)
 	s.Warnings = append(s.Warnings, o.processes.Warnings...)
 	return messages.WithSettingsError(s, o.desired.Problem)
@@ -170,6 +173,9 @@ func (o *observed) status(previous control.Status, now time.Time) control.Status
 func (o *observed) addServices(s *control.Status) {
 	if o.ports != nil {
 		s.Forwards, s.Warnings = append(s.Forwards, o.ports.Forwards...), append(s.Warnings, o.ports.Warnings...)
+	}
+	if k := o.kubernetes.status; k != nil {
+		s.Forwards, s.Warnings = append(s.Forwards, k.Forwards...), append(s.Warnings, k.Warnings...)
 	}
 	if o.guest() == nil {
 		return
@@ -185,7 +191,7 @@ func (o *observed) addServices(s *control.Status) {
 	}
 }
 
-func (o *observed) settled(running, engine control.Condition) messages.Finding {
+func (o *observed) settled(running, engine, kubernetes control.Condition) messages.Finding {
 	progressing := func(stage string) messages.Finding { return messages.No(control.ReasonProgressing, stage) }
 	switch failure := o.failure(); {
 	case failure != "":
@@ -204,6 +210,9 @@ func (o *observed) settled(running, engine control.Condition) messages.Finding {
 	}
 	if o.parked[messages.Ports] == nil && !o.portsCurrent() {
 		return progressing("")
+	}
+	if hindrance, hindered := o.kubernetesHindrance(kubernetes); hindered {
+		return hindrance
 	}
 	if o.processes.Failure == "" && (!o.processesCurrent() || o.processes.Stage != "") {
 		return progressing(o.processes.Stage)

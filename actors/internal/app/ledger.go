@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 
+	"example.com/rd/actors/internal/cluster"
 	"example.com/rd/config"
 	"example.com/rd/config/store"
 	"example.com/rd/messages"
@@ -139,6 +140,9 @@ func (l Ledger) Check(d Desired, source config.Source) (config.File, error) {
 	if problem, refused := errors.AsType[*config.Error](l.Instance.CheckDiskSize(file.Settings.VM.Disk)); refused {
 		problem.File = source.Path
 		return file, file.Place(config.DiskKey, problem)
+	}
+	if key, err := cluster.Check(l.Paths, file.Settings); err != nil {
+		return file, file.Place(key, &config.Error{File: source.Path, Cause: err.Error()})
 	}
 	return file, nil
 }

@@ -64,7 +64,8 @@ func (o *observed) processesSpec(status control.Status) messages.ProcessesSpec {
 	}
 	return messages.ProcessesSpec{
 		Generation: d.Generation, Running: d.Running, Processes: d.Settings.Processes, Limits: d.Settings.Supervisor,
-		Services: messages.Services{config.NeedsEngine: ready(control.ContainerEngineReady), config.NeedsKubernetes: ready(control.KubernetesReady)},
+		KubernetesEnabled: d.Settings.Kubernetes.Enabled,
+		Services:          messages.Services{config.NeedsEngine: ready(control.ContainerEngineReady), config.NeedsKubernetes: ready(control.KubernetesReady)},
 	}
 }
 
@@ -75,6 +76,9 @@ func (o *observed) serviceSpec() messages.ServiceSpec {
 	}
 	if guest := o.guest(); guest != nil && (guest == o.served || o.engineBlocked() || o.parked[messages.Engine] != nil) {
 		spec.Guest, spec.Shares = guest, o.vm.Shares
+	}
+	if k := o.kubernetes.status; k != nil && d.Running {
+		spec.ClusterPorts = k.Ports
 	}
 	return spec
 }

@@ -65,7 +65,7 @@ func (s setup) apply(ctx context.Context, guest messages.Guest) error {
 	if s.unchecked {
 		args = append(args, "check")
 	}
-	_, err = guest.Feed(ctx, archive.Bytes(), args...)
+	_, err = guest.Feed(ctx, &archive, args...)
 	if exit, ok := errors.AsType[*messages.ExitError](err); ok && exit.Status == statusRefused {
 		return refused{errors.New(exit.Stderr)}
 	}

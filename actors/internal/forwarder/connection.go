@@ -27,6 +27,8 @@ type connection struct {
 	wire   *countingConn
 	closed chan struct{}
 	cause  error
+
+	imageClients chan net.Conn
 }
 
 // countingConn shows life on a connection that is too full for a keepalive to get through.
@@ -49,7 +51,7 @@ func connect(ctx context.Context, spec Spec) (*connection, error) {
 		return nil, err
 	}
 	defer context.AfterFunc(ctx, func() { tcp.Close() })()
-	c := &connection{wire: &countingConn{Conn: tcp}, closed: make(chan struct{})}
+	c := &connection{wire: &countingConn{Conn: tcp}, closed: make(chan struct{}), imageClients: make(chan net.Conn)}
 	conn, channels, requests, err := ssh.NewClientConn(c.wire, spec.Address, spec.Login)
 	if err != nil {
 		return nil, cmp.Or(ctx.Err(), err)

@@ -64,10 +64,10 @@ func inSession[T any](ctx context.Context, c *connection, use func(*ssh.Session)
 }
 
 func (c *connection) Run(ctx context.Context, args ...string) (string, error) {
-	return c.Feed(ctx, nil, args...)
+	return c.Feed(ctx, strings.NewReader(""), args...)
 }
 
-func (c *connection) Feed(ctx context.Context, input []byte, args ...string) (string, error) {
+func (c *connection) Feed(ctx context.Context, input io.Reader, args ...string) (string, error) {
 	ctx, ended := context.WithCancel(ctx)
 	defer ended()
 	return inSession(ctx, c, func(session *ssh.Session) (string, error) {
@@ -82,7 +82,7 @@ func (c *connection) Feed(ctx context.Context, input []byte, args ...string) (st
 		if err := session.Start(shellescape.QuoteCommand(args)); err != nil {
 			return "", err
 		}
-		_, _ = stdin.Write(input) // a program may succeed without reading it
+		_, _ = io.Copy(stdin, input) // a program may succeed without reading it
 		stdin.Close()
 		err = session.Wait()
 		if exit, ok := errors.AsType[*ssh.ExitError](err); ok {

@@ -6,6 +6,7 @@ import (
 	"net"
 	"path"
 	"sync/atomic"
+	"time"
 
 	"golang.org/x/crypto/ssh"
 
@@ -16,7 +17,7 @@ import (
 // guestAgentSocket is behind config.GuestSSHAgent, which systemd keeps open across our connections.
 const guestAgentSocket = config.GuestHostSockets + "/agent.sock"
 
-// offerSockets lets the guest reach the host's Docker socket, and the SSH agent if that is set.
+// offerSockets lets the guest reach the host's Docker socket, the SSH agent if that is set, and the kubernetes actor.
 func (f *Forwarder) offerSockets(guest *connection) {
 	for inGuest, onHost := range map[string]func() string{
 		config.GuestDockerProxy: f.Paths.DockerSocket,
@@ -36,6 +37,33 @@ func (f *Forwarder) offerSockets(guest *connection) {
 			}
 			return nil
 		})
+	}
+	f.self.Go(func(ctx context.Context) error {
+		if listener, err := guest.client.ListenUnix(config.GuestImageService); err == nil {
+			handOver(ctx, listener, guest.imageClients)
+		}
+		return nil
+	})
+}
+
+func (c *connection) ImageClients() <-chan net.Conn { return c.imageClients }
+
+// handOver drops a client that nobody takes within a minute.
+func handOver(ctx context.Context, listener net.Listener, to chan<- net.Conn) {
+	for {
+		conn, err := listener.Accept()
+		if err != nil {
+			return
+		}
+		go func() {
+			select {
+			case to <- conn:
+				return
+			case <-ctx.Done():
+			case <-time.After(time.Minute):
+			}
+			conn.Close()
+		}()
 	}
 }
 

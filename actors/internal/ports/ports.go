@@ -1,5 +1,5 @@
 // Package ports is the actor that owns the ports on the host that lead into the guest: those
-// that containers publish, and those of servers on the guest's own network.
+// that containers and Kubernetes services publish, and those of servers on the guest's own network.
 //
 // It receives a ServiceSpec and reports a PortsStatus, whose Publisher lets the docker-proxy keep
 // it in step with clients. While the guest is away the ports stay open, and TCP clients wait. A
@@ -10,6 +10,7 @@ import (
 	"context"
 	"io"
 	"net/netip"
+	"slices"
 	"time"
 
 	"example.com/rd/actors/internal/dockerapi"
@@ -49,6 +50,9 @@ func (p *Ports) Start(ctx context.Context, self *supervisor.Self) error {
 		})
 	}
 	follow(sameSpec, p.followDocker)
+	follow(sameCluster, func(_ context.Context, spec messages.ServiceSpec) {
+		p.table.setCluster(clusterRoutes(spec.ClusterPorts))
+	})
 	follow(messages.ServiceSpec.SameGuest, p.followServers)
 	follow(messages.ServiceSpec.SameGuest, func(ctx context.Context, spec messages.ServiceSpec) { p.table.datagrams.run(ctx, spec.Guest) })
 	self.Go(func(ctx context.Context) error {
@@ -74,6 +78,8 @@ func (*Ports) Stop(context.Context, supervisor.StopReason) error { return nil }
 func sameSpec(a, b messages.ServiceSpec) bool {
 	return a.Generation == b.Generation && a.Running == b.Running && a.Guest == b.Guest
 }
+
+func sameCluster(a, b messages.ServiceSpec) bool { return slices.Equal(a.ClusterPorts, b.ClusterPorts) }
 
 func (p *Ports) followDocker(ctx context.Context, spec messages.ServiceSpec) {
 	p.table.follow(spec)

@@ -13,6 +13,7 @@ import (
 
 	"example.com/rd/actors/internal/dockerapi"
 	"example.com/rd/config"
+	"example.com/rd/messages"
 	"example.com/rd/messages/control"
 )
 
@@ -25,8 +26,8 @@ type route struct {
 	host   netip.AddrPort
 	target netip.AddrPort
 	// The rest is for people.
-	containerID, container string
-	serverPort             uint16
+	containerID, container, service string
+	serverPort                      uint16
 }
 
 // bindings holds the host addresses that each port of a container names, as they were written.
@@ -153,7 +154,19 @@ const firstClientPort = 32768
 // nerdctlsHolder is the program with which nerdctl holds each port that it publishes.
 const nerdctlsHolder = "sleep"
 
-// serverRoutes leaves out the guest's own services, and the ports that dockerd reports better.
+// ownPrograms have ports that are nobody's business, or that others report better.
+var ownPrograms = []string{"dockerd", "docker-proxy", "containerd", "kube-apiserver", "kubelet", "kube-proxy"}
+
+func clusterRoutes(ports []messages.ClusterPort) (routes []route) {
+	for _, p := range ports {
+		routes = append(routes, route{
+			protocol: p.Protocol, host: netip.AddrPortFrom(netip.Addr{}, p.Port), target: p.Target, service: p.Service, serverPort: p.ServicePort,
+		})
+	}
+	return routes
+}
+
+// serverRoutes leaves out the guest's own services.
 func serverRoutes(lines []string) (routes []route) {
 	for _, line := range lines {
 		found := socketLine.FindStringSubmatch(line)
@@ -166,7 +179,7 @@ func serverRoutes(lines []string) (routes []route) {
 		port := uint16(number)
 		r := route{protocol: protocol, host: netip.AddrPortFrom(netip.Addr{}, port), target: netip.AddrPortFrom(guestAddress, port), serverPort: port}
 		switch address = address.Unmap(); {
-		case program == "dockerd" || program == "docker-proxy",
+		case slices.Contains(ownPrograms, program),
 			protocol == control.TCP && port == 22,
 			protocol == control.UDP && port >= firstClientPort && program != nerdctlsHolder,
 			address == guestAddress && port == 53:

@@ -49,6 +49,8 @@ type table struct {
 	// Each list of routes stays while the guest is away, with the guest that it was found in.
 	published, servers     []route
 	publishedIn, serversIn messages.Guest
+	// The cluster's addresses hold in any guest.
+	cluster []route
 	// complete is the latest spec for which dockerd's ports are known.
 	complete messages.ServiceSpec
 	open     map[endpoint]io.Closer
@@ -102,6 +104,8 @@ func (t *table) setServers(guest messages.Guest, routes []route) {
 	})
 }
 
+func (t *table) setCluster(routes []route) { t.change(func() { t.cluster = routes }) }
+
 func (t *table) retry() {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -126,6 +130,9 @@ func (t *table) try(r route) error {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	e := t.endpointOf(r)
+	if i := slices.IndexFunc(t.cluster, func(c route) bool { return t.endpointOf(c) == e }); i >= 0 {
+		return fmt.Errorf("port %s/%s is taken by the Kubernetes service %s; publish another port", e.address, e.protocol, t.cluster[i].service)
+	}
 	for ours := range t.open {
 		if ours.protocol == e.protocol && ours.address.Port() == e.address.Port() {
 			return nil
@@ -149,18 +156,19 @@ func (t *table) wanted() (map[endpoint]route, destinations) {
 	if t.life.Err() != nil {
 		return routes, leadsTo
 	}
-	for i, r := range slices.Concat(t.published, t.servers) {
-		d := destination{t.publishedIn, r.target}
-		if i >= len(t.published) {
-			d.guest = t.serversIn
+	add := func(list []route, foundIn messages.Guest) {
+		if foundIn != t.spec.Guest {
+			foundIn = nil
 		}
-		if d.guest != t.spec.Guest {
-			d.guest = nil
-		}
-		if e := t.endpointOf(r); !routes[e].target.IsValid() {
-			routes[e], leadsTo[e] = r, d
+		for _, r := range list {
+			if e := t.endpointOf(r); !routes[e].target.IsValid() {
+				routes[e], leadsTo[e] = r, destination{foundIn, r.target}
+			}
 		}
 	}
+	add(t.published, t.publishedIn)
+	add(t.cluster, t.spec.Guest)
+	add(t.servers, t.serversIn)
 	return routes, leadsTo
 }
 
@@ -189,7 +197,8 @@ func (t *table) reconcile() {
 			t.open[e] = listener
 		}
 		status.Forwards = append(status.Forwards, control.Forward{
-			Protocol: e.protocol, Address: e.address.Addr().String(), Port: int(e.address.Port()), Container: r.container, TargetPort: int(r.serverPort),
+			Protocol: e.protocol, Address: e.address.Addr().String(), Port: int(e.address.Port()),
+			Container: r.container, Service: r.service, TargetPort: int(r.serverPort),
 		})
 	}
 	status.Warnings = warnings(t.problems)
@@ -202,7 +211,7 @@ func (t *table) reconcile() {
 
 func warnings(problems []problem) (lines []string) {
 	for _, p := range problems[:min(len(problems), maxWarnings)] {
-		lines = append(lines, fmt.Sprintf("%s is out of reach: %v. rd keeps trying", cmp.Or(p.route.container, "a server in the guest"), p.error))
+		lines = append(lines, fmt.Sprintf("%s is out of reach: %v. rd keeps trying", cmp.Or(p.route.container, p.route.service, "a server in the guest"), p.error))
 	}
 	if more := len(problems) - maxWarnings; more > 0 {
 		lines = append(lines, fmt.Sprintf("%d more ports cannot be opened", more))

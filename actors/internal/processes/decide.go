@@ -177,7 +177,7 @@ func (s *state) status() messages.ProcessesStatus {
 	for _, p := range s.wanted() {
 		m, need := s.members[p.ID()], s.awaited(p)
 		switch {
-		case m == nil && need == config.NeedsKubernetes:
+		case m == nil && need == config.NeedsKubernetes && !s.spec.KubernetesEnabled:
 			warn(p, "waits for kubernetes, which is not enabled")
 		case m == nil && s.members[need] != nil && s.members[need].cause != nil:
 			warn(p, "waits for "+need+", which has failed")

@@ -59,7 +59,7 @@ func New(t testing.TB, o Options) *Instance {
 	o.Account.Own(t, root)
 	in := &Instance{T: t, Binary: o.Binary, Root: root, Home: filepath.Join(root, cmp.Or(o.Home, "rd")), Account: o.Account}
 	in.Env = slices.DeleteFunc(os.Environ(), func(pair string) bool {
-		return slices.ContainsFunc([]string{"RD_", "XDG_", "DOCKER_", "LIMA_", "SSH_AUTH_SOCK=", "TMPDIR="}, func(prefix string) bool { return strings.HasPrefix(pair, prefix) })
+		return slices.ContainsFunc([]string{"RD_", "XDG_", "DOCKER_", "LIMA_", "KUBECONFIG=", "SSH_AUTH_SOCK=", "TMPDIR="}, func(prefix string) bool { return strings.HasPrefix(pair, prefix) })
 	})
 	in.Env = append(in.Env,
 		"HOME="+filepath.Join(root, "home"), "RD_HOME="+in.Home, "RD_CACHE="+cmp.Or(o.Cache, filepath.Join(root, "cache")),

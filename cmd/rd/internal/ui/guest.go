@@ -1,6 +1,7 @@
 package ui
 
 import (
+	"cmp"
 	"fmt"
 	"net"
 	"strconv"
@@ -47,7 +48,7 @@ func forwards(all []control.Forward, style Style) string {
 			}
 			return fmt.Sprintf("%d-%d", from, from+n-1)
 		}
-		table.Row(net.JoinHostPort(first.Address, span(first.Port)), string(first.Protocol), oneLine(first.Container), span(first.TargetPort))
+		table.Row(net.JoinHostPort(first.Address, span(first.Port)), string(first.Protocol), oneLine(cmp.Or(first.Container, first.Service)), span(first.TargetPort))
 		all = all[n:]
 	}
 	return table.String()

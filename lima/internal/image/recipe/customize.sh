@@ -38,6 +38,22 @@ install -d -o rd -g rd /home/rd/.docker
 install -m 0644 -o rd -g rd /etc/nerdctl/config.json /home/rd/.docker
 ln -s /usr/libexec/rd/credentials.pl /usr/local/bin/docker-credential-rd
 
+# Its user can change this copy, as `kubectl config set-context` does.
+install -d -o rd -g rd /home/rd/.kube
+install -m 0600 -o rd -g rd /etc/kubernetes/admin.conf /home/rd/.kube/config
+ln -s /var/lib/rd/kubernetes/bin/kubectl /usr/local/bin/kubectl
+
+# The one image that a cluster needs, as `docker save` would write it.
+mkdir -p /tmp/pause /usr/share/rd
+(
+	cd /tmp/pause
+	tar --create --file layer.tar --dereference --directory /usr/bin catatonit
+	printf '{"os": "linux", "architecture": "%s", "config": {"Entrypoint": ["/catatonit", "-P"], "User": "65535:65535"},
+		"rootfs": {"type": "layers", "diff_ids": ["sha256:%.64s"]}}' "$(dpkg --print-architecture)" "$(sha256sum layer.tar)" >config.json
+	echo '[{"Config": "config.json", "RepoTags": ["rd.local/pause:1"], "Layers": ["layer.tar"]}]' >manifest.json
+	tar --create --file /usr/share/rd/pause.tar -- *
+)
+
 # Debian has dropped this file, and many compose files bind it.
 echo Etc/UTC >/etc/timezone
 
@@ -58,7 +74,7 @@ systemctl --quiet set-default multi-user.target
 # No timer may contact anything or clean a share, and the rest only slows the boot.
 systemctl --quiet mask \
 	apt-daily.timer apt-daily-upgrade.timer dpkg-db-backup.timer e2scrub_all.timer e2scrub_reap.service \
-	systemd-tmpfiles-clean.timer ssh.service ssh.socket sshd-keygen.service getty.target systemd-logind.service \
+	systemd-tmpfiles-clean.timer etcd.service ssh.service ssh.socket sshd-keygen.service getty.target systemd-logind.service \
 	systemd-user-sessions.service systemd-pstore.service systemd-random-seed.service \
 	systemd-journal-flush.service systemd-modules-load.service systemd-remount-fs.service \
 	systemd-machine-id-commit.service systemd-firstboot.service systemd-binfmt.service \

@@ -1,0 +1,91 @@
+package app
+
+import (
+	"example.com/rd/actors/internal/cluster"
+	"example.com/rd/actors/internal/kubeconfig"
+	"example.com/rd/messages"
+	"example.com/rd/messages/control"
+	"example.com/rd/supervisor"
+)
+
+// kubernetesChild is the one child that comes and goes.
+type kubernetesChild struct {
+	status *messages.KubernetesStatus
+	// wanted says that it has something to do in the generation judgedAt.
+	wanted   bool
+	judgedAt int64
+	// inTree is true from its Add until its Removed event.
+	inTree, leaving bool
+}
+
+func (k *kubernetesChild) follow(event supervisor.EventKind) {
+	if event != supervisor.Started {
+		k.status = nil
+	}
+	if event == supervisor.Removed {
+		k.inTree, k.leaving = false, false
+	}
+}
+
+// staffKubernetes also adds the child for what a disabled cluster has left behind.
+func (a *App) staffKubernetes() {
+	k, d := &a.observed.kubernetes, a.observed.desired
+	if k.judgedAt != d.Generation {
+		paths := a.Ledger.Paths
+		k.judgedAt, k.wanted = d.Generation, d.Settings.Kubernetes.Enabled || kubeconfig.Of(paths).Recorded() || d.Running && cluster.ResetDue(paths)
+	}
+	if k.status != nil && k.status.Generation == d.Generation && k.status.Idle {
+		k.wanted = false
+	}
+	switch {
+	case k.wanted && !k.inTree:
+		k.inTree = true
+		a.self.Add(a.Kubernetes)
+	case !k.wanted && k.inTree && !k.leaving:
+		k.leaving = true
+		a.self.Remove(messages.Kubernetes)
+	}
+}
+
+// kubernetesSpec is not due until the engine has taken its settings, which the cluster shares, and has had the processors to itself.
+func (o *observed) kubernetesSpec() (spec messages.KubernetesSpec, due bool) {
+	d := o.desired
+	engineDone := o.engineCurrent() && o.engine.Guest == o.guest() && (o.engine.Ready.Status == control.True || o.engine.Blocked)
+	return messages.KubernetesSpec{
+		Generation: d.Generation, Running: d.Running, Deleted: o.engineSpec().Deleted, Guest: o.guest(),
+		Settings: d.Settings.Kubernetes, Engine: d.Settings.Engine.Name, BindAddress: d.Settings.Network.BindAddress,
+	}, o.guest() == nil || o.vmCurrent() && (engineDone || o.parked[messages.Engine] != nil)
+}
+
+// kubernetesFinding comes with the generation that has been acted on, which is before if there is no news.
+func (o *observed) kubernetesFinding(before int64) (messages.Finding, int64) {
+	switch k, d := o.kubernetes, o.desired; {
+	case !k.wanted:
+		return messages.No(messages.ReasonDisabled, ""), d.Generation
+	case k.status == nil:
+		return o.absent(messages.Kubernetes), before
+	case k.status.Finding.Status == control.True && (k.status.Guest != o.guest() || o.vm.Running.Reason == messages.ReasonHostDiskFull):
+		return messages.No(messages.ReasonWaitingForVM, "waiting for the VM"), k.status.Generation
+	default:
+		return k.status.Finding, k.status.Generation
+	}
+}
+
+// kubernetesHindrance is apart from failure, so that a cluster never makes Docker's clients be refused.
+func (o *observed) kubernetesHindrance(ready control.Condition) (_ messages.Finding, hindered bool) {
+	k, d := o.kubernetes, o.desired
+	switch parked := o.parkedMessage(messages.Kubernetes); {
+	case k.leaving:
+		return messages.No(control.ReasonProgressing, ""), true
+	case !k.wanted:
+		return messages.Finding{}, false
+	case parked != "":
+		return messages.No(control.ReasonFailed, parked), d.Running
+	case k.status == nil || k.status.Generation != d.Generation || k.status.Guest != o.guest():
+		return messages.No(control.ReasonProgressing, ""), true
+	case k.status.Failure != "":
+		return messages.No(control.ReasonFailed, k.status.Failure), true
+	}
+	over := ready.Status == control.True || ready.Reason == messages.ReasonStopped || ready.Reason == messages.ReasonDisabled
+	return messages.No(control.ReasonProgressing, ready.Message), !over
+}

@@ -1,0 +1,52 @@
+package actors
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"example.com/rd/actors/internal/cluster"
+	"example.com/rd/actors/internal/kubeconfig"
+	"example.com/rd/actors/internal/release"
+	"example.com/rd/config"
+)
+
+// CheckRelease asks the source whether it has the version that some settings lead to. One that it lacks is a *config.Error.
+func (o Offline) CheckRelease(ctx context.Context, settings config.Kubernetes) error {
+	record, err := cluster.Read(o.paths)
+	if wanted := record.Wanted(settings.Version); err == nil && wanted != record.Version {
+		_, err = release.From(o.paths, settings.Source).Resolve(ctx, wanted)
+	}
+	if errors.Is(err, release.ErrUnknown) {
+		return &config.Error{Cause: err.Error()}
+	}
+	return err
+}
+
+// ChooseKubeconfig has this command's KUBECONFIG count for a cluster that is new, and not that of a daemon which runs already. It returns warnings.
+func (o Offline) ChooseKubeconfig() []string {
+	entry := kubeconfig.Of(o.paths)
+	if file, err := config.Load(o.paths.Config); err != nil || !file.Settings.Kubernetes.Enabled || entry.Recorded() {
+		return nil
+	}
+	_ = entry.Choose() // with no folder yet there is no daemon, and the next one has this environment
+	if other := entry.OtherCurrent(); other != "" {
+		return []string{fmt.Sprintf("kubectl's current context stays %q; use `kubectl --context %s`, `kubectl config use-context %[2]s` or `rd kubectl`", other, entry.Name())}
+	}
+	return nil
+}
+
+// ResetCluster asks for the cluster's data to be deleted when the VM next runs, and reports whether there is any.
+func (o Offline) ResetCluster() (bool, error) { return cluster.AskReset(o.paths) }
+
+func clusterEffects(now, next config.Kubernetes) []string {
+	switch {
+	case now.Enabled && !next.Enabled:
+		return []string{"stop Kubernetes, and keep its data"}
+	case !now.Enabled && next.Enabled:
+		return []string{"start Kubernetes"}
+	case next.Enabled && now.Version != next.Version:
+		return []string{"upgrade Kubernetes, unless it has that version"}
+	}
+	return nil
+}

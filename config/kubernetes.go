@@ -1,0 +1,75 @@
+package config
+
+import (
+	"fmt"
+	"regexp"
+	"strconv"
+	"strings"
+)
+
+// Kubernetes is the [kubernetes] table.
+type Kubernetes struct {
+	Enabled bool
+	Version Version
+	// Source is Auto, a path or a URL.
+	Source string
+}
+
+// Version is one of Kubernetes 1. The zero Version is none.
+type Version struct {
+	Minor int `json:"minor"`
+	Patch int `json:"patch"`
+}
+
+// AnyPatch leaves the patch release open.
+const AnyPatch = -1
+
+// The minor versions that the guest's containerd and rd's options suit. The range may only widen.
+const oldestMinor, newestMinor = 32, 35
+
+// DefaultKubernetes is this release's.
+var DefaultKubernetes = Version{Minor: 34, Patch: 3}
+
+func (v Version) String() string {
+	switch {
+	case v == Version{}:
+		return ""
+	case v.Patch == AnyPatch:
+		return fmt.Sprintf("1.%d", v.Minor)
+	}
+	return fmt.Sprintf("1.%d.%d", v.Minor, v.Patch)
+}
+
+var versionPattern = regexp.MustCompile(`^[vV]?1\.([0-9]{1,3})(?:\.([0-9]{1,3}))?$`)
+
+// ParseVersion reads one with or without its v. Its error completes the sentence "the text ...".
+func ParseVersion(text string) (Version, error) {
+	parts := versionPattern.FindStringSubmatch(strings.TrimSpace(text))
+	if parts == nil {
+		return Version{}, fmt.Errorf(`is not a version; write one such as "1.%d" or %q`, DefaultKubernetes.Minor, DefaultKubernetes)
+	}
+	v := Version{Patch: AnyPatch}
+	v.Minor, _ = strconv.Atoi(parts[1]) // the pattern has checked both
+	if parts[2] != "" {
+		v.Patch, _ = strconv.Atoi(parts[2])
+	}
+	if v.Minor < oldestMinor || v.Minor > newestMinor {
+		return Version{}, fmt.Errorf("is not a version that this rd runs; write one from 1.%d to 1.%d", oldestMinor, newestMinor)
+	}
+	return v, nil
+}
+
+// kubernetesVersion reads 1.30 without quotes as it is written, and not as the number 1.3.
+func kubernetesVersion() valueType[Version] {
+	return valueType[Version]{
+		allowed: fmt.Sprintf("1.%d to 1.%d, with or without a patch number", oldestMinor, newestMinor),
+		shape:   jsonSchema{Type: "string"}, show: func(v Version) Value { return quoted(v.String()) },
+		parse: func(v value) (Version, error) {
+			written, err := text().parse(v)
+			if err != nil || written == "" {
+				return Version{}, err
+			}
+			return ParseVersion(written)
+		},
+	}
+}

@@ -1,0 +1,219 @@
+//go:build kubernetes
+
+package itest
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"gotest.tools/v3/assert"
+	"gotest.tools/v3/assert/cmp"
+
+	"example.com/rd/itest/internal/rig"
+	"example.com/rd/messages/control"
+)
+
+const earlierVersion = "1.33.4"
+
+const usersKubeconfig = `# Mine.
+apiVersion: v1
+kind: Config
+clusters:
+- name: production
+  cluster:
+    server: https://127.0.0.1:1
+users: []
+contexts:
+- name: production
+  context:
+    cluster: production
+current-context: production
+`
+
+// Each step leaves what the next one needs.
+func TestAClustersLife(t *testing.T) {
+	c := withBundle(t, earlierVersion, kubernetesVersion)
+	c.RD("start")
+	c.ImportBusybox()
+	// Only now, as the daemon must take it from the command that enables.
+	assert.NilError(t, os.WriteFile(c.usersFile(), []byte(usersKubeconfig), 0o600))
+	c.Env = append(c.Env, "KUBECONFIG="+c.usersFile())
+
+	for _, step := range []struct {
+		name string
+		run  func(cluster)
+	}{
+		{"an interrupted first set-up", cluster.interruptedSetUp}, {"a deployment", cluster.deploy}, {"a rebuilt image", cluster.rebuiltImage},
+		{"a volume", cluster.keepsAVolume}, {"faults", cluster.faults}, {"an upgrade", cluster.upgrade},
+		{"containerd's image", cluster.containerdsImage}, {"disabling", cluster.disable}, {"a broken cluster", cluster.brokenAndReset},
+	} {
+		t.Run(step.name, func(t *testing.T) { step.run(cluster{c.For(t), t, c.kubectl}) })
+	}
+}
+
+func (c cluster) usersFile() string { return filepath.Join(c.Root, "home", "mine.yaml") }
+
+func (c cluster) awaitReady(ready bool) {
+	c.t.Helper()
+	c.AwaitClosely("KubernetesReady has changed", func() bool {
+		return c.Peek().Condition(control.KubernetesReady).Status == control.True == ready
+	})
+}
+
+func (c cluster) interruptedSetUp() {
+	enabling := c.Try("set", "--wait=false", "kubernetes.enabled=true", "kubernetes.version=1.33")
+	assert.Assert(c.t, cmp.Contains(enabling.Stderr, `current context stays "production"`))
+	c.AwaitStage("copying Kubernetes")
+	c.Docker("ps")
+	c.Signal(syscall.SIGKILL, "daemon")
+	c.AwaitStage("starting the API server")
+	c.Signal(syscall.SIGKILL, "qemu")
+	c.awaitReady(true)
+
+	assert.Equal(c.t, c.ask("config", "current-context"), "production")
+	assert.Equal(c.t, c.RD("run", c.kubectl, "config", "get-contexts", "-o", "name"), "rd")
+	assert.Equal(c.t, c.RD("run", c.kubectl, "get", "nodes", "-o", "name"), "node/rd")
+	assert.Assert(c.t, cmp.Regexp(`rd +Ready .* v1.33.4`, c.RD("kubectl", "get", "nodes")))
+}
+
+func (c cluster) rebuiltImage() {
+	c.build("second")
+	c.ask("patch", "deployment", "web", "-p", `{"spec": {"template": {"spec": {"containers": [{"name": "web", "imagePullPolicy": "IfNotPresent"}]}}}}`)
+	c.serves("second")
+}
+
+const keeper = `
+apiVersion: v1
+kind: PersistentVolumeClaim
+metadata: {name: kept}
+spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}
+---
+apiVersion: v1
+kind: Pod
+metadata: {name: keeper}
+spec:
+  terminationGracePeriodSeconds: 0
+  securityContext: {runAsUser: 1234}
+  volumes: [{name: kept, persistentVolumeClaim: {claimName: kept}}]
+  containers:
+  - {name: keeper, image: "busybox:local", command: [sh, -c, "trap exit TERM; sleep 100000 & wait"], volumeMounts: [{name: kept, mountPath: /kept}]}
+`
+
+func (c cluster) keeperSays(script, want string) {
+	c.t.Helper()
+	c.Await("the keeper answers", func() bool {
+		result := c.try("", "exec", "keeper", "--", "sh", "-c", script)
+		assert.Assert(c.t, result.Code != 0 || strings.TrimSpace(result.Stdout) == want, result.Stdout)
+		return result.Code == 0
+	})
+}
+
+func (c cluster) keepsAVolume() {
+	c.Must(c.try(keeper, "apply", "-f", "-"))
+	c.keeperSays("echo one >/kept/file", "")
+	c.RD("stop")
+	assert.Equal(c.t, c.Status().Condition(control.KubernetesReady).Status, control.False)
+	assert.Assert(c.t, cmp.Len(c.Status().Forwards, 0))
+	c.RD("start")
+	c.keeperSays("cat /kept/file; echo two >/kept/other; sync", "one")
+
+	c.Signal(syscall.SIGKILL, "qemu")
+	c.awaitReady(false)
+	c.awaitReady(true)
+	c.keeperSays("cat /kept/file /kept/other", "one\ntwo")
+	c.serves("second")
+}
+
+func (c cluster) faults() {
+	bootID, server := c.BootID(), c.Guest("pidof httpd")
+	for _, fault := range []struct{ signal, part string }{
+		{"KILL", "kubelet"}, {"KILL", "kube-apiserver"}, {"STOP", "kubelet"}, {"KILL", "etcd"},
+	} {
+		before := c.Guest("pidof " + fault.part)
+		c.Guest("kill -" + fault.signal + " " + before)
+		if fault.part == "kube-apiserver" || fault.signal == "STOP" {
+			c.awaitReady(false) // the others may be back between two probes
+		}
+		c.Await(fault.part+" is back", func() bool { return !slices.Contains(words("", before), c.Guest("pidof "+fault.part+"; true")) })
+		c.RD("start")
+		c.Await("the kubelet knows its pods", func() bool { return c.try("", "logs", "visitor").Code == 0 })
+	}
+	c.Refused(1, words("set", "vm.sysctls=vm.nonsense=1"), "vm.nonsense")
+	c.Await("the cluster is ready all the same", func() bool {
+		status := c.Peek()
+		ready := status.Condition(control.KubernetesReady)
+		return ready.Status == control.True && ready.ObservedGeneration == status.Generation
+	})
+	c.RD("set", "vm.sysctls=")
+	c.RD("kill", "app/kubernetes")
+	began := time.Now()
+	c.Signal(syscall.SIGKILL, "daemon")
+	c.AwaitEvent(began, "app/kubernetes", "started")
+	c.awaitReady(true)
+	c.serves("second")
+	assert.Equal(c.t, c.BootID()+c.Guest("pidof httpd"), bootID+server, "a pod was restarted")
+}
+
+func (c cluster) upgrade() {
+	c.Refused(3, words("set", "kubernetes.version=1.35"), "cannot skip", `"1.34" first`)
+	c.Refused(3, words("set", "kubernetes.version=1.34.77"), "has no Kubernetes 1.34.77")
+	deployment := c.ask("get", "deployment", "web", "-o", "jsonpath={.metadata.uid}")
+	c.RD("set", "kubernetes.version=v1.34")
+	assert.Assert(c.t, cmp.Contains(c.ask("version"), "Server Version: v"+kubernetesVersion))
+	assert.Equal(c.t, c.ask("get", "deployment", "web", "-o", "jsonpath={.metadata.uid}"), deployment)
+	c.serves("second")
+	c.keeperSays("cat /kept/file", "one")
+	c.Refused(3, words("set", "kubernetes.version=1.33"), "cannot go back", "rd kubernetes reset")
+
+	c.ask("delete", "pv", "--all", "--wait=false")
+	c.ask("delete", "pod/keeper", "pvc/kept")
+	c.Await("the volume has gone with its claim", func() bool { return c.ask("get", "pv", "-o", "name") == "" })
+	assert.Equal(c.t, c.Guest("ls /var/lib/rd/kubernetes/volumes"), "")
+}
+
+// The image is where nerdctl keeps its own, and Docker has another of that name.
+func (c cluster) containerdsImage() {
+	c.build("third")
+	c.Guest("docker save web | ctr images import -")
+	c.Docker("tag", rig.Image, "web")
+	c.RD("set", "containerEngine.name=containerd")
+	c.ask("rollout", "restart", "deployment/web")
+	c.serves("third")
+	c.RD("set", "containerEngine.name=")
+}
+
+func (c cluster) disable() {
+	c.Docker(append(words("run", "-d", "--name", "idle", rig.Image), rig.Idle...)...)
+	bootID, idle := c.BootID(), c.Container("idle")
+	c.RD("set", "kubernetes.enabled=false")
+
+	text, err := os.ReadFile(c.usersFile())
+	assert.NilError(c.t, err)
+	assert.Equal(c.t, string(text), usersKubeconfig)
+	assert.Equal(c.t, c.Guest(`pgrep -a '^(kube|etcd|coredns|catatonit|httpd)'; pgrep -af 'k8s[.]io'; grep kube /proc/mounts; iptables-save | grep 'KUBE-\|pods0'; true`), "")
+	assert.Assert(c.t, cmp.Len(c.Status().Forwards, 0))
+	assert.Assert(c.t, !slices.Contains(c.Tree().Paths(), "app/kubernetes"))
+
+	c.build("fourth")
+	c.RD("set", "kubernetes.enabled=true")
+	c.serves("fourth")
+	assert.Equal(c.t, c.BootID(), bootID)
+	assert.Equal(c.t, c.Container("idle"), idle)
+}
+
+func (c cluster) brokenAndReset() {
+	idle := c.Container("idle")
+	c.Guest("rm -r /var/lib/rd/kubernetes/etcd && touch /var/lib/rd/kubernetes/etcd && kill -KILL $(pidof etcd)")
+	c.awaitReady(false)
+	c.Refused(1, words("start"), "etcd keeps exiting", "rd kubernetes reset")
+	c.Docker("ps")
+
+	c.RD("kubernetes", "reset", "--yes")
+	assert.Equal(c.t, c.ask("get", "deployments", "-o", "name"), "")
+	assert.Equal(c.t, c.Container("idle"), idle)
+}

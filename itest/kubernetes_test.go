@@ -1,0 +1,138 @@
+package itest
+
+import (
+	"fmt"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"testing"
+
+	"gotest.tools/v3/assert"
+	"gotest.tools/v3/assert/cmp"
+
+	"example.com/rd/itest/internal/rig"
+)
+
+const kubernetesVersion = "1.34.3"
+
+// cluster is an instance with a bundle, whose kubectl is the host's.
+type cluster struct {
+	*rig.Instance
+	t       *testing.T
+	kubectl string
+}
+
+func withBundle(t *testing.T, versions ...string) cluster {
+	in := bootable(t, "network.outbound = false\nvm = {accel = 'software', memory = '2GiB'}\n")
+	bundle, err := filepath.Abs("../_out/kubernetes")
+	assert.NilError(t, err)
+	output, err := exec.Command("../.ci/kubernetes-bundle.sh", append(words(bundle), versions...)...).CombinedOutput()
+	assert.NilError(t, err, string(output))
+	in.RD("set", "kubernetes.source="+bundle)
+	return cluster{in, t, filepath.Join(bundle, "v"+kubernetesVersion, "bin/linux", runtime.GOARCH, "kubectl")}
+}
+
+func (c cluster) try(input string, args ...string) rig.Result {
+	cmd := c.Command(append(words(c.kubectl, "--context", "rd"), args...)...)
+	cmd.Stdin = strings.NewReader(input)
+	return rig.Run(cmd)
+}
+
+func (c cluster) ask(args ...string) string {
+	c.t.Helper()
+	return c.Must(c.try("", args...))
+}
+
+// build makes the image web, which serves a text.
+func (c cluster) build(text string) {
+	c.t.Helper()
+	folder := filepath.Join(c.Root, "home", "site")
+	assert.NilError(c.t, os.MkdirAll(folder, 0o755))
+	assert.NilError(c.t, os.WriteFile(folder+"/index.html", []byte(text), 0o644))
+	const dockerfile = "FROM " + rig.Image + "\nCOPY index.html /site/\n" + `CMD ["httpd", "-f", "-h", "/site"]`
+	assert.NilError(c.t, os.WriteFile(folder+"/Dockerfile", []byte(dockerfile), 0o644))
+	c.RD("docker", "build", "-t", "web", folder)
+}
+
+const shop = `
+apiVersion: apps/v1
+kind: Deployment
+metadata: {name: web}
+spec:
+  selector: {matchLabels: {app: web}}
+  template:
+    metadata: {labels: {app: web}}
+    spec:
+      terminationGracePeriodSeconds: 0
+      containers: [{name: web, image: web}]
+---
+apiVersion: v1
+kind: Service
+metadata: {name: web}
+spec: {type: LoadBalancer, selector: {app: web}, ports: [{port: %d, targetPort: 80}]}
+---
+apiVersion: v1
+kind: Pod
+metadata: {name: visitor}
+spec:
+  terminationGracePeriodSeconds: 0
+  containers:
+  - name: visitor
+    image: busybox:local
+    imagePullPolicy: Never
+    command: [sh, -c, "until wget -qO- http://web:%[1]d 2>/dev/null; do sleep 2; done; echo; exec sleep 100000"]
+`
+
+// deploy has one image that is always pulled, as its tag is latest, and one that never is.
+func (c cluster) deploy() {
+	free, err := net.Listen("tcp", "127.0.0.1:0")
+	assert.NilError(c.t, err)
+	free.Close()
+	port := free.Addr().(*net.TCPAddr).Port
+
+	c.build("first")
+	c.Must(c.try(fmt.Sprintf(shop, port), "apply", "-f", "-"))
+	c.serves("first")
+	c.Await("another pod has reached it by name", func() bool { return c.try("", "logs", "visitor").Stdout == "first\n" })
+	balancer := c.ask("get", "service", "web", "-o", "jsonpath={.status.loadBalancer.ingress[0].ip}:{.spec.ports[0].port}")
+	assert.Equal(c.t, rig.Fetch("http://"+balancer), "first")
+}
+
+// serves asks through the NodePort.
+func (c cluster) serves(text string) {
+	c.t.Helper()
+	url := "http://127.0.0.1:" + c.ask("get", "service", "web", "-o", "jsonpath={.spec.ports[0].nodePort}")
+	c.Await("the site says "+text, func() bool { return rig.Fetch(url) == text })
+}
+
+func TestALocalImageRunsInKubernetes(t *testing.T) {
+	c := withBundle(t, kubernetesVersion)
+	c.RD("set", "kubernetes.enabled=true", "running=true")
+	c.ImportBusybox()
+	assert.Equal(t, c.ask("config", "current-context"), "rd")
+	assert.Equal(t, c.RD("run", c.kubectl, "get", "nodes", "-o", "name"), "node/rd")
+	c.deploy()
+	assert.Assert(t, cmp.Len(c.Status().Forwards, 3), "the API, the NodePort and the load balancer, and no port of the cluster's own")
+
+	c.RD("delete", "--yes")
+	assert.Equal(t, c.ask("config", "get-contexts", "-o", "name"), "")
+}
+
+func TestWhatKubernetesRefusesChangesNothing(t *testing.T) {
+	in := bare(t)
+	enabling := func(more ...string) []string {
+		return append(words("set", "kubernetes.enabled=true", "kubernetes.source="+in.Root+"/no bundle"), more...)
+	}
+	in.Refused(3, enabling("vm.memory=1GiB"), "vm.memory", "2GiB")
+	in.Refused(3, enabling("vm.memory=2GiB", "kubernetes.version=v1.34.77"), "no bundle has no Kubernetes 1.34.77", "kubernetes.version")
+	in.Refused(3, enabling("kubernetes.version=1.99"), "from 1.32 to")
+	in.Refused(3, enabling("kubernetes.version=latest"), `such as "1.34"`)
+	in.Refused(1, words("kubectl", "get", "pods"), "kubernetes.enabled=true")
+	in.Refused(2, words("kubernetes", "reset"), "--yes")
+	assert.Assert(t, cmp.Contains(in.Try("kubernetes", "reset", "--yes").Stderr, "there is no cluster"))
+	assert.Assert(t, cmp.Contains(in.RD("env"), "KUBECONFIG='"+in.Path("kubeconfig")))
+	expectNothingCreated(t, in)
+}
