@@ -14,7 +14,7 @@ func TestExactlyTheSettingsThatSaySoRebootTheVM(t *testing.T) {
 	before, err := config.Parse("", text)
 	assert.NilError(t, err)
 	for _, s := range before.Settings.List() {
-		changed := slices.ContainsFunc(slices.Concat(s.Key.Choices, []string{"77", "7GiB", "7s", "/src", "0.0.0.0", "a.b=1", "http://a", "10.0.0.0/8", `{"debug": true}`}), func(value string) bool {
+		changed := slices.ContainsFunc(slices.Concat(s.Key.Choices, []string{"77", "7GiB", "1.33", "7s", "/src", "0.0.0.0", "a.b=1", "http://a", "10.0.0.0/8", `{"debug": true}`}), func(value string) bool {
 			a, err := config.ParseAssignments([]string{s.Path.String() + "=" + value})
 			if err != nil {
 				return false
