@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [soak, workday, kubernetes]
+  build-tags: [bench, soak, workday, kubernetes]
 
 linters:
   default: standard

@@ -3,13 +3,14 @@ LINT_VERSION := v2.15.0
 LINT := _out/tools/$(LINT_VERSION)/golangci-lint
 RECIPE := lima/internal/image/recipe
 PERL_SCRIPTS := $(wildcard $(RECIPE)/root/usr/libexec/rd/*.pl)
-SCRIPTS := .ci/run $(filter-out %.pl,$(wildcard .ci/*.sh $(RECIPE)/*.sh $(RECIPE)/root/usr/libexec/rd/*)) $(RECIPE)/init
+SCRIPTS := .ci/run $(filter-out %.pl,$(wildcard .ci/*.sh itest/bench/*.sh $(RECIPE)/*.sh $(RECIPE)/root/usr/libexec/rd/*)) $(RECIPE)/init
 FAULTS ?= 200
 SEED ?= 1
+ROUNDS ?= 5
 FUZZTIME ?= 1m
 KUBERNETES_VERSIONS ?= 1.33.4 1.34.3
 
-.PHONY: build run test test-workday test-kubernetes kubernetes-bundle test-short soak fuzz docs lint clean
+.PHONY: build run test test-workday test-kubernetes kubernetes-bundle test-short soak bench fuzz docs lint clean
 
 build:
 	go build -o $(RD) ./cmd/rd
@@ -44,6 +45,11 @@ soak:
 	.ci/setup.sh test
 	go test -tags soak -count=1 -v -timeout 0 ./itest/soak -faults $(FAULTS) -seed $(SEED) -cache "$(RD_TEST_CACHE)"
 
+bench:
+	.ci/setup.sh bench
+	go test -run '^$$' -bench . ./supervisor
+	go test -tags bench -count=1 -v -timeout 0 ./itest/bench -rounds $(ROUNDS)
+
 fuzz:
 	go test -run '^$$' -fuzz FuzzEdit -fuzztime $(FUZZTIME) ./config
 
@@ -52,7 +58,7 @@ docs:
 
 lint: $(LINT)
 	.ci/setup.sh lint
-	go vet -tags soak,workday,kubernetes ./...
+	go vet -tags bench,soak,workday,kubernetes ./...
 	go -C itest/clients vet ./...
 	$(LINT) run
 	shellcheck $(SCRIPTS)

@@ -1,6 +1,6 @@
 #!/bin/bash
 # Installs what a make target needs and a Debian or Ubuntu machine lacks.
-# Usage: setup.sh run|test|lint
+# Usage: setup.sh run|test|bench|lint
 set -euo pipefail
 PATH=$PATH:/usr/sbin:/sbin
 
@@ -31,7 +31,8 @@ else
 		missing+=(busybox-static)
 	fi
 fi
-if [[ $1 == test ]]; then
+[[ $1 != bench ]] || need qemu-img qemu-utils
+if [[ $1 == test || $1 == bench ]]; then
 	# The race detector needs a C compiler.
 	need gcc gcc
 	[[ -e /usr/include/stdlib.h ]] || missing+=(libc6-dev)

@@ -10,6 +10,7 @@ import (
 	"go.uber.org/zap"
 
 	"example.com/rd/actors/heart"
+	"example.com/rd/actors/internal/activity"
 	"example.com/rd/actors/internal/app"
 	"example.com/rd/actors/internal/control"
 	"example.com/rd/actors/internal/dockercontext"
@@ -33,7 +34,7 @@ import (
 	"example.com/rd/supervisor"
 )
 
-// guestStopTimeout is for the actors whose stop powers the guest off.
+// guestStopTimeout is for the actor whose stop powers the guest off.
 const guestStopTimeout = lima.PowerOffTimeout + 10*time.Second
 
 // wiring is what the actors share.
@@ -44,6 +45,7 @@ type wiring struct {
 	history  *root.History
 	link     *heart.Link
 	exit     func(supervisor.StopReason)
+	activity *activity.Gate
 }
 
 // actor is a child that parks, so that the root never exits and a broken child never ends a healthy guest.
@@ -52,6 +54,7 @@ func actor(name string, newWorker func() supervisor.Worker, children ...supervis
 }
 
 func (w wiring) tree() supervisor.Spec {
+	w.activity = new(activity.Gate)
 	return actor(messages.Root,
 		func() supervisor.Worker {
 			return &root.Root{
@@ -70,7 +73,7 @@ func (w wiring) tree() supervisor.Spec {
 					Kubernetes: actor(messages.Kubernetes, func() supervisor.Worker { return &kubernetes.Kubernetes{Paths: w.paths} }),
 				}
 			},
-			actor(messages.DockerProxy, func() supervisor.Worker { return &dockerproxy.Proxy{Paths: w.paths, Log: w.log} }),
+			actor(messages.DockerProxy, func() supervisor.Worker { return &dockerproxy.Proxy{Paths: w.paths, Log: w.log, Activity: w.activity} }),
 			w.vm(),
 			actor(messages.Engine, func() supervisor.Worker { return &engine.Engine{Paths: w.paths, Context: dockercontext.Of(w.paths)} }),
 			actor(messages.Ports, func() supervisor.Worker { return new(ports.Ports) }),
@@ -89,11 +92,12 @@ func (w wiring) vm() supervisor.Spec {
 			Log:      logfile.NewWriter(w.paths.Log(config.HostagentLog)),
 		}
 	})
-	agent.StopTimeout = guestStopTimeout
-	ssh := actor(messages.SSHForwarder, func() supervisor.Worker { return &forwarder.Forwarder{Paths: w.paths} })
+	ssh := actor(messages.SSHForwarder, func() supervisor.Worker { return &forwarder.Forwarder{Paths: w.paths, Activity: w.activity} })
 
 	spec := actor(messages.VM,
-		func() supervisor.Worker { return &vm.VM{Instance: w.instance, Hostagent: agent, Forwarder: ssh} },
+		func() supervisor.Worker {
+			return &vm.VM{Instance: w.instance, Activity: w.activity, Hostagent: agent, Forwarder: ssh}
+		},
 		actor(messages.LogRotator, func() supervisor.Worker {
 			return &logrotator.Rotator{Paths: w.paths, Log: w.log, ReopenConsole: w.instance.ReopenConsole}
 		}),

@@ -249,6 +249,12 @@ func (p Paths) DisksRecord() string { return filepath.Join(p.Data, "created.json
 // DataDisk holds images, containers and volumes.
 func (p Paths) DataDisk() string { return filepath.Join(p.Disks(), "data.img") }
 
+// SavedState holds the memory of a guest that is stopped or asleep. It is only a cache.
+func (p Paths) SavedState() string { return filepath.Join(p.Disks(), "saved.bin") }
+
+// SavedRecord says what SavedState is good for. Without it, that is never used.
+func (p Paths) SavedRecord() string { return filepath.Join(p.Disks(), "saved.json") }
+
 // System is this instance's copy of the guest image.
 func (p Paths) System() string { return filepath.Join(p.Disks(), "system") }
 

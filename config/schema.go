@@ -30,6 +30,12 @@ var Schema = []Key{
 		Name: "vm.accel", Cost: RebootsVM, Help: "How the guest's code runs; auto tests KVM, and falls back to emulation with a warning",
 	}, word(AccelAuto, AccelHardware, AccelSoftware), func(s *Settings, _ Path) *Accel { return &s.VM.Accel }),
 	declare(Key{
+		Name: "vm.fastStart", Cost: Live, Help: "Whether `rd stop` saves the booted guest for the next start",
+	}, boolean(), func(s *Settings, _ Path) *bool { return &s.VM.FastStart }),
+	declare(Key{
+		Name: "vm.sleepAfter", Cost: Live, Help: "How long the VM may go unused before it sleeps, and gives its memory back",
+	}, orNever(duration(5*time.Second, 24*time.Hour)), func(s *Settings, _ Path) *time.Duration { return &s.VM.SleepAfter }),
+	declare(Key{
 		Name: "vm.sysctls", Cost: Live, Help: "Settings of the guest's kernel",
 	}, listOf(sysctl(), `a list, such as ["vm.swappiness=10"]`), func(s *Settings, _ Path) *[]string { return &s.VM.Sysctls }),
 

@@ -29,7 +29,10 @@ type VM struct {
 	Disk   Size
 	Accel  Accel
 	// Sysctls are name=value pairs.
-	Sysctls []string
+	Sysctls   []string
+	FastStart bool
+	// SleepAfter is 0 for never.
+	SleepAfter time.Duration
 }
 
 // Accel is how the guest's code runs.
@@ -93,6 +96,9 @@ func defaultsFor(hostCPUs int, hostMemory Size) Settings {
 			Memory: min(max(hostMemory/4/GiB*GiB, 2*GiB), 8*GiB, max(hostMemory/2/GiB*GiB, GiB)),
 			Disk:   100 * GiB,
 			Accel:  AccelAuto,
+
+			FastStart:  true,
+			SleepAfter: 5 * time.Minute,
 		},
 		Mounts:     Mounts{{Path: "~", Writable: true}},
 		Network:    Network{Outbound: true, BindAddress: "127.0.0.1", Proxy: Auto, SSHAgent: None},

@@ -161,6 +161,31 @@ func duration(least, most time.Duration) valueType[time.Duration] {
 	}
 }
 
+// orNever takes the word for a duration of 0.
+func orNever(t valueType[time.Duration]) valueType[time.Duration] {
+	const never = "never"
+	parse, show := t.parse, t.show
+	t.allowed, t.choices = t.allowed+", or "+never, []string{never}
+	t.shape.Pattern += "|^" + never + "$"
+	t.parse = func(v value) (time.Duration, error) {
+		if squeezed(v.text) == never {
+			return 0, nil
+		}
+		d, err := parse(v)
+		if err != nil {
+			err = fmt.Errorf("%w; %q turns it off", err, never)
+		}
+		return d, err
+	}
+	t.show = func(d time.Duration) Value {
+		if d == 0 {
+			return quoted(never)
+		}
+		return show(d)
+	}
+	return t
+}
+
 // FormatDuration writes a duration as a person would: 5m, not 5m0s.
 func FormatDuration(d time.Duration) string {
 	text := d.String()

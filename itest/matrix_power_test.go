@@ -94,6 +94,7 @@ func (r *row) powerCut() {
 }
 
 func (r *row) ignoresItsStop() {
+	r.RD("set", "vm.fastStart=false")
 	r.Guest("kill -STOP $(pidof acpid)")
 	r.RD("stop")
 	assert.Equal(r.t, r.Count("qemu-system")+r.Count("hostagent"), 0)

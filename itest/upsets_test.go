@@ -123,7 +123,7 @@ func TestHostDiskFull(t *testing.T) {
 	// The long name moves the sockets off the tmpfs, to where the test can reach them.
 	in := withVM(t, rig.Options{Cache: sharedCache, Home: strings.Repeat("long", 20)})
 	in.RD("image", "build")
-	in.MountTmpfs("1200M")
+	in.MountTmpfs("1600M")
 	// This VM also shows that its context becomes current: the client has no other way to it.
 	in.HideHostEngine()
 	in.Configure(rig.Emulated)
@@ -133,7 +133,10 @@ func TestHostDiskFull(t *testing.T) {
 	bootID, container, began := in.BootID(), in.Container("writer"), time.Now()
 
 	ballast := filepath.Join(in.Home, "ballast")
-	in.Must(rig.Run(in.Command("sh", "-c", `fallocate -l $(($(df -B1 --output=avail "${0%/*}" | tail -n 1) - 10000000)) "$0"`, ballast)))
+	leaveFree := func(bytes string) {
+		in.Must(rig.Run(in.Command("sh", "-c", `fallocate -l $(($(df -B1 --output=avail "${0%/*}" | tail -n 1) - $1)) "$0"`, ballast, bytes)))
+	}
+	leaveFree("10000000")
 	written := make(chan rig.Result)
 	go func() {
 		written <- rig.Run(in.Command("docker", "exec", "writer", "dd", "if=/dev/zero", "of=/kept/file", "bs=1M", "count=40", "conv=fsync"))
@@ -155,8 +158,23 @@ func TestHostDiskFull(t *testing.T) {
 		assert.Assert(t, event.Type != "crashed", "%v", event)
 	}
 
+	// There is room for a save to begin, but not to end.
+	leaveFree("330000000")
+	in.Docker("stop", "writer")
+	in.RD("set", "vm.sleepAfter=5s")
+	in.Await("it has tried to sleep", func() bool {
+		return strings.Contains(strings.Join(in.Peek().Warnings, ""), "cannot sleep: saving would leave")
+	})
+	in.RD("set", "vm.sleepAfter=never")
+	assert.Equal(t, in.BootID(), bootID)
+
 	assert.Equal(t, in.Docker("context", "show"), "rd")
-	in.RD("stop")
+	stop := in.Try("stop")
+	in.Must(stop)
+	assert.Assert(t, cmp.Contains(stop.Stderr, "powered off and not saved"))
+	assert.Assert(t, cmp.Contains(in.RD("logs", "serial"), "Power down"))
+	in.Must(rig.Run(in.Command("test", "!", "-e", in.Path("savedState"))))
+	assert.Assert(t, cmp.Contains(in.Must(rig.Run(in.Command("/usr/sbin/debugfs", "-R", "stat docker/volumes/kept/_data/file", in.Path("dataDisk")))), "Size: 41943040"))
 	assert.Equal(t, in.Docker("context", "show"), "default")
 
 	in.Must(rig.Run(in.Command("mv", in.Path("data"), in.Path("data")+".gone")))

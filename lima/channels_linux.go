@@ -25,6 +25,8 @@ const (
 	watchChannel
 	// leaseChannel is the connection by which the guest knows that it is supervised.
 	leaseChannel
+	// powerChannel leads to power.pl in the guest.
+	powerChannel
 	channelCount
 )
 
@@ -38,11 +40,15 @@ func (c channel) of(qemu process.Identity) string {
 	return fmt.Sprintf("/proc/%d/fd/%d", qemu.PID, c.listenerFD()+1)
 }
 
+// firstOtherFD is the number of the first of a command's own Files.
+const firstOtherFD = process.FirstFileFD + 2*int(channelCount)
+
 // startQEMU starts a QEMU that has every channel's listener and handle.
 func (i *Instance) startQEMU(command process.Command) (*process.Process, error) {
 	if err := i.paths.MakePrivate(i.paths.Sockets); err != nil {
 		return nil, err
 	}
+	var files []*os.File
 	for range channelCount {
 		listener, handle, err := namelessSocket(i.paths.NewSocket())
 		if err != nil {
@@ -50,8 +56,9 @@ func (i *Instance) startQEMU(command process.Command) (*process.Process, error) 
 		}
 		defer listener.Close()
 		defer handle.Close()
-		command.Files = append(command.Files, listener, handle)
+		files = append(files, listener, handle)
 	}
+	command.Files = append(files, command.Files...)
 	return process.Start(command)
 }
 

@@ -11,7 +11,6 @@ import (
 	"os/exec"
 	"os/signal"
 	"strings"
-	"syscall"
 	"time"
 
 	"github.com/lima-vm/lima/v2/pkg/hostagent"
@@ -118,6 +117,3 @@ func (h *Hostagent) Ping(ctx context.Context) error {
 	_, err = client.Info(ctx)
 	return err
 }
-
-// PowerOff has the hostagent power the guest off and exit, and kills it when ctx ends first.
-func (h *Hostagent) PowerOff(ctx context.Context) error { return h.Stop(ctx, syscall.SIGINT) }

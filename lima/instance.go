@@ -80,6 +80,8 @@ type Preparation struct {
 	Hardware Hardware
 	// RebuildSystem replaces the system disk, unless a guest is running on it.
 	RebuildSystem bool
+	// FastStart lets a guest that was stopped be resumed. One that sleeps always is.
+	FastStart bool
 	// Stage is told what takes time.
 	Stage func(string)
 }
@@ -88,9 +90,12 @@ type Preparation struct {
 type Prepared struct {
 	// Adopting says that a guest is running already.
 	Adopting bool
-	Login    *ssh.ClientConfig
-	Shares   config.Shares
-	Warnings []string
+	// Resuming says that a saved guest will go on. ColdBecause is why one that was saved will not.
+	Resuming    bool
+	ColdBecause string
+	Login       *ssh.ClientConfig
+	Shares      config.Shares
+	Warnings    []string
 }
 
 // Prepare creates or mends whatever a boot needs. A running guest is left for
@@ -111,12 +116,12 @@ func (i *Instance) Prepare(ctx context.Context, p Preparation) (Prepared, error)
 		return Prepared{}, err
 	}
 	if machine.QEMU.Alive() {
-		if machine.plan.Hardware.Equal(p.Hardware) && machine.plan.Keys == keys.fingerprint() {
-			return machine.plan.prepared(keys.login(), true), i.publish(ctx, machine.plan)
+		if !machine.ending && machine.plan.Hardware.Equal(p.Hardware) && machine.plan.Keys == keys.fingerprint() {
+			return machine.plan.prepared(keys.login(), true), errors.Join(i.discardSaved(), i.publish(ctx, machine.plan))
 		}
 		p.Stage("powering off the previous guest")
 	}
-	if err := i.Halt(ctx); err != nil {
+	if err := i.halt(ctx); err != nil {
 		return Prepared{}, err
 	}
 
@@ -128,7 +133,11 @@ func (i *Instance) Prepare(ctx context.Context, p Preparation) (Prepared, error)
 		return Prepared{}, err
 	}
 	next.Sharing = p.Hardware.Mounts.Share(i.paths)
-	return next.prepared(keys.login(), false), i.publish(ctx, next)
+	prepared := next.prepared(keys.login(), false)
+	if prepared.Resuming, prepared.ColdBecause, err = i.vetSaved(ctx, next, p.FastStart); err != nil {
+		return Prepared{}, err
+	}
+	return prepared, i.publish(ctx, next)
 }
 
 // publish writes what the hostagent reads.
@@ -164,6 +173,14 @@ func (i *Instance) recover() error {
 // Halt leaves no process of the instance. At ctx's deadline it cuts the guest's
 // power; if ctx is cancelled, it leaves the rest to the next call.
 func (i *Instance) Halt(ctx context.Context) error {
+	if err := i.halt(ctx); err != nil {
+		return err
+	}
+	i.endSleep()
+	return nil
+}
+
+func (i *Instance) halt(ctx context.Context) error {
 	if err := errors.Join(i.recover(), i.powerOff(ctx)); err != nil {
 		return err
 	}
@@ -175,10 +192,10 @@ func (i *Instance) Delete(ctx context.Context) error {
 	if err := i.CheckOwner(); err != nil {
 		return err
 	}
-	if err := i.Halt(ctx); err != nil {
+	if err := i.halt(ctx); err != nil {
 		return err
 	}
-	if err := store.Remove(i.paths.DisksRecord()); err != nil {
+	if err := errors.Join(i.discardSaved(), store.Remove(i.paths.DisksRecord())); err != nil {
 		return err
 	}
 	for _, f := range []folder{disksFolder, limaFolder} {

@@ -3,8 +3,10 @@ package lima
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"net"
+	"os"
 	"strconv"
 	"time"
 
@@ -28,12 +30,25 @@ type Machine struct {
 	QEMU    process.Identity
 	sshPort int
 	plan    plan
+	// platform is zero for a QEMU of an rd that could not save.
+	platform platform
+	// dormant says that the guest may be paused or frozen, by a save or since its resume.
+	dormant bool
+	// afterStop says that it was resumed from a stop, and not from sleep.
+	afterStop bool
+	// ending says that its power button has been pressed, so it is neither to be adopted nor saved.
+	ending bool
 }
 
 type machineRecord struct {
 	QEMU    record.Owned `json:"qemu"`
 	SSHPort int          `json:"sshPort"`
 	Plan    plan         `json:"plan"`
+
+	Platform  platform `json:"platform,omitzero"`
+	Dormant   bool     `json:"dormant,omitempty"`
+	AfterStop bool     `json:"afterStop,omitempty"`
+	Ending    bool     `json:"ending,omitempty"`
 }
 
 // SSHAddress is where the guest's SSH server is on the host.
@@ -43,9 +58,19 @@ func (m Machine) SSHAddress() string { return net.JoinHostPort("127.0.0.1", strc
 func (i *Instance) Machine() (Machine, error) {
 	path := i.paths.QEMURecord()
 	r, err := store.ReadOrZero[machineRecord](path)
-	return Machine{QEMU: r.QEMU.From(path), sshPort: r.SSHPort, plan: r.Plan}, err
+	return Machine{
+		QEMU: r.QEMU.From(path), sshPort: r.SSHPort, plan: r.Plan, platform: r.Platform, dormant: r.Dormant, afterStop: r.AfterStop, ending: r.Ending,
+	}, err
 }
 
+func (i *Instance) note(m Machine) error {
+	path := i.paths.QEMURecord()
+	return store.Write(path, machineRecord{
+		QEMU: record.Own(path, m.QEMU), SSHPort: m.sshPort, Plan: m.plan, Platform: m.platform, Dormant: m.dormant, AfterStop: m.afterStop, Ending: m.ending,
+	})
+}
+
+// launch resumes the saved guest if there is one, as Prepare has vetted that.
 func (i *Instance) launch(sshPort int) (*process.Process, error) {
 	p, err := store.Read[plan](i.paths.BootPlan())
 	if err != nil {
@@ -65,14 +90,23 @@ func (i *Instance) launch(sshPort int) (*process.Process, error) {
 		return nil, err
 	}
 	defer output.Close()
-	return i.startQEMU(process.Command{
+	afterStop := i.SleptAt() == 0
+	saved, err := i.takeSaved()
+	if err != nil {
+		return nil, err
+	}
+	command := process.Command{
 		Args:   append([]string{qemu}, qemuArgs(i.paths, p, sshPort)...),
 		Output: output,
 		Record: func(id process.Identity) error {
-			path := i.paths.QEMURecord()
-			return store.Write(path, machineRecord{QEMU: record.Own(path, id), SSHPort: sshPort, Plan: p})
+			return i.note(Machine{QEMU: id, sshPort: sshPort, plan: p, platform: i.platformFor(p), dormant: saved != nil, afterStop: saved != nil && afterStop})
 		},
-	})
+	}
+	if saved != nil {
+		defer saved.Close()
+		command.Args, command.Files = append(command.Args, "-incoming", fmt.Sprint("fd:", firstOtherFD)), []*os.File{saved}
+	}
+	return i.startQEMU(command)
 }
 
 // powerOff ends QEMU. A guest that is up shuts down in order. Before that it
@@ -85,6 +119,16 @@ func (i *Instance) powerOff(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, PowerOffTimeout)
 	defer cancel()
 	_ = m.QEMU.Resume() // it may have gone
+	if m.QEMU.Alive() {
+		m.ending, m.afterStop = true, false
+		_ = i.note(m) // a full disk must not stop a stop
+	}
+	if m.dormant && m.QEMU.Alive() {
+		// The button needs the rest of the time: a guest that does not answer this may still hear it.
+		brief, cancel := context.WithTimeout(ctx, PowerOffTimeout/3)
+		_ = m.revive(brief)
+		cancel()
+	}
 	for first := true; m.QEMU.Alive() && m.pressPowerButton(ctx, first) == nil; first = false {
 		// The guest can miss a press while it starts.
 		brief, cancel := context.WithTimeout(ctx, time.Second)

@@ -16,6 +16,7 @@ import (
 const (
 	consoleID = "console"
 	leaseID   = "lease"
+	powerID   = "power"
 	balloonID = "balloon"
 )
 
@@ -103,9 +104,11 @@ func qemuArgs(paths config.Paths, p plan, sshPort int) []string {
 			"-device", "virtio-rng-pci",
 			"-device", "virtio-balloon-pci,free-page-reporting=on,guest-stats-polling-interval=10,id=" + balloonID,
 			"-device", "pvpanic-pci", "-action", "panic=pause",
-			"-device", "virtio-serial-pci,max_ports=2",
+			"-device", "virtio-serial-pci,max_ports=3",
 			"-chardev", leaseChannel.chardev(leaseID),
 			"-device", "virtserialport,name=rd.lease,chardev=" + leaseID,
+			"-chardev", powerChannel.chardev(powerID),
+			"-device", "virtserialport,name=rd.power,chardev=" + powerID,
 			"-chardev", fmt.Sprintf("file,id=%s,append=on,path=%s", consoleID, escaped(paths.Log(config.SerialLog))),
 			"-serial", "chardev:" + consoleID,
 		},

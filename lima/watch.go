@@ -78,6 +78,12 @@ func (i *Instance) Watch(ctx context.Context, m Machine, report func(GuestState)
 	var v vitals
 	var reported *GuestState
 	var interval, silence time.Duration
+	ctx, ended := context.WithCancel(ctx)
+	defer ended()
+	revived := make(chan error, 1)
+	if m.dormant {
+		go func(m Machine) { revived <- m.revive(ctx) }(m)
+	}
 	for {
 		pause, cancel := context.WithTimeout(ctx, interval)
 		gone := m.QEMU.Wait(pause) == nil
@@ -86,8 +92,19 @@ func (i *Instance) Watch(ctx context.Context, m Machine, report func(GuestState)
 			return nil
 		}
 
+		select {
+		case err := <-revived:
+			if err != nil {
+				return i.notRevived(ctx, m, err)
+			}
+			m.dormant, m.afterStop = false, false
+			_ = i.note(m) // or else a successor revives it again, which is harmless
+		default:
+		}
+
 		cause := ""
 		r, err := w.poll(ctx)
+		r.portOpen = r.portOpen && !m.dormant
 		switch {
 		case err == nil:
 			silence, cause = 0, v.update(r, interval)
@@ -96,8 +113,9 @@ func (i *Instance) Watch(ctx context.Context, m Machine, report func(GuestState)
 		default:
 			silence += interval
 		}
-		if silence >= silentPolls*pollTimeout {
-			cause = fmt.Sprintf("QEMU did not answer for %v", silentPolls*pollTimeout)
+		// QEMU answers nothing while it reads a saved guest.
+		if silence >= silentPolls*pollTimeout && (!m.dormant || silence >= stallLimit) {
+			cause = fmt.Sprintf("QEMU did not answer for %v", silence.Round(pollTimeout))
 		}
 		if cause != "" {
 			return i.ended(cause)
@@ -106,10 +124,25 @@ func (i *Instance) Watch(ctx context.Context, m Machine, report func(GuestState)
 			reported = new(v.state)
 			report(v.state)
 		}
-		if interval = 100 * time.Millisecond; v.state.Up {
+		switch {
+		case m.dormant:
+			interval = 10 * time.Millisecond
+		case v.state.Up:
 			interval = time.Second
+		default:
+			interval = 100 * time.Millisecond
 		}
 	}
+}
+
+// notRevived leaves a QEMU that is exiting to the hostagent, which knows more of why.
+func (i *Instance) notRevived(ctx context.Context, m Machine, cause error) error {
+	brief, cancel := context.WithTimeout(ctx, time.Second)
+	defer cancel()
+	if m.QEMU.Wait(brief) == nil || ctx.Err() != nil {
+		return nil
+	}
+	return i.ended("the guest did not resume: " + cause.Error())
 }
 
 // HasRoom reports whether the host's disk has enough free for the guest to run.

@@ -14,6 +14,7 @@ const (
 	ReasonNotCreated      control.Reason = "NotCreated"
 	ReasonDeleting        control.Reason = "Deleting"
 	ReasonStarting        control.Reason = "Starting"
+	ReasonColdBoot        control.Reason = "ColdBoot"
 	ReasonStarted         control.Reason = "Started"
 	ReasonStopping        control.Reason = "Stopping"
 	ReasonStopped         control.Reason = "Stopped"

@@ -16,6 +16,8 @@ type Guest interface {
 	DialUnix(ctx context.Context, path string) (Stream, error)
 	// DialTCP opens a stream to an address, as the guest sees it.
 	DialTCP(ctx context.Context, address netip.AddrPort) (Stream, error)
+	// DialPublished is DialTCP by a quicker way, which the host's other users can take too. It may end the stream in place of a refusal.
+	DialPublished(ctx context.Context, address netip.AddrPort) (Stream, error)
 	// Run runs a program in the guest and returns its output. If it fails, the error is an *ExitError.
 	Run(ctx context.Context, args ...string) (string, error)
 	// Feed is Run with an input.

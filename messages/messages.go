@@ -117,7 +117,9 @@ type VMSpec struct {
 	RebuildAt int64
 	// DeleteAt is the generation of a deletion that is not yet confirmed, or 0.
 	DeleteAt int64
-	Settings config.Settings
+	// StayAwake says that the guest has work which neither it nor a client shows.
+	StayAwake bool
+	Settings  config.Settings
 }
 
 // VMStatus goes from the vm to the app.
@@ -186,6 +188,9 @@ type EngineStatus struct {
 	Blocked  bool
 	Warnings []string
 }
+
+// HealthCheckHeader marks a Docker request of rd's own, which does not keep the VM awake.
+const HealthCheckHeader = "Rd-Health-Check"
 
 // ProxySpec goes from the app to the docker-proxy. With no guest and no refusal, clients are held.
 type ProxySpec struct {

@@ -66,5 +66,5 @@ func (in *instance) onlyOwnHelp(cmd *cobra.Command, args []string) bool {
 		return false
 	}
 	status, err := in.status(cmd.Context())
-	return err != nil || status.Condition(control.ContainerEngineReady).Status != control.True
+	return err != nil || status.Sleeping() || status.Condition(control.ContainerEngineReady).Status != control.True
 }

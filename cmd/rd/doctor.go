@@ -17,6 +17,7 @@ import (
 	"example.com/rd/cmd/rd/internal/ui"
 	"example.com/rd/config"
 	"example.com/rd/lima"
+	"example.com/rd/messages"
 	"example.com/rd/messages/control"
 )
 
@@ -104,6 +105,8 @@ func checkSockets(ctx context.Context, paths config.Paths, status control.Status
 		return "", daemonErr
 	case settled.Reason == control.ReasonFailed:
 		return "", errors.New(settled.Message)
+	case status.Sleeping():
+		return "the control socket answers; the VM is asleep, and was not woken", nil
 	case status.Condition(control.ContainerEngineReady).Status != control.True:
 		return "the control socket answers; the engine is not up", nil
 	}
@@ -123,6 +126,7 @@ func pingDocker(ctx context.Context, socket string) error {
 	if err != nil {
 		return err
 	}
+	request.Header.Set(messages.HealthCheckHeader, "1")
 	response, err := client.Do(request)
 	if err != nil {
 		return err

@@ -22,18 +22,23 @@ type guest struct {
 	dir string
 }
 
-// enter connects once a condition holds.
+// enter connects once a condition holds, and wakes the guest for that.
 func (in *instance) enter(cmd *cobra.Command, needs control.ConditionType) (*guest, error) {
 	g := &guest{paths: in.paths}
-	var conn net.Conn
 	err := in.await(cmd, needs, func(status control.Status) bool {
+		if status.Sleeping() {
+			_, _ = in.daemon.Check(cmd.Context()) // the next status shows what has come of it
+			return false
+		}
 		g.shares = nil
 		for _, share := range status.Shares {
 			g.shares = append(g.shares, config.Mount(share))
 		}
-		// The socket is missing for an instant while its actor restarts.
-		var err error
-		conn, err = new(net.Dialer).DialContext(cmd.Context(), "unix", in.paths.ShellSocket())
+		// The socket goes when its actor restarts, and when the guest falls asleep.
+		conn, err := new(net.Dialer).DialContext(cmd.Context(), "unix", in.paths.ShellSocket())
+		if err == nil {
+			g.Guest, err = shell.Connect(conn)
+		}
 		return err == nil
 	})
 	if err != nil {
@@ -42,8 +47,7 @@ func (in *instance) enter(cmd *cobra.Command, needs control.ConditionType) (*gue
 	if here, err := os.Getwd(); err == nil {
 		g.dir, _ = g.shares.Find(here)
 	}
-	g.Guest, err = shell.Connect(conn)
-	return g, err
+	return g, nil
 }
 
 // run passes on the command's exit code.

@@ -16,7 +16,7 @@ func pathsByKey(p config.Paths) map[string]string {
 	return map[string]string{
 		"config": p.Config, "data": p.Data, "dataDisk": p.DataDisk(), "logs": p.Logs, "cache": p.Cache,
 		"controlSocket": p.ControlSocket(), "dockerSocket": p.DockerSocket(),
-		"kubeconfig": p.Kubeconfig(), "limaInstance": p.LimaInstance(),
+		"kubeconfig": p.Kubeconfig(), "limaInstance": p.LimaInstance(), "savedState": p.SavedState(),
 	}
 }
 

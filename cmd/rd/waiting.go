@@ -148,7 +148,7 @@ func (c *change) onActor(ctx context.Context, path string, request func(context.
 		if !found || actor.State == control.ActorStopped {
 			return c.confirm(ctx, path+" has ended")
 		}
-		if actor.State == control.ActorRunning {
+		if actor.State == control.ActorRunning || actor.State == control.ActorSleeping {
 			return c.confirm(ctx, path+" is running again")
 		}
 		if err := pause(ctx, pollInterval); err != nil {

@@ -13,7 +13,7 @@ import (
 // Node is an actor and its descendants. Its lists are never null.
 type Node struct {
 	Name string `json:"name"`
-	// State is waiting, starting, running, stopping, stopped or failed.
+	// State is waiting, starting, running, sleeping, stopping, stopped or failed.
 	State ActorState `json:"state"`
 	// Since is when the actor entered State.
 	Since time.Time `json:"since,omitzero"`
@@ -36,6 +36,8 @@ const (
 	ActorStopping ActorState = "stopping"
 	ActorStopped  ActorState = "stopped"
 	ActorFailed   ActorState = "failed"
+	// ActorSleeping is ActorRunning for app/vm while its guest sleeps.
+	ActorSleeping ActorState = "sleeping"
 )
 
 // Process is an OS process that an actor owns.
@@ -198,6 +200,12 @@ const (
 	// ReasonFailed means that rd has given up. The message has the cause.
 	ReasonFailed Reason = "Failed"
 )
+
+// ReasonSleeping is that of Running and ContainerEngineReady, which stay true, while the guest is saved until its next use.
+const ReasonSleeping Reason = "Sleeping"
+
+// Sleeping reports whether the guest is saved until its next use.
+func (s Status) Sleeping() bool { return s.Condition(Running).Reason == ReasonSleeping }
 
 // Runtime is what the daemon holds, for finding leaks.
 type Runtime struct {

@@ -95,6 +95,14 @@ func (o *observed) engineCurrent() bool {
 	return o.engine != nil && o.engine.Ready.ObservedGeneration == o.desired.Generation
 }
 
+func (o *observed) engineReady() bool {
+	return o.engineCurrent() && o.engine.Ready.Status == control.True
+}
+
+func (o *observed) sleeping() bool {
+	return o.vm != nil && o.vm.Running.Reason == control.ReasonSleeping
+}
+
 func (o *observed) portsCurrent() bool {
 	return o.ports != nil && o.ports.Generation == o.desired.Generation && o.ports.Guest == o.guest()
 }
@@ -110,6 +118,14 @@ func (o *observed) parkedMessage(name string) string {
 
 // failure is why the present generation will not come about, or empty.
 func (o *observed) failure() string {
+	if !o.desired.Running {
+		return o.ownFailure()
+	}
+	return cmp.Or(o.ownFailure(), o.processes.Failure)
+}
+
+// ownFailure leaves out the user's processes, which Docker does not need.
+func (o *observed) ownFailure() string {
 	failure := o.parkedMessage(messages.VM)
 	if o.vmCurrent() {
 		failure = cmp.Or(failure, o.vm.Failure)
@@ -120,7 +136,7 @@ func (o *observed) failure() string {
 	if o.engineBlocked() {
 		failure = cmp.Or(failure, o.engine.Ready.Message)
 	}
-	return cmp.Or(failure, o.parkedMessage(messages.DockerProxy), o.parkedMessage(messages.Engine), o.parkedMessage(messages.Ports), o.processes.Failure)
+	return cmp.Or(failure, o.parkedMessage(messages.DockerProxy), o.parkedMessage(messages.Engine), o.parkedMessage(messages.Ports))
 }
 
 // absent is the finding for a condition whose actor has not reported.
@@ -153,10 +169,13 @@ func (o *observed) status(previous control.Status, now time.Time) control.Status
 		engine = o.engine.Ready
 		s.Warnings = append(s.Warnings, o.engine.Warnings...)
 	}
+	if o.sleeping() && o.engine != nil {
+		engine = own(engine.Type, messages.Yes(control.ReasonSleeping), engine.ObservedGeneration)
+	}
 	// The engine's own word is not enough while clients cannot reach it.
 	if engine.Status == control.True && !o.up[messages.DockerProxy] {
 		engine = own(engine.Type, messages.No(messages.ReasonRecovering, "the Docker socket is not being served"), engine.ObservedGeneration)
-	} else if engine.Status == control.True && (o.guest() == nil || running.Reason == messages.ReasonHostDiskFull) {
+	} else if engine.Status == control.True && (o.guest() == nil && !o.sleeping() || running.Reason == messages.ReasonHostDiskFull) {
 		engine = own(engine.Type, messages.No(messages.ReasonWaitingForVM, "waiting for the VM"), engine.ObservedGeneration)
 	} else if before := previous.Condition(engine.Type); before.LastTransitionTime.After(engine.LastTransitionTime) {
 		engine = own(engine.Type, messages.Finding{Status: engine.Status, Reason: engine.Reason, Message: engine.Message}, engine.ObservedGeneration)
@@ -208,7 +227,7 @@ func (o *observed) settled(running, engine, kubernetes control.Condition) messag
 	case o.desired.Running && engine.Status != control.True:
 		return progressing(engine.Message)
 	}
-	if o.parked[messages.Ports] == nil && !o.portsCurrent() {
+	if o.parked[messages.Ports] == nil && !o.sleeping() && !o.portsCurrent() {
 		return progressing("")
 	}
 	if hindrance, hindered := o.kubernetesHindrance(kubernetes); hindered {

@@ -15,6 +15,7 @@ func (o *observed) vmSpec() messages.VMSpec {
 	d := o.desired
 	return messages.VMSpec{
 		Generation: d.Generation, Running: d.Running, RebootedAt: d.RebootedAt, RebuildAt: o.rebuildAt, DeleteAt: d.DeleteAt, Settings: d.Settings,
+		StayAwake: o.kubernetes.wanted || !o.engineReady() || o.ports == nil || len(o.ports.Forwards) > 0,
 	}
 }
 
@@ -31,7 +32,7 @@ func (o *observed) engineSpec() messages.EngineSpec {
 }
 
 func (o *observed) proxySpec() messages.ProxySpec {
-	failure, _, _ := strings.Cut(o.failure(), "\n")
+	failure, _, _ := strings.Cut(o.ownFailure(), "\n")
 	// A dockerd that runs with its earlier settings serves on.
 	onlySettings := o.engineBlocked() && o.engine.Ready.Reason == messages.ReasonInvalidSettings
 	switch {

@@ -100,7 +100,21 @@ func readBody[In any](w http.ResponseWriter, r *http.Request) (in In, err error)
 func (s *Server) getTree(context.Context, none) (api.Node, error) {
 	root := toNode(s.tree.Snapshot())
 	root.Restarts, root.LastError = s.Respawns, s.LastDeath
+	if status, _ := s.status.Get(); status != nil && status.Sleeping() {
+		markSleeping(&root, messages.App, messages.VM)
+	}
 	return root, nil
+}
+
+func markSleeping(n *api.Node, path ...string) {
+	if len(path) == 0 && n.State == api.ActorRunning {
+		n.State = api.ActorSleeping
+	}
+	for i := range n.Children {
+		if len(path) > 0 && n.Children[i].Name == path[0] {
+			markSleeping(&n.Children[i], path[1:]...)
+		}
+	}
 }
 
 func toNode(s supervisor.Snapshot) api.Node {

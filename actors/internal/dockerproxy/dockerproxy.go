@@ -12,6 +12,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"example.com/rd/actors/internal/activity"
 	"example.com/rd/actors/internal/latest"
 	"example.com/rd/actors/internal/socket"
 	"example.com/rd/config"
@@ -21,8 +22,9 @@ import (
 
 // Proxy is the actor's worker.
 type Proxy struct {
-	Paths config.Paths
-	Log   *zap.Logger
+	Paths    config.Paths
+	Log      *zap.Logger
+	Activity *activity.Gate
 
 	spec latest.Value[messages.ProxySpec]
 }
@@ -33,7 +35,7 @@ func (p *Proxy) Start(ctx context.Context, self *supervisor.Self) error {
 	if err != nil {
 		return err
 	}
-	h := newHandler(ctx, p.Paths, &p.spec, p.Log)
+	h := newHandler(ctx, p.Paths, &p.spec, p.Activity, p.Log)
 	// No timeouts: a build or an attached terminal may be silent for hours.
 	server := &http.Server{Handler: h, ConnContext: rememberConn, ErrorLog: zap.NewStdLog(p.Log)}
 	self.Go(func(ctx context.Context) error {

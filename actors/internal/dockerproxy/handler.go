@@ -13,6 +13,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"example.com/rd/actors/internal/activity"
 	"example.com/rd/actors/internal/dockerapi"
 	"example.com/rd/actors/internal/latest"
 	"example.com/rd/config"
@@ -30,6 +31,7 @@ type handler struct {
 	paths  config.Paths
 	docker dockerapi.Client
 	spec   *latest.Value[messages.ProxySpec]
+	gate   *activity.Gate
 	plain  *httputil.ReverseProxy
 }
 
@@ -39,8 +41,8 @@ type refusal struct {
 	status int
 }
 
-func newHandler(life context.Context, paths config.Paths, spec *latest.Value[messages.ProxySpec], log *zap.Logger) *handler {
-	h := &handler{life: life, paths: paths, spec: spec}
+func newHandler(life context.Context, paths config.Paths, spec *latest.Value[messages.ProxySpec], gate *activity.Gate, log *zap.Logger) *handler {
+	h := &handler{life: life, paths: paths, spec: spec, gate: gate}
 	h.docker = dockerapi.Over(h.dial)
 	h.plain = &httputil.ReverseProxy{
 		Rewrite: func(r *httputil.ProxyRequest) {
@@ -91,6 +93,10 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	ctx, cancel := untilClientGone(h.life, r)
 	defer cancel()
 	r = r.WithContext(ctx)
+	// A request that will be refused wakes nothing.
+	if spec, _ := h.spec.Get(); (spec.Refusal == "" || spec.Guest != nil) && r.Header.Get(messages.HealthCheckHeader) == "" {
+		defer h.gate.Enter(ctx)()
+	}
 	if r.Header.Get("Upgrade") != "" || r.Method == http.MethodPost && hijacking.MatchString(r.URL.Path) {
 		h.splice(w, r)
 		return

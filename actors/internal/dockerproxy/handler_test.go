@@ -15,6 +15,7 @@ import (
 	"gotest.tools/v3/assert"
 	"gotest.tools/v3/assert/cmp"
 
+	"example.com/rd/actors/internal/activity"
 	"example.com/rd/actors/internal/latest"
 	"example.com/rd/config"
 	"example.com/rd/messages"
@@ -46,7 +47,7 @@ func serve(t *testing.T, handler http.Handler) string {
 func request(t *testing.T, text string) (*net.UnixConn, *latest.Value[messages.ProxySpec]) {
 	t.Helper()
 	var spec latest.Value[messages.ProxySpec]
-	conn, err := net.DialUnix("unix", nil, &net.UnixAddr{Name: serve(t, newHandler(t.Context(), config.Paths{}, &spec, zap.NewNop()))})
+	conn, err := net.DialUnix("unix", nil, &net.UnixAddr{Name: serve(t, newHandler(t.Context(), config.Paths{}, &spec, new(activity.Gate), zap.NewNop()))})
 	assert.NilError(t, err)
 	t.Cleanup(func() { conn.Close() })
 	fmt.Fprint(conn, text)

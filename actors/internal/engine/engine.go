@@ -97,7 +97,6 @@ func (e *Engine) follow(spec messages.EngineSpec) {
 		e.report(messages.No(messages.ReasonWaitingForVM, "waiting for the VM"))
 		return
 	case !sameGuest:
-		inForce = ""
 		e.report(p.silent(false))
 	}
 
@@ -106,6 +105,9 @@ func (e *Engine) follow(spec messages.EngineSpec) {
 	p.answered = e.ready.Status == control.True
 	e.self.Go(func(ctx context.Context) error {
 		defer context.AfterFunc(ctx, cancel)()
+		if !sameGuest {
+			inForce = stampIn(wanted, spec.Guest)
+		}
 		if !e.setUp(wanted, spec, inForce, p) {
 			return nil
 		}

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"example.com/rd/config"
 	"example.com/rd/messages"
@@ -44,6 +45,13 @@ func (s setup) stamp(names ...string) string {
 
 // wholeStamp differs whenever the setups do.
 func (s setup) wholeStamp() string { return s.stamp(slices.Sorted(maps.Keys(s.files))...) }
+
+// stampIn spares a guest that has just been resumed the script, which takes half a second to start under emulation.
+// It takes no lock, so it is not for a guest that may be applying an earlier setup.
+func stampIn(ctx context.Context, guest messages.Guest) string {
+	stamp, _ := guest.Run(ctx, "cat", "/run/rd/engine-stamp") // a guest that has booted has none
+	return strings.TrimSpace(stamp)
+}
 
 // apply returns once the engine has been asked to run with the setup. It costs nothing if it does already.
 func (s setup) apply(ctx context.Context, guest messages.Guest) error {

@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"golang.org/x/crypto/ssh"
+
+	"example.com/rd/lima"
 )
 
 const (
@@ -29,6 +31,7 @@ type connection struct {
 	cause  error
 
 	imageClients chan net.Conn
+	shortcuts    *lima.Shortcuts
 }
 
 // countingConn shows life on a connection that is too full for a keepalive to get through.
@@ -46,13 +49,13 @@ func (c *countingConn) Read(buffer []byte) (int, error) {
 func connect(ctx context.Context, spec Spec) (*connection, error) {
 	ctx, cancel := context.WithTimeout(ctx, connectTimeout)
 	defer cancel()
-	tcp, err := new(net.Dialer).DialContext(ctx, "tcp", spec.Address)
+	tcp, err := new(net.Dialer).DialContext(ctx, "tcp", spec.Machine.SSHAddress())
 	if err != nil {
 		return nil, err
 	}
 	defer context.AfterFunc(ctx, func() { tcp.Close() })()
 	c := &connection{wire: &countingConn{Conn: tcp}, closed: make(chan struct{}), imageClients: make(chan net.Conn)}
-	conn, channels, requests, err := ssh.NewClientConn(c.wire, spec.Address, spec.Login)
+	conn, channels, requests, err := ssh.NewClientConn(c.wire, spec.Machine.SSHAddress(), spec.Login)
 	if err != nil {
 		return nil, cmp.Or(ctx.Err(), err)
 	}

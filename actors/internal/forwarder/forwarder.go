@@ -12,9 +12,11 @@ import (
 
 	"golang.org/x/crypto/ssh"
 
+	"example.com/rd/actors/internal/activity"
 	"example.com/rd/actors/internal/latest"
 	"example.com/rd/actors/internal/socket"
 	"example.com/rd/config"
+	"example.com/rd/lima"
 	"example.com/rd/messages"
 	"example.com/rd/supervisor"
 )
@@ -23,7 +25,7 @@ import (
 type Spec struct {
 	// Boot differs for each boot of the guest.
 	Boot    string
-	Address string
+	Machine lima.Machine
 	Login   *ssh.ClientConfig
 	// SSHAgent is the setting of that name.
 	SSHAgent string
@@ -42,7 +44,8 @@ type Status struct {
 
 // Forwarder is the actor's worker.
 type Forwarder struct {
-	Paths config.Paths
+	Paths    config.Paths
+	Activity *activity.Gate
 
 	self   *supervisor.Self
 	boot   string
@@ -112,6 +115,10 @@ func (f *Forwarder) hold(ctx context.Context, spec Spec) error {
 		conn, err = connect(ctx, spec)
 	}
 	defer conn.close()
+	conn.shortcuts = lima.NewShortcuts(spec.Machine)
+	ctx, ended := context.WithCancel(ctx)
+	defer ended()
+	go conn.shortcuts.Tidy(ctx)
 	f.live.Set(conn)
 	f.self.SendParent(Status{Boot: spec.Boot, Guest: conn})
 	f.offerSockets(conn)

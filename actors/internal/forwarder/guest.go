@@ -12,6 +12,7 @@ import (
 	"al.essio.dev/pkg/shellescape"
 	"golang.org/x/crypto/ssh"
 
+	"example.com/rd/config"
 	"example.com/rd/messages"
 )
 
@@ -21,6 +22,15 @@ func (c *connection) DialUnix(ctx context.Context, path string) (messages.Stream
 
 func (c *connection) DialTCP(ctx context.Context, address netip.AddrPort) (messages.Stream, error) {
 	return c.dial(ctx, "tcp", address.String())
+}
+
+func (c *connection) DialPublished(ctx context.Context, address netip.AddrPort) (messages.Stream, error) {
+	if address.Addr().String() == config.GuestAddress && c.isOpen() {
+		if stream, err := c.shortcuts.Dial(ctx, address.Port()); err == nil {
+			return stream, nil
+		}
+	}
+	return c.DialTCP(ctx, address)
 }
 
 func (c *connection) dial(ctx context.Context, network, address string) (messages.Stream, error) {

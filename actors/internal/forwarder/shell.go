@@ -43,6 +43,7 @@ func (f *Forwarder) serveShells(ctx context.Context, listener net.Listener) erro
 }
 
 func (f *Forwarder) serveShell(ctx context.Context, client net.Conn, server *ssh.ServerConfig) {
+	defer f.Activity.Enter(ctx)()
 	guest, err := f.live.Await(ctx, func(c *connection) bool { return c != nil && c.isOpen() })
 	if err != nil {
 		return

@@ -8,7 +8,6 @@ package hostagent
 import (
 	"context"
 	"crypto/rand"
-	"errors"
 	"fmt"
 	"io"
 	"time"
@@ -66,23 +65,14 @@ func (a *Agent) Receive(msg supervisor.Message) error {
 	return nil
 }
 
-// Stop implements supervisor.Worker.
-func (a *Agent) Stop(ctx context.Context, reason supervisor.StopReason) error {
-	var err error
+// Stop implements supervisor.Worker. It leaves QEMU to the vm, which knows whether to save it or power it off.
+func (a *Agent) Stop(context.Context, supervisor.StopReason) error {
 	select {
 	case process := <-a.process:
-		if reason == supervisor.ReasonShutdown {
-			err = process.PowerOff(ctx)
-		} else {
-			err = process.Kill()
-		}
+		return process.Kill()
 	default:
+		return nil
 	}
-	if reason == supervisor.ReasonShutdown {
-		// The hostagent may have been dead, or not yet listening for its signal.
-		err = errors.Join(err, a.Instance.Halt(ctx))
-	}
-	return err
 }
 
 func (a *Agent) run(ctx context.Context) error {

@@ -100,7 +100,7 @@ func (t *table) dial(e endpoint) (messages.Stream, error) {
 		if err != nil || !open {
 			return nil, errors.Join(err, net.ErrClosed)
 		}
-		stream, err := d.guest.DialTCP(ctx, d.target)
+		stream, err := d.guest.DialPublished(ctx, d.target)
 		if err == nil || errors.Is(err, messages.ErrRefused) {
 			return stream, err
 		}

@@ -12,6 +12,8 @@ import (
 // usualRefusals come while sshd starts, and are not worth showing.
 const usualRefusals = 10
 
+const resuming = "resuming the guest"
+
 type action int
 
 const (
@@ -19,6 +21,7 @@ const (
 	cancelTask
 	prepare
 	halt
+	save
 	remove
 	addChildren
 	removeChildren
@@ -27,12 +30,14 @@ const (
 // next is asked after every message. Each answer but wait leads to another message.
 func (s *state) next() action {
 	switch {
-	case s.task == prepare && !s.hardwareWanted():
+	case s.task == prepare && !s.hardwareWanted(), s.task == save && s.sleep == awake:
 		return cancelTask
-	case s.task != wait || s.children == leaving:
+	case s.task != wait || s.children == leaving || s.sleep == asleep:
 		return wait
-	case s.children == present && !s.hardwareWanted():
+	case s.children == present && (!s.hardwareWanted() || s.sleep == dozing):
 		return removeChildren
+	case s.sleep == dozing:
+		return save
 	case s.taskFailure != nil:
 		return wait
 	case s.deletePending():
@@ -60,6 +65,11 @@ func (s *state) hardwareWanted() bool {
 	return s.spec.Running && !s.deletePending() && s.hardware.Equal(s.wantedHardware())
 }
 
+// maySleep is all but the question whether anybody uses the guest.
+func (s *state) maySleep() bool {
+	return s.spec.Settings.VM.SleepAfter > 0 && !s.spec.StayAwake && s.task == wait && s.guest() != nil && s.agent.Guest == lima.GuestState{Up: true}
+}
+
 // gaveUpBooting covers boots that fail too slowly for the supervisor's window to fill.
 func (s *state) gaveUpBooting() bool {
 	return s.failedBoots-s.excused > s.spec.Settings.Supervisor.MaxRestarts
@@ -77,7 +87,7 @@ func (s *state) lockedOut() bool {
 }
 
 func (s *state) guest() messages.Guest {
-	if s.children != present || !s.hardwareWanted() || s.boot == "" || s.link.Boot != s.boot {
+	if s.children != present || s.sleep != awake || !s.hardwareWanted() || s.boot == "" || s.link.Boot != s.boot {
 		return nil
 	}
 	return s.link.Guest
@@ -141,6 +151,10 @@ func (s *state) runningFinding() messages.Finding {
 	switch failure := s.guestFailure(); {
 	case failure != "":
 		return messages.No(control.ReasonFailed, failure)
+	case s.sleep != awake:
+		return messages.Finding{Status: control.True, Reason: control.ReasonSleeping, Message: "the next Docker request or shell wakes it"}
+	case s.waking && s.hardwareWanted() && (s.children == leaving || s.task == save):
+		return messages.No(messages.ReasonStarting, resuming)
 	case s.children == leaving:
 		return messages.No(messages.ReasonStopping, "stopping the VM")
 	case s.deletePending():
@@ -153,8 +167,12 @@ func (s *state) runningFinding() messages.Finding {
 		return messages.No(starting, s.stage)
 	case s.agent.Guest.DiskFull:
 		return messages.No(messages.ReasonHostDiskFull, "the guest is paused until the host's disk has room")
+	case s.resuming && !s.agent.Guest.Up:
+		return messages.No(starting, resuming)
 	case s.agent.Machine.QEMU.PID == 0:
 		return messages.No(starting, "starting the hostagent")
+	case !s.agent.Guest.Up && s.coldBecause != "":
+		return messages.No(messages.ReasonColdBoot, "booting the guest afresh, as "+s.coldBecause)
 	case !s.agent.Guest.Up:
 		return messages.No(starting, "booting the guest")
 	case s.guest() == nil && s.link.Refusals > usualRefusals && s.link.Boot == s.boot:

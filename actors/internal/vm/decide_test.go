@@ -83,6 +83,9 @@ var (
 	removed    = all(removing, event(messages.SSHForwarder, supervisor.Removed, nil), event(messages.Hostagent, supervisor.Removed, nil))
 	bootFails  = agentDies(&lima.Ended{Cause: "panic", Console: []string{"last words"}})
 	turnedAway = change(func(s *state) { s.setLink(forwarder.Status{Boot: s.boot, Refusals: 20}) })
+	dozes      = change(func(s *state) { s.sleep = dozing })
+	saving     = all(running, dozes, removed, begin(save))
+	sleeping   = all(saving, finish(nil))
 	strict     = ask(func(spec *messages.VMSpec) { spec.Settings.Supervisor.MaxRestarts = 1 })
 )
 
@@ -127,6 +130,17 @@ func TestWhatNext(t *testing.T) {
 		"start follows a delete":                {all(erase, begin(remove), start, finish(nil)), prepare, messages.ReasonStopping},
 		"a second delete during the first":      {all(erase, begin(remove), erase, finish(nil)), remove, messages.ReasonStopping},
 		"the hostagent died":                    {all(running, agentDies(broken)), prepare, messages.ReasonRecovering},
+		"unused":                                {all(running, dozes), removeChildren, control.ReasonSleeping},
+		"unused and disconnected":               {all(running, dozes, removed), save, control.ReasonSleeping},
+		"asleep":                                {sleeping, wait, control.ReasonSleeping},
+		"used while disconnecting":              {all(running, dozes, removing, (*state).wake), wait, messages.ReasonStarting},
+		"used during the save":                  {all(saving, (*state).wake), cancelTask, messages.ReasonStarting},
+		"used as the save ends":                 {all(saving, (*state).wake, finish(nil)), prepare, messages.ReasonStarting},
+		"used while asleep":                     {all(sleeping, (*state).wake), prepare, messages.ReasonStarting},
+		"the save failed":                       {all(saving, finish(broken)), prepare, messages.ReasonStarting},
+		"start while asleep":                    {all(sleeping, start), prepare, messages.ReasonStarting},
+		"stop while asleep":                     {all(sleeping, stop), halt, messages.ReasonStopping},
+		"delete during the save":                {all(saving, erase, finish(errCancelled)), remove, messages.ReasonStopping},
 		"too many failed boots":                 {all(strict, booting, bootFails, prepared, bootFails), wait, control.ReasonFailed},
 		"start after failed boots":              {all(strict, booting, bootFails, prepared, bootFails, start), prepare, messages.ReasonStarting},
 	} {

@@ -33,6 +33,18 @@ type state struct {
 	login          *ssh.ClientConfig
 	shares         config.Shares
 	warnings       []string
+	resuming       bool
+	coldBecause    string
+	// unsaved is why the guest was not saved, when it last should have been.
+	unsaved string
+
+	sleep sleep
+	// waking lasts from a use of a guest that was not awake until its preparation.
+	waking bool
+	// woken lasts until it is stopped. Nobody has asked for that start, so nobody would ask again if it failed.
+	woken bool
+	// sleptAt is the generation in which a predecessor left the guest asleep, or 0.
+	sleptAt int64
 
 	// The hostagent and the forwarder.
 	children presence
@@ -41,7 +53,8 @@ type state struct {
 	agent    hostagent.Status
 	link     forwarder.Status
 	// The guest that is up. It stays through a restart of the hostagent, which the forwarder need not notice.
-	boot, address string
+	boot    string
+	machine lima.Machine
 
 	// How booting has gone.
 	reached     bool  // this boot got as far as a connection
@@ -60,9 +73,34 @@ const (
 	leaving
 )
 
+type sleep int
+
+const (
+	awake sleep = iota
+	dozing
+	asleep
+)
+
+func (s *state) wake() {
+	if s.sleep != awake {
+		s.sleep, s.waking, s.woken = awake, true, true
+	}
+}
+
+// setSpec wakes the guest for each request, as its answer must be newer than itself.
 func (s *state) setSpec(spec messages.VMSpec) {
 	if s.spec == nil || s.spec.Generation != spec.Generation {
 		s.taskFailure, s.excused = nil, s.failedBoots
+		s.wake()
+	}
+	if s.spec == nil && spec.Running && s.sleptAt != 0 && s.sleptAt == spec.Generation {
+		s.sleep, s.hardware = asleep, lima.HardwareFor(spec.Settings, spec.RebootedAt)
+	}
+	if s.spec != nil && s.spec.Settings.VM.FastStart && !spec.Settings.VM.FastStart {
+		s.halted = false // another halt drops the saved guest
+	}
+	if spec.Running && spec.Settings.VM.SleepAfter == 0 {
+		s.unsaved = ""
 	}
 	if s.lockedOut() && spec.RebootedAt != s.spec.RebootedAt {
 		s.rebuildAt = spec.RebootedAt
@@ -72,13 +110,27 @@ func (s *state) setSpec(spec messages.VMSpec) {
 
 func (s *state) beginPreparing() {
 	s.hardware, s.prepared, s.halted, s.stage = s.wantedHardware(), false, false, "preparing the VM"
+	if !s.waking {
+		s.unsaved = ""
+	}
+	s.waking = false
 }
 
 func (s *state) finishTask(done taskDone) {
 	task := s.task
 	s.task, s.created = wait, done.created
+	if s.children == absent {
+		s.machine = lima.Machine{}
+	}
 	switch {
 	case errors.Is(done.err, errCancelled):
+	case task == save && done.err != nil:
+		s.unsaved = staysAwake(done.err)
+		s.wake()
+	case task == save:
+		if s.unsaved = ""; s.sleep == dozing {
+			s.sleep = asleep
+		}
 	case done.err != nil:
 		// A newer request deserves its own attempt.
 		if done.generation == s.spec.Generation {
@@ -86,22 +138,27 @@ func (s *state) finishTask(done taskDone) {
 		}
 	case task == prepare:
 		s.prepared, s.login, s.shares, s.warnings = true, done.prepared.Login, done.prepared.Shares, done.prepared.Warnings
-		s.preparedReboot = s.hardware.RebootedAt
+		s.preparedReboot, s.resuming, s.coldBecause = s.hardware.RebootedAt, done.prepared.Resuming, done.prepared.ColdBecause
 		if !done.prepared.Adopting {
 			s.boot, s.reached = "", false
 		}
 	default:
-		s.halted, s.prepared, s.wasUp = true, false, false
+		s.halted, s.prepared, s.wasUp, s.waking, s.woken, s.unsaved = true, false, false, false, false, ""
+		if done.unsaved != nil {
+			s.unsaved = "the guest was powered off and not saved, so the next start boots it: " + done.unsaved.Error()
+		}
 		if task == remove {
 			s.deletedAt, s.failedBoots, s.excused = s.taskDeleteAt, 0, 0
 		}
 	}
 }
 
+func staysAwake(cause error) string { return "the VM cannot sleep: " + cause.Error() }
+
 func (s *state) setAgent(status hostagent.Status) {
 	s.agent = status
 	if status.Guest.Up {
-		s.boot, s.address = bootOf(status.Machine), status.Machine.SSHAddress()
+		s.boot, s.machine = bootOf(status.Machine), status.Machine
 	}
 }
 

@@ -1,7 +1,7 @@
 // Package vm is the actor that owns the instance on disk, and supervises what runs on it.
 //
 // It receives a VMSpec and reports a VMStatus. Its hostagent and ssh-forwarder
-// exist only while the VM should run. A crash of it costs the open streams: QEMU
+// exist only while the VM should run and is awake. A crash of it costs the open streams: QEMU
 // stays, and the successor adopts it.
 package vm
 
@@ -10,10 +10,13 @@ import (
 	"errors"
 	"fmt"
 	"path"
+	"slices"
 	"time"
 
+	"example.com/rd/actors/internal/activity"
 	"example.com/rd/actors/internal/forwarder"
 	"example.com/rd/actors/internal/hostagent"
+	"example.com/rd/actors/internal/latest"
 	"example.com/rd/actors/internal/logrotator"
 	"example.com/rd/lima"
 	"example.com/rd/messages"
@@ -29,12 +32,18 @@ type Instance interface {
 	Created() bool
 	Prepare(context.Context, lima.Preparation) (lima.Prepared, error)
 	Halt(context.Context) error
+	Stop(ctx context.Context, fastStart bool) (unsaved, err error)
+	Idle(context.Context) bool
+	CheckSave() error
+	Sleep(ctx context.Context, generation int64) error
+	SleptAt() int64
 	Delete(context.Context) error
 }
 
 // VM is the actor's worker.
 type VM struct {
 	Instance Instance
+	Activity *activity.Gate
 	// Hostagent and Forwarder are added to run a guest.
 	Hostagent, Forwarder supervisor.Spec
 
@@ -42,6 +51,7 @@ type VM struct {
 	state      state
 	cancelTask context.CancelFunc
 	status     messages.VMStatus
+	vigil      latest.Value[vigil]
 }
 
 type (
@@ -49,6 +59,7 @@ type (
 	taskDone     struct {
 		generation int64
 		prepared   lima.Prepared
+		unsaved    error
 		created    bool
 		err        error
 	}
@@ -58,7 +69,12 @@ type (
 // Start implements supervisor.Worker.
 func (v *VM) Start(_ context.Context, self *supervisor.Self) error {
 	v.self = self
-	v.state = state{created: v.Instance.Created(), parked: map[string]error{}}
+	v.state = state{created: v.Instance.Created(), sleptAt: v.Instance.SleptAt(), parked: map[string]error{}}
+	self.Defer(v.Activity.Open)
+	self.Go(func(ctx context.Context) error {
+		v.vigil.Follow(ctx, func(a, b vigil) bool { return a == b }, v.keep)
+		return nil
+	})
 	v.status.Created.Type, v.status.Running.Type = control.Created, control.Running
 	return nil
 }
@@ -76,11 +92,15 @@ func (v *VM) Receive(msg supervisor.Message) error {
 	case taskDone:
 		v.cancelTask()
 		s.finishTask(msg)
-		if msg.err != nil && s.wasUp {
+		if msg.err != nil && (s.wasUp || s.woken) {
 			v.self.SendAfter(repairPause, repairDue{})
 		}
 	case repairDue:
 		s.taskFailure = nil
+	case unused:
+		v.doze(msg)
+	case used:
+		s.wake()
 	case hostagent.Status:
 		s.setAgent(msg)
 	case forwarder.Status:
@@ -96,7 +116,7 @@ func (v *VM) Receive(msg supervisor.Message) error {
 	return nil
 }
 
-// Stop implements supervisor.Worker. It covers a QEMU whose hostagent actor is down.
+// Stop implements supervisor.Worker. A shutdown may be the host's, so it saves nothing.
 func (v *VM) Stop(ctx context.Context, reason supervisor.StopReason) error {
 	if reason != supervisor.ReasonShutdown {
 		return nil
@@ -113,14 +133,17 @@ func (v *VM) act(next action) {
 	case prepare:
 		s.beginPreparing()
 		p := lima.Preparation{
-			Hardware: s.hardware, RebuildSystem: s.shouldRebuild(),
+			Hardware: s.hardware, RebuildSystem: s.shouldRebuild(), FastStart: s.spec.Settings.VM.FastStart,
 			Stage: func(stage string) { v.self.Send(stageReached(stage)) },
 		}
-		v.begin(prepare, func(ctx context.Context) (lima.Prepared, error) { return v.Instance.Prepare(ctx, p) })
+		v.begin(prepare, func(ctx context.Context, done *taskDone) { done.prepared, done.err = v.Instance.Prepare(ctx, p) })
 	case halt:
-		v.begin(halt, func(ctx context.Context) (lima.Prepared, error) { return lima.Prepared{}, v.Instance.Halt(ctx) })
+		fastStart := s.spec.Settings.VM.FastStart
+		v.begin(halt, func(ctx context.Context, done *taskDone) { done.unsaved, done.err = v.Instance.Stop(ctx, fastStart) })
+	case save:
+		v.begin(save, func(ctx context.Context, done *taskDone) { done.err = v.Instance.Sleep(ctx, done.generation) })
 	case remove:
-		v.begin(remove, func(ctx context.Context) (lima.Prepared, error) { return lima.Prepared{}, v.Instance.Delete(ctx) })
+		v.begin(remove, func(ctx context.Context, done *taskDone) { done.err = v.Instance.Delete(ctx) })
 	case addChildren:
 		s.children = present
 		v.self.Add(v.Hostagent)
@@ -131,18 +154,18 @@ func (v *VM) act(next action) {
 	}
 }
 
-func (v *VM) begin(task action, work func(context.Context) (lima.Prepared, error)) {
+func (v *VM) begin(task action, work func(context.Context, *taskDone)) {
 	v.state.task, v.state.taskDeleteAt = task, v.state.spec.DeleteAt
-	generation := v.state.spec.Generation
+	done := taskDone{generation: v.state.spec.Generation}
 	wanted, cancel := context.WithCancel(context.Background())
 	v.cancelTask = cancel
 	v.self.Go(func(ctx context.Context) error {
 		defer context.AfterFunc(ctx, cancel)()
-		prepared, err := work(wanted)
-		if wanted.Err() != nil {
-			err = errCancelled
+		if work(wanted, &done); wanted.Err() != nil {
+			done.err = errCancelled
 		}
-		v.self.Send(taskDone{generation: generation, prepared: prepared, created: v.Instance.Created(), err: err})
+		done.created = v.Instance.Created()
+		v.self.Send(done)
 		return nil
 	})
 }
@@ -153,6 +176,14 @@ var errCancelled = errors.New("cancelled")
 func (v *VM) instruct() {
 	s := &v.state
 	v.self.SendChild(messages.LogRotator, logrotator.Spec(s.spec.Settings.Logs))
+	v.vigil.Set(s.vigil())
+	if s.children == absent {
+		v.Activity.Open() // no client can meet the old connection now
+	}
+	// Between the hostagent's end and its own, QEMU would show nowhere else.
+	if v.self.SetProcesses(); s.children == absent && s.machine.QEMU.PID != 0 {
+		v.self.SetProcesses(supervisor.Process{Name: "qemu", PID: s.machine.QEMU.PID})
+	}
 	if s.children != present {
 		return
 	}
@@ -161,7 +192,7 @@ func (v *VM) instruct() {
 	}
 	var link forwarder.Spec
 	if s.boot != "" {
-		link = forwarder.Spec{Boot: s.boot, Address: s.address, Login: s.login, SSHAgent: s.spec.Settings.Network.SSHAgent}
+		link = forwarder.Spec{Boot: s.boot, Machine: s.machine, Login: s.login, SSHAgent: s.spec.Settings.Network.SSHAgent}
 	}
 	v.self.SendChild(messages.SSHForwarder, link)
 }
@@ -178,6 +209,9 @@ func (v *VM) report() {
 	}
 	if s.spec.Running {
 		v.status.Shares, v.status.Warnings = s.shares, s.warnings
+	}
+	if s.unsaved != "" {
+		v.status.Warnings = append(slices.Clip(v.status.Warnings), s.unsaved)
 	}
 	v.self.SendParent(v.status)
 }

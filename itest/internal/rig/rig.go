@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"cmp"
 	"errors"
+	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -90,6 +91,14 @@ func (in *Instance) For(t testing.TB) *Instance {
 	same := *in
 	same.T = t
 	return &same
+}
+
+// WithEngineAt returns the same instance, with another tool's Docker socket.
+func (in *Instance) WithEngineAt(socket string) *Instance {
+	other := in.For(in.T)
+	other.paths = maps.Clone(in.paths)
+	other.paths["dockerSocket"] = socket
+	return other
 }
 
 // Explain logs the instance's recent past if the test has failed.

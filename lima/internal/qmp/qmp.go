@@ -3,6 +3,7 @@
 package qmp
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"encoding/json"
@@ -90,6 +91,10 @@ const (
 	IOError       RunState = "io-error"
 	GuestPanicked RunState = "guest-panicked"
 	InternalError RunState = "internal-error"
+	// The guest is being read from its saved state, is being written to it, or has been.
+	Loading RunState = "inmigrate"
+	Saving  RunState = "finish-migrate"
+	Saved   RunState = "postmigrate"
 )
 
 // RunState asks what the guest is doing.
@@ -135,6 +140,35 @@ func (m *Monitor) BalloonReportTime(ctx context.Context, device string) (int64, 
 		LastUpdate int64 `json:"last-update"`
 	}](ctx, m, "qom-get", map[string]string{"path": "/machine/peripheral/" + device, "property": "guest-stats"})
 	return stats.LastUpdate, err
+}
+
+// BeginSave has QEMU write the guest to a socket, as fast as that takes it.
+func (m *Monitor) BeginSave(ctx context.Context, socket string) error {
+	if _, err := Call[None](ctx, m, "migrate-set-parameters", map[string]int64{"max-bandwidth": 1 << 40}); err != nil {
+		return err
+	}
+	_, err := Call[None](ctx, m, "migrate", map[string]string{"uri": "unix:" + socket})
+	return err
+}
+
+// SaveOutcome reports whether no save is under way, and then returns an error unless the last one is whole.
+func (m *Monitor) SaveOutcome(ctx context.Context) (over bool, err error) {
+	reply, err := Call[struct {
+		Status  string `json:"status"`
+		Problem string `json:"error-desc"`
+	}](ctx, m, "query-migrate", None{})
+	switch {
+	case err != nil || reply.Status == "completed":
+		return true, err
+	case reply.Status == "" || reply.Status == "failed" || reply.Status == "cancelled":
+		return true, &Error{cmp.Or(reply.Problem, "the save is not whole")}
+	}
+	return false, nil
+}
+
+// Human runs a command of the monitor for people, which reports even a failure as text.
+func (m *Monitor) Human(ctx context.Context, line string) (string, error) {
+	return Call[string](ctx, m, "human-monitor-command", map[string]string{"command-line": line})
 }
 
 // ReopenFile has a character device append to whichever file has the path now.

@@ -11,7 +11,7 @@ import (
 )
 
 var stateColours = map[control.ActorState]colour{
-	control.ActorRunning: green, control.ActorFailed: red, control.ActorStopped: dim,
+	control.ActorRunning: green, control.ActorFailed: red, control.ActorStopped: dim, control.ActorSleeping: dim,
 	control.ActorWaiting: yellow, control.ActorStarting: yellow, control.ActorStopping: yellow,
 }
 
@@ -22,7 +22,7 @@ func Tree(root control.Node, style Style, now time.Time) string {
 	var draw func(n control.Node, branch, indent string)
 	draw = func(n control.Node, branch, indent string) {
 		uptime, restarts := "", strconv.Itoa(n.Restarts)
-		if n.State == control.ActorRunning {
+		if n.State == control.ActorRunning || n.State == control.ActorSleeping {
 			uptime = age(now.Sub(n.Since))
 		}
 		if n.Restarts > 0 {

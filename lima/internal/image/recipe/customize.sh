@@ -69,7 +69,7 @@ find /var/log -type f -delete
 : >/etc/machine-id
 
 systemctl --quiet enable rd-setup.service rd-modules.service rd-data.service rd-ssh.service rd-lease.service \
-	rd-shares.service rd-dns.service rd-agent.socket
+	rd-power.service rd-shares.service rd-dns.service rd-agent.socket
 systemctl --quiet set-default multi-user.target
 # No timer may contact anything or clean a share, and the rest only slows the boot.
 systemctl --quiet mask \

@@ -1,6 +1,6 @@
 /*
- * sharefs shows the working folder, which is a 9p share of the host, at a mount point.
- * Usage: sharefs [FUSE OPTIONS] MOUNTPOINT
+ * sharefs shows a 9p share of the host at a mount point.
+ * Usage: sharefs [FUSE OPTIONS] TAG MOUNTPOINT
  *
  * It adds two things that 9p lacks:
  *
@@ -12,6 +12,8 @@
  * repeats each change of the host's here, in a group whose changes go no further.
  *
  * The kernel checks no permission here. The host checks each access as the user's.
+ *
+ * QEMU saves no guest that has 9p mounted. So SIGUSR1 lets go of the share, and SIGUSR2 takes it again.
  */
 #define _GNU_SOURCE
 #define FUSE_USE_VERSION 31
@@ -20,8 +22,10 @@
 #include <fcntl.h>
 #include <fuse3/fuse.h>
 #include <pthread.h>
+#include <signal.h>
 #include <stdint.h>
 #include <stdio.h>
+#include <sys/mount.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
@@ -231,10 +235,44 @@ static const struct fuse_operations operations = {
 	.opendir = share_opendir, .readdir = share_readdir, .fsyncdir = share_fsync, .releasedir = share_release,
 };
 
+static const char *tag;
+static char porch[64];
+
+/* The 9p mount lives on as the working folder, where nobody else meets it. */
+static int attach(void)
+{
+	mkdir(porch, 0700);
+	return mount(tag, porch, "9p", 0, "trans=virtio,version=9p2000.L,access=any,cache=none,msize=512000,noxattr") || chdir(porch) ||
+	       umount2(porch, MNT_DETACH);
+}
+
+/* In a folder that has been removed, nothing can be written in the share's place. */
+static int let_go(void) { return chdir(porch) || rmdir(porch); }
+
+/* power.pl sees for itself whether this has worked. */
+static void follow(int received)
+{
+	int saved = errno;
+	if (received == SIGUSR1)
+		let_go();
+	else
+		attach();
+	errno = saved;
+}
+
 /* This is fuse_main, less its change of the working folder. */
 int main(int count, char **words)
 {
-	struct fuse_args options = FUSE_ARGS_INIT(count - 1, words);
+	tag = words[count - 2];
+	snprintf(porch, sizeof porch, "/run/rd/%s", tag);
+	if (attach() != 0) {
+		perror(words[count - 1]);
+		return 1;
+	}
+	signal(SIGUSR1, follow);
+	signal(SIGUSR2, follow);
+
+	struct fuse_args options = FUSE_ARGS_INIT(count - 2, words);
 	struct fuse *share = fuse_new(&options, &operations, sizeof operations, NULL);
 	if (!share || fuse_mount(share, words[count - 1]) != 0)
 		return 1;

@@ -1,0 +1,171 @@
+//go:build bench
+
+package bench
+
+import (
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"strconv"
+	"testing"
+	"time"
+
+	"github.com/prometheus/procfs"
+	"gotest.tools/v3/assert"
+
+	"example.com/rd/itest/internal/rig"
+)
+
+const (
+	// A guest is idle once it has been left alone for calm. Its use of the processors is then watched for as long as watch.
+	calm, watch = 10 * time.Second, 5 * time.Second
+	port        = "18080"
+)
+
+func TestBesideLima(t *testing.T) {
+	lima, rd, got := newLima(t), newRD(t), results{}
+	var versions []string
+	for _, each := range []tool{lima, rd} {
+		each.run(each.start...)
+		each.awaitDocker()
+		each.ImportBusybox()
+		each.Docker(append([]string{"create", "--name", "web", "-p", port + ":80", "-v", "site:/site", rig.Image,
+			"sh", "-c", `httpd -h /site && exec "$@"`, "sh"}, rig.Idle...)...)
+		each.Docker("cp", each.home()+"/large", "web:/site")
+		versions = append(versions, each.Docker("version", "--format", "{{.Server.Version}}"))
+		each.run(each.stop...)
+	}
+	assert.Equal(t, versions[0], versions[1])
+
+	for round := range *rounds {
+		t.Log("round", round+1)
+		answered, returned := lima.timeStart(lima.start)
+		got.add(lima, answered, startAfterStop, wake, coldBoot, startWithContainer)
+		got.add(lima, returned, startReturns)
+		got.add(lima, lima.idle(got), memoryAsleep, memoryBooted, memoryResumed)
+		lima.work(got)
+		got.add(lima, timed(func() { lima.run(lima.stop...) }), stopTime)
+		rd.ownRound(got)
+	}
+	fmt.Printf("\nDocker %s, %d processors, %s, software emulation; medians of %d rounds, with the least and the most\n\n", versions[0], cpus, memory, *rounds)
+	assert.NilError(t, got.print(os.Stdout))
+}
+
+// ownRound begins and ends with the VM stopped.
+func (t tool) ownRound(got results) {
+	answered, _ := t.timeStart([]string{t.Binary, "restart"})
+	got.add(t, answered, coldBoot)
+	got.add(t, t.idle(got), memoryBooted)
+	t.work(got)
+	boot := t.BootID()
+
+	got.add(t, timed(func() { t.run(t.stop...) }), stopTime)
+	answered, returned := t.timeStart(t.start)
+	got.add(t, answered, startAfterStop)
+	got.add(t, returned, startReturns)
+	time.Sleep(calm)
+	got.add(t, t.resident(), memoryResumed)
+
+	t.RD("set", "vm.sleepAfter=5s")
+	t.Await("the VM sleeps", func() bool { return t.Peek().Sleeping() && t.Count("qemu-system") == 0 })
+	time.Sleep(time.Second)
+	got.add(t, t.resident(), memoryAsleep)
+	got.add(t, timed(t.awaitDocker), wake)
+	t.RD("set", "vm.sleepAfter=")
+
+	t.Docker(append([]string{"run", "-d", "--name", "always", "--restart=always", rig.Image}, rig.Idle...)...)
+	t.run(t.stop...)
+	answered, _ = t.timeStart(t.start)
+	got.add(t, answered, startWithContainer)
+	t.Docker("rm", "--force", "always")
+	assert.Equal(t.T, t.BootID(), boot)
+	t.run(t.stop...)
+}
+
+func timed(do func()) (seconds float64) {
+	began := time.Now()
+	do()
+	return time.Since(began).Seconds()
+}
+
+// typical is the median time of something too quick to measure once.
+func typical(count int, do func()) (milliseconds float64) {
+	var times []float64
+	for range count {
+		times = append(times, 1000*timed(do))
+	}
+	return median(times)
+}
+
+func (t tool) awaitDocker() {
+	t.AwaitClosely("Docker answers", func() bool {
+		_, err := t.Get("/containers/json")
+		return err == nil
+	})
+}
+
+// timeStart asks Docker from the beginning, as it may answer before the command returns.
+func (t tool) timeStart(command []string) (answered, returned float64) {
+	done := make(chan rig.Result, 1)
+	go func() {
+		var result rig.Result
+		returned = timed(func() { result = rig.Run(t.Command(command...)) })
+		done <- result
+	}()
+	answered = timed(t.awaitDocker)
+	t.Must(<-done)
+	return answered, returned
+}
+
+func (t tool) total(of func(procfs.ProcStat) float64) (sum float64) {
+	for _, p := range t.Processes() {
+		if proc, err := procfs.NewProc(p.PID); err == nil {
+			stat, _ := proc.Stat() // one that has gone counts for nothing
+			sum += of(stat)
+		}
+	}
+	return sum
+}
+
+func (t tool) resident() (mebibytes float64) {
+	return t.total(func(s procfs.ProcStat) float64 { return float64(s.ResidentMemory()) / (1 << 20) })
+}
+
+// idle notes the use of the processors, and returns that of memory.
+func (t tool) idle(got results) float64 {
+	time.Sleep(calm)
+	before := t.total(procfs.ProcStat.CPUTime)
+	time.Sleep(watch)
+	got.add(t, 100*(t.total(procfs.ProcStat.CPUTime)-before)/watch.Seconds(), idleCPU)
+	return t.resident()
+}
+
+func (t tool) work(got results) {
+	got.add(t, typical(5, func() { t.inGuest("true") }), shellTrue)
+	got.add(t, typical(21, func() { t.run(t.status...) }), status)
+	got.add(t, typical(21, t.awaitDocker), latency)
+	got.add(t, largeMiB/t.timeInGuest(`dd if="$0/large" of=/dev/null bs=1M status=none`), shareLarge)
+	got.add(t, smallFiles/t.timeInGuest(`cat "$0"/small/* >/dev/null`), shareSmall)
+
+	t.Docker("start", "web")
+	t.Await("the port answers", func() bool { return download("/none") > 0 })
+	got.add(t, largeMiB/timed(func() { assert.Equal(t.T, download("/large"), int64(largeMiB<<20)) }), throughput)
+	t.Docker("stop", "web")
+}
+
+// timeInGuest leaves out what it costs to get there. The script's $0 is the shared home.
+func (t tool) timeInGuest(script string) (seconds float64) {
+	seconds, err := strconv.ParseFloat(t.inGuest("bash", "-c", "TIMEFORMAT=%R; { time "+script+"; } 2>&1", t.home()), 64)
+	assert.NilError(t.T, err)
+	return seconds
+}
+
+func download(path string) (size int64) {
+	client := http.Client{Timeout: rig.Patience, Transport: &http.Transport{DisableKeepAlives: true}}
+	if response, err := client.Get("http://127.0.0.1:" + port + path); err == nil {
+		defer response.Body.Close()
+		size, _ = io.Copy(io.Discard, response.Body) // one that is cut short has the wrong size
+	}
+	return size
+}

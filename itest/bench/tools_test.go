@@ -1,0 +1,97 @@
+//go:build bench
+
+package bench
+
+import (
+	"crypto/rand"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"testing"
+
+	"gotest.tools/v3/assert"
+
+	"example.com/rd/itest/internal/rig"
+)
+
+const (
+	cpus       = 2
+	memory     = "4GiB"
+	largeMiB   = 32
+	smallFiles = 300
+)
+
+// tool is one of the two that are compared, with the command lines that differ between them.
+type tool struct {
+	*rig.Instance
+	name                       string
+	start, stop, status, shell []string
+}
+
+func (t tool) run(args ...string) string {
+	t.T.Helper()
+	return t.Must(rig.Run(t.Command(args...)))
+}
+
+func (t tool) inGuest(args ...string) string {
+	t.T.Helper()
+	return t.run(slices.Concat(t.shell, args)...)
+}
+
+func (t tool) home() string { return filepath.Join(t.Root, "home") }
+
+// withHome gives an instance the home folder that its guest shares.
+func withHome(t *testing.T) *rig.Instance {
+	in := rig.New(t, rig.Options{Binary: os.Getenv(builtVariable), Cache: *kept})
+	small := filepath.Join(in.Root, "home", "small")
+	assert.NilError(t, os.MkdirAll(small, 0o755))
+	data := make([]byte, largeMiB<<20)
+	_, _ = rand.Read(data) // it never fails
+	assert.NilError(t, os.WriteFile(filepath.Join(small, "..", "large"), data, 0o644))
+	for i := range smallFiles {
+		assert.NilError(t, os.WriteFile(filepath.Join(small, fmt.Sprint(i)), data[:1024], 0o644))
+	}
+	return in
+}
+
+func newRD(t *testing.T) tool {
+	in := withHome(t)
+	in.Configure(fmt.Sprintf("[vm]\ncpus = %d\nmemory = %q\naccel = 'software'\n", cpus, memory))
+	rd := func(args ...string) []string { return append([]string{in.Binary}, args...) }
+	return tool{in, "rd", rd("start"), rd("stop"), rd("status"), rd("shell", "--")}
+}
+
+// limaTemplate is Lima's docker-rootful, less the installation. Booting the kernel directly spares it a boot loader.
+const limaTemplate = `
+vmType: qemu
+cpus: %d
+memory: %s
+disk: 8GiB
+images:
+- location: %[3]q
+  kernel: {location: %[4]q, cmdline: "root=/dev/vda rw console=ttyS0 quiet"}
+  initrd: {location: %[5]q}
+firmware: {legacyBIOS: true}
+user: {name: lima, uid: 1000, home: /home/lima}
+mounts: [{location: "~", writable: true}]
+containerd: {system: false, user: false}
+portForwards: [{guestSocket: /var/run/docker.sock, hostSocket: "{{.Dir}}/sock/docker.sock"}]
+`
+
+func newLima(t *testing.T) tool {
+	in := withHome(t)
+	home, template := filepath.Join(in.Root, "lima"), filepath.Join(in.Root, "template.yaml")
+	in.Env = append(in.Env, "LIMA_HOME="+home)
+	text := fmt.Sprintf(limaTemplate, cpus, memory, *kept+"/guest.img", *kept+"/kernel", *kept+"/initrd")
+	assert.NilError(t, os.WriteFile(template, []byte(text), 0o644))
+
+	limactl := func(args ...string) []string { return append([]string{*kept + "/bin/limactl", "--tty=false"}, args...) }
+	lima := tool{
+		in.WithEngineAt(home + "/default/sock/docker.sock"), "limactl",
+		limactl("start"), limactl("stop"), limactl("list"), limactl("shell", "--workdir", "/", "default"),
+	}
+	lima.run(limactl("create", "--name", "default", template)...)
+	t.Cleanup(func() { rig.Run(lima.Command(lima.stop...)) })
+	return lima
+}

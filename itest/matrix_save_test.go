@@ -1,0 +1,209 @@
+package itest
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/prometheus/procfs"
+	"gotest.tools/v3/assert"
+	"gotest.tools/v3/assert/cmp"
+
+	"example.com/rd/itest/internal/rig"
+	"example.com/rd/messages/control"
+)
+
+// The rows of the fault matrix in which the guest is saved.
+
+func (r *row) saved() bool { return exists(r.Path("savedState")) }
+
+// spinUntil is for a moment that passes in milliseconds.
+func (r *row) spinUntil(what string, isSo func() bool) {
+	r.t.Helper()
+	for began := time.Now(); !isSo(); time.Sleep(time.Millisecond) {
+		assert.Assert(r.t, time.Since(began) < rig.Patience, "gave up waiting until %s", what)
+	}
+}
+
+func (r *row) expectResumed() {
+	r.t.Helper()
+	before := time.Now().Unix()
+	bootID, clock, _ := strings.Cut(r.RD("shell", "--", "sh", "-c", "cat /proc/sys/kernel/random/boot_id; date +%s"), "\n")
+	assert.Equal(r.t, bootID, r.bootID)
+	seconds, err := strconv.ParseInt(clock, 10, 64)
+	assert.NilError(r.t, err)
+	assert.Assert(r.t, seconds >= before-2 && seconds <= time.Now().Unix()+2, "the clock is %d s off", seconds-before)
+	assert.Assert(r.t, !r.saved(), "it could be resumed twice")
+}
+
+func (r *row) expectColdBecause(why string) {
+	r.t.Helper()
+	assert.Assert(r.t, r.BootID() != r.bootID)
+	assert.Assert(r.t, !r.saved())
+	assert.Assert(r.t, slices.ContainsFunc(r.Events(r.began), func(e rig.Event) bool { return strings.HasSuffix(e.Message, "afresh, as "+why) }))
+}
+
+func (r *row) stopAndResume() {
+	t, home := r.t, filepath.Join(r.Root, "home")
+	r.Docker("run", "-d", "--name", "plain", "-v", home+":/home", rig.Image,
+		"sh", "-c", "exec 3>/home/farewell; trap 'echo bye >&3; exit' TERM; sleep 2147483647 & wait")
+	r.Docker(append(words("run", "-d", "--name", "unless", "--restart=unless-stopped", rig.Image), rig.Idle...)...)
+	r.Guest("nohup sleep 9008 >/dev/null 2>&1 &")
+
+	stop := r.Try("stop")
+	assert.Assert(t, stop.Code == 0 && r.saved(), stop.Stderr)
+	life{r.Instance, t}.expectNoVMProcess()
+	r.expectCleanDataDisk()
+	assert.Equal(t, read(t, home+"/farewell"), "bye\n")
+	assert.NilError(t, os.WriteFile(home+"/farewell", []byte("welcome"), 0o644))
+	r.RD("daemon", "stop")
+
+	r.RD("start")
+	r.expectResumed()
+	assert.Equal(t, r.Docker("ps", "--format", "{{.Names}}"), "unless\nkeeper")
+	assert.Equal(t, r.Guest("cat "+home+"/farewell; pgrep -xf 'sleep 9008'; rm "+home+"/farewell"), "welcome")
+	r.Docker("rm", "--force", "plain", "unless")
+}
+
+func (r *row) damagedSavedState() {
+	r.RD("stop")
+	file, err := os.OpenFile(r.Path("savedState"), os.O_WRONLY, 0)
+	assert.NilError(r.t, err)
+	_, err = file.WriteAt([]byte(r.written), 100<<20)
+	assert.NilError(r.t, err)
+	assert.NilError(r.t, file.Close())
+	assert.Assert(r.t, cmp.Contains(r.Try("start").Stderr, "its saved state is damaged"))
+	r.expectColdBecause("its saved state is damaged")
+}
+
+func (r *row) killWhileSaving(names ...string) {
+	pids, began := r.PIDs(), time.Now()
+	r.RD("stop", "--wait=false")
+	r.spinUntil("the save is under way", r.saved)
+	for _, name := range names {
+		assert.NilError(r.t, syscall.Kill(pids[name], syscall.SIGKILL))
+	}
+	r.AwaitEvent(began, "root", "started")
+	r.AwaitSettled()
+	life{r.Instance, r.t}.expectNoVMProcess()
+	r.RD("start")
+}
+
+func (r *row) killedDuringSave() {
+	r.killWhileSaving("daemon")
+	r.expectResumed()
+	r.killWhileSaving("daemon", "qemu")
+	r.expectColdBecause("a save or a resume was cut short")
+}
+
+// killWhileResuming kills one of the processes as soon as QEMU has been started.
+func (r *row) killWhileResuming(command string) {
+	r.RD("stop")
+	assert.Assert(r.t, r.saved())
+	r.RD("start", "--wait=false")
+	r.spinUntil("QEMU has the saved guest", func() bool { return r.Count("-incoming fd") == 1 && r.Count("/bin/sh") == 0 })
+	processes := r.Processes()
+	victim := slices.IndexFunc(processes, func(p rig.Process) bool { return strings.Contains(p.Command, command) })
+	assert.NilError(r.t, syscall.Kill(processes[victim].PID, syscall.SIGKILL))
+	r.RD("start")
+}
+
+func (r *row) killedDuringResume() {
+	r.killWhileResuming("daemon serve")
+	r.expectResumed()
+	r.killWhileResuming("qemu-system")
+	assert.Assert(r.t, r.BootID() != r.bootID && !r.saved())
+}
+
+func (r *row) awaitAsleep() {
+	r.t.Helper()
+	r.Await("the VM is asleep", func() bool { return r.Peek().Sleeping() && len(r.Processes()) == 2 })
+}
+
+func (r *row) everSlept() bool {
+	return slices.ContainsFunc(r.Events(r.began), func(e rig.Event) bool { return strings.Contains(e.Message, "Sleeping") })
+}
+
+func (r *row) expectDocker() {
+	r.t.Helper()
+	answer, err := r.Get("/volumes/kept")
+	assert.NilError(r.t, err)
+	assert.Assert(r.t, cmp.Contains(answer, `"Name":"kept"`))
+}
+
+func (r *row) sleepAndWake() {
+	t := r.t
+	r.Docker("stop", "keeper")
+	r.Docker("run", "-d", "--rm", rig.Image, "sleep", "10")
+	r.RD("set", "vm.sleepAfter=5s")
+	time.Sleep(8 * time.Second)
+	r.RD("shell", "--", "sleep", "8")
+	r.RD("shell", "--", "sudo", "systemd-run", "--quiet", "sh", "-c", `exec sleep 10 <"$0"`, filepath.Join(r.Root, "home"))
+	time.Sleep(8 * time.Second)
+	assert.Assert(t, !r.everSlept(), "it slept beside a container, a shell or an open share")
+
+	r.Await("it falls asleep although it is watched", func() bool { r.RD("doctor"); return r.Status().Sleeping() })
+	r.awaitAsleep()
+	r.Signal(syscall.SIGKILL, "daemon")
+	r.AwaitEvent(r.began, "root", "recovered")
+	asleep := time.Now()
+	for _, report := range words("status", "tree", "doctor", "list", "env", "events", "docker --help") {
+		r.RD(strings.Fields(report)...)
+	}
+	assert.Assert(t, cmp.Regexp(`vm +one_for_one +sleeping`, r.RD("tree")))
+	for _, c := range r.Status().Conditions {
+		assert.Equal(t, c.Status == control.True, c.Type != control.KubernetesReady, c.Type)
+		assert.Equal(t, c.Reason == control.ReasonSleeping, c.Type == control.Running || c.Type == control.ContainerEngineReady, c.Type)
+	}
+	assert.Assert(t, cmp.Len(r.Events(asleep), 0))
+	r.expectDocker()
+	r.expectResumed()
+
+	r.awaitAsleep()
+	r.expectResumed() // by way of a shell
+
+	r.awaitAsleep()
+	r.Signal(syscall.SIGKILL, "heart", "daemon")
+	r.RD("start")
+	r.expectResumed()
+	assert.DeepEqual(t, r.crashed(), words("root"))
+
+	// This starts the container that was stopped by hand, as a boot would.
+	r.awaitAsleep()
+	r.RD("stop")
+	r.RD("start")
+	r.expectResumed()
+}
+
+func (r *row) racesWithSleep() {
+	r.Docker("stop", "keeper")
+	r.RD("set", "vm.sleepAfter=5s")
+	for _, moment := range []func() bool{func() bool { return r.Peek().Sleeping() }, r.saved} {
+		for _, use := range []func(){r.expectDocker, r.expectResumed} {
+			r.spinUntil("it is falling asleep", moment)
+			use()
+			r.AwaitSettled()
+		}
+	}
+	r.expectResumed()
+	assert.Assert(r.t, cmp.Len(r.crashed(), 0))
+	r.Docker("start", "keeper")
+}
+
+func (r *row) memoryGoesBack() {
+	qemu, err := procfs.NewProc(r.qemu)
+	assert.NilError(r.t, err)
+	resident := func() int {
+		stat, err := qemu.Stat()
+		assert.NilError(r.t, err)
+		return stat.ResidentMemory()
+	}
+	r.Guest("head -c 400M /dev/zero >/dev/shm/ballast")
+	full := resident()
+	r.Guest("rm /dev/shm/ballast")
+	r.Await("the host has most of it back", func() bool { return resident() < full-200<<20 })
+}
