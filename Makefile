@@ -1,16 +1,20 @@
 RD := _out/rd
 LINT_VERSION := v2.15.0
 LINT := _out/tools/$(LINT_VERSION)/golangci-lint
+NFPM_VERSION := v2.48.0
+NFPM := _out/tools/nfpm-$(NFPM_VERSION)/nfpm
+# The integration tests drive Linux itself.
+PORTABLE := ./actors/... ./cmd/... ./config/... ./lima/... ./messages/... ./supervisor/...
 RECIPE := lima/internal/image/recipe
 PERL_SCRIPTS := $(wildcard $(RECIPE)/root/usr/libexec/rd/*.pl)
-SCRIPTS := .ci/run $(filter-out %.pl,$(wildcard .ci/*.sh itest/bench/*.sh $(RECIPE)/*.sh $(RECIPE)/root/usr/libexec/rd/*)) $(RECIPE)/init
+SCRIPTS := .ci/run $(filter-out %.pl,$(wildcard .ci/*.sh .ci/dist/*.sh itest/bench/*.sh $(RECIPE)/*.sh $(RECIPE)/root/usr/libexec/rd/*)) $(RECIPE)/init
 FAULTS ?= 200
 SEED ?= 1
 ROUNDS ?= 5
 FUZZTIME ?= 1m
 KUBERNETES_VERSIONS ?= 1.33.4 1.34.3
 
-.PHONY: build run test test-workday test-kubernetes kubernetes-bundle test-short soak bench fuzz docs lint clean
+.PHONY: build run dist test test-workday test-kubernetes test-wine kubernetes-bundle test-short soak bench fuzz docs lint clean
 
 build:
 	go build -o $(RD) ./cmd/rd
@@ -21,6 +25,9 @@ run:
 	$(RD) start
 	.ci/hello.sh $(RD)
 	$(RD) tree
+
+dist: $(NFPM)
+	.ci/dist/build.sh $(NFPM) _out/dist
 
 test:
 	.ci/setup.sh test
@@ -33,6 +40,10 @@ test-workday:
 test-kubernetes:
 	.ci/setup.sh test
 	go test -race -tags kubernetes -count=1 -timeout 90m -run ClustersLife $(TESTFLAGS) ./itest
+
+test-wine:
+	.ci/setup.sh wine
+	.ci/wine.sh -count=1 $(TESTFLAGS) ./supervisor/... ./config/...
 
 kubernetes-bundle:
 	.ci/kubernetes-bundle.sh _out/kubernetes $(KUBERNETES_VERSIONS)
@@ -54,11 +65,13 @@ fuzz:
 	go test -run '^$$' -fuzz FuzzEdit -fuzztime $(FUZZTIME) ./config
 
 docs:
-	go test -count=1 -run ReferencePage ./config -update
+	go test -count=1 -run ReferencePage ./config ./cmd/rd -update
 
 lint: $(LINT)
 	.ci/setup.sh lint
 	go vet -tags bench,soak,workday,kubernetes ./...
+	GOOS=darwin GOARCH=arm64 go vet $(PORTABLE)
+	GOOS=windows GOARCH=amd64 go vet $(PORTABLE)
 	go -C itest/clients vet ./...
 	$(LINT) run
 	shellcheck $(SCRIPTS)
@@ -66,6 +79,9 @@ lint: $(LINT)
 
 $(LINT):
 	GOBIN="$(abspath $(@D))" go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION)
+
+$(NFPM):
+	GOBIN="$(abspath $(@D))" go install github.com/goreleaser/nfpm/v2/cmd/nfpm@$(NFPM_VERSION)
 
 clean:
 	rm -rf _out

@@ -1,6 +1,6 @@
 #!/bin/bash
 # Installs what a make target needs and a Debian or Ubuntu machine lacks.
-# Usage: setup.sh run|test|bench|lint
+# Usage: setup.sh run|test|bench|lint|wine
 set -euo pipefail
 PATH=$PATH:/usr/sbin:/sbin
 
@@ -18,6 +18,9 @@ as_root() {
 need make make
 if [[ $1 == lint ]]; then
 	need shellcheck shellcheck
+elif [[ $1 == wine ]]; then
+	need wine wine
+	need x86_64-w64-mingw32-ld binutils-mingw-w64-x86-64
 else
 	need qemu-system-x86_64 qemu-system-x86
 	need ssh openssh-client
@@ -37,6 +40,7 @@ if [[ $1 == test || $1 == bench ]]; then
 	need gcc gcc
 	[[ -e /usr/include/stdlib.h ]] || missing+=(libc6-dev)
 	need docker docker.io
+	need systemd-analyze systemd
 fi
 ((${#missing[@]} > 0)) || exit 0
 

@@ -9,7 +9,6 @@ import (
 
 	"go.uber.org/zap"
 
-	"example.com/rd/actors/heart"
 	"example.com/rd/actors/internal/activity"
 	"example.com/rd/actors/internal/app"
 	"example.com/rd/actors/internal/control"
@@ -43,7 +42,11 @@ type wiring struct {
 	instance *lima.Instance
 	log      *zap.Logger
 	history  *root.History
-	link     *heart.Link
+	// respawns and lastDeath are the heart's account of earlier daemons.
+	respawns  int
+	lastDeath string
+	// program is a path to this very program.
+	program  func() string
 	exit     func(supervisor.StopReason)
 	activity *activity.Gate
 }
@@ -63,7 +66,7 @@ func (w wiring) tree() supervisor.Spec {
 			}
 		},
 		actor(messages.Control, func() supervisor.Worker {
-			return &control.Server{Paths: w.paths, Log: w.log, Exit: w.exit, Respawns: w.link.Respawns, LastDeath: w.link.LastDeath}
+			return &control.Server{Paths: w.paths, Log: w.log, Exit: w.exit, Respawns: w.respawns, LastDeath: w.lastDeath}
 		}),
 		actor(messages.ConfigWatcher, func() supervisor.Worker { return &watcher.Watcher{Path: w.paths.Config, Interval: watcher.Interval} }),
 		actor(messages.App,
@@ -88,7 +91,7 @@ func (w wiring) vm() supervisor.Spec {
 	agent := actor(messages.Hostagent, func() supervisor.Worker {
 		return &hostagent.Agent{
 			Instance: w.instance,
-			Command:  func() []string { return []string{heart.ThisProgram(), "hostagent", "--instance", w.paths.Instance} },
+			Command:  func() []string { return []string{w.program(), "hostagent", "--instance", w.paths.Instance} },
 			Log:      logfile.NewWriter(w.paths.Log(config.HostagentLog)),
 		}
 	})

@@ -2,12 +2,13 @@ package config
 
 import (
 	"os"
+	"runtime"
 	"slices"
 )
 
 // Instances locates each instance that has a data folder or an rd.toml, in the order of their names.
 func Instances(getenv func(string) string) (found []Paths, err error) {
-	r, err := findRoots(getenv)
+	r, err := findRoots(runtime.GOOS, getenv)
 	if err != nil {
 		return nil, err
 	}

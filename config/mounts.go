@@ -3,7 +3,7 @@ package config
 import (
 	"errors"
 	"fmt"
-	"path/filepath"
+	"path"
 	"slices"
 	"strings"
 
@@ -95,15 +95,15 @@ func parseMount(v value) (m Mount, err error) {
 }
 
 func parseMountPath(v value) (string, error) {
-	path, err := hostPath().parse(v)
+	folder, err := hostPath().parse(v)
 	if err != nil {
 		return "", err
 	}
-	if rest, inHome := strings.CutPrefix(path, "~/"); inHome {
-		return strings.TrimSuffix("~/"+filepath.Clean("./"+rest), "/."), nil
+	if rest, inHome := strings.CutPrefix(folder, "~/"); inHome {
+		return strings.TrimSuffix("~/"+path.Clean("./"+rest), "/."), nil
 	}
-	if path = filepath.Clean(path); path != "~" && isGuests(path) {
+	if folder = path.Clean(folder); folder != "~" && isGuests(folder) {
 		return "", errors.New("would hide the guest's own files; share a folder of your own")
 	}
-	return path, nil
+	return folder, nil
 }

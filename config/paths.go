@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"runtime"
 	"slices"
 	"strings"
 )
@@ -55,7 +56,7 @@ func Locate(instance string, getenv func(string) string) (Paths, error) {
 	if !instanceName.MatchString(instance) {
 		return Paths{}, fmt.Errorf("%q cannot name an instance: %w", instance, ErrInstanceName)
 	}
-	r, err := findRoots(getenv)
+	r, err := findRoots(runtime.GOOS, getenv)
 	if err != nil {
 		return Paths{}, err
 	}
@@ -64,11 +65,11 @@ func Locate(instance string, getenv func(string) string) (Paths, error) {
 		Instance: instance,
 		Config:   filepath.Join(r.config, "rd.toml"),
 		Data:     filepath.Join(r.data, instance),
-		Logs:     filepath.Join(r.state, "logs", instance),
+		Logs:     filepath.Join(r.logs, instance),
 		Cache:    r.cache,
 
 		DockerConfig: r.docker,
-		Home:         getenv("HOME"),
+		Home:         getenv(homeVariable(runtime.GOOS)),
 		UsersAgent:   getenv("SSH_AUTH_SOCK"),
 
 		UsersKubeconfig: getenv("KUBECONFIG"),
@@ -91,47 +92,6 @@ func Locate(instance string, getenv func(string) string) (Paths, error) {
 	return p, nil
 }
 
-type roots struct{ config, data, state, cache, docker string }
-
-func (r roots) instanceConfigs() string { return filepath.Join(r.config, "instances") }
-
-func findRoots(getenv func(string) string) (roots, error) {
-	var problem error
-	absolute := func(path string) string {
-		path, err := filepath.Abs(path)
-		problem = errors.Join(problem, err)
-		return path
-	}
-	xdg := func(variable, usual string) string {
-		if dir := getenv(variable); filepath.IsAbs(dir) {
-			return filepath.Join(dir, "rd")
-		}
-		if getenv("HOME") == "" {
-			problem = errors.New("HOME is not set; set it, or both RD_HOME and RD_CACHE")
-		}
-		return absolute(filepath.Join(getenv("HOME"), usual, "rd"))
-	}
-
-	var r roots
-	if home := getenv("RD_HOME"); home != "" {
-		home = absolute(home)
-		r = roots{config: home, data: filepath.Join(home, "data"), state: home}
-	} else {
-		r = roots{config: xdg("XDG_CONFIG_HOME", ".config"), data: xdg("XDG_DATA_HOME", ".local/share"), state: xdg("XDG_STATE_HOME", ".local/state")}
-	}
-	if cache := getenv("RD_CACHE"); cache != "" {
-		r.cache = absolute(cache)
-	} else {
-		r.cache = xdg("XDG_CACHE_HOME", ".cache")
-	}
-	if docker := getenv("DOCKER_CONFIG"); docker != "" {
-		r.docker = absolute(docker)
-	} else if home := getenv("HOME"); home != "" {
-		r.docker = absolute(filepath.Join(home, ".docker"))
-	}
-	return r, problem
-}
-
 // resolved follows the links in as much of a path as exists.
 func resolved(path string) string {
 	if target, err := filepath.EvalSymlinks(path); err == nil {
@@ -148,7 +108,7 @@ var plainPath = regexp.MustCompile(`^[A-Za-z0-9/._+-]+$`)
 // suitsSockets reports whether a socket in dir fits the system's limit, and can stand in a unix:// URL.
 func suitsSockets(dir string) bool {
 	const limit, longestName = 104, len("/ssh.sock.1234567890123456")
-	return len(dir)+longestName < limit && plainPath.MatchString(dir)
+	return runtime.GOOS == "windows" || len(dir)+longestName < limit && plainPath.MatchString(dir)
 }
 
 // Expand puts the home folder in place of a leading ~.

@@ -3,105 +3,27 @@
 package config
 
 import (
-	"bytes"
-	"context"
 	"errors"
-	"fmt"
 	"io/fs"
 	"os"
-	"path/filepath"
 	"syscall"
-	"time"
 
-	"github.com/google/renameio/v2"
 	"golang.org/x/sys/unix"
-
-	"example.com/rd/config/store"
 )
 
-// Update replaces a settings file with what change makes of it, while no other Update can.
-// A link stays a link, and the file keeps its mode, owner and group.
-func Update(ctx context.Context, path string, change func(Source) (Source, error)) error {
-	target := resolved(path)
-	if err := brokenLink(path); err != nil {
-		return &Error{File: path, Cause: err.Error()}
+// tryLock locks the folder, as the file is replaced and a lock file would be litter. It returns nil while another has it.
+func tryLock(folder string) (*os.File, error) {
+	lock, err := os.Open(folder)
+	if err == nil && errors.Is(unix.Flock(int(lock.Fd()), unix.LOCK_EX|unix.LOCK_NB), unix.EWOULDBLOCK) {
+		return nil, lock.Close()
 	}
-	if err := os.MkdirAll(filepath.Dir(target), 0o700); err != nil {
-		return fmt.Errorf("cannot make the folder for the settings: %w", err)
-	}
-	// The lock is on the folder, as the file is replaced and a lock file would be litter.
-	folder, err := os.Open(filepath.Dir(target))
-	if err != nil {
-		return err
-	}
-	defer folder.Close()
-	for errors.Is(unix.Flock(int(folder.Fd()), unix.LOCK_EX|unix.LOCK_NB), unix.EWOULDBLOCK) {
-		select {
-		case <-ctx.Done():
-			return context.Cause(ctx)
-		case <-time.After(10 * time.Millisecond):
-		}
-	}
-
-	before, err := ReadSource(path)
-	if err != nil {
-		return err
-	}
-	after, err := change(before)
-	if err != nil || bytes.Equal(before.Data, after.Data) {
-		return err
-	}
-	if err := CheckWritable(path); err != nil {
-		return err
-	}
-	if err := save(target, after.Data); err != nil {
-		return fmt.Errorf("saving %s: %w", path, err)
-	}
-	return nil
+	return lock, err
 }
 
-// CheckWritable refuses a read-only file even to root, as its mode says that something else manages it.
-func CheckWritable(path string) error {
-	info, err := os.Stat(path)
-	if err == nil && (info.Mode().Perm()&0o222 == 0 || unix.Access(path, unix.W_OK) != nil) {
-		return fmt.Errorf("%s is read-only, so nothing was changed; make it writable, or change it where it comes from", path)
-	}
-	return nil
-}
+func mayWrite(path string) bool { return unix.Access(path, unix.W_OK) == nil }
 
-// save renames a new file into place wherever that gives the same file as writing would.
-func save(path string, data []byte) error {
-	info, err := os.Stat(path)
-	if errors.Is(err, fs.ErrNotExist) {
-		return store.WriteFile(path, data)
-	} else if err != nil {
-		return err
-	}
-	if stat, ok := info.Sys().(*syscall.Stat_t); !ok || stat.Nlink > 1 || !ownedByUs(info) || int(stat.Gid) != os.Getegid() {
-		return overwrite(path, data, info.Size())
-	}
-	err = renameio.WriteFile(path, data, info.Mode().Perm(), renameio.WithTempDir(filepath.Dir(path)))
-	// The folder is closed to us, or the file is a mount of its own.
-	if errors.Is(err, fs.ErrPermission) || errors.Is(err, unix.EROFS) || errors.Is(err, unix.EBUSY) {
-		return overwrite(path, data, info.Size())
-	} else if err != nil {
-		return err
-	}
-	return store.Sync(filepath.Dir(path))
-}
-
-// overwrite takes the room that it needs first, so that a full disk leaves the old text whole.
-func overwrite(path string, data []byte, oldSize int64) error {
-	file, err := os.OpenFile(path, os.O_WRONLY, 0)
-	if err != nil {
-		return err
-	}
-	defer file.Close()
-	if _, err := file.WriteAt(bytes.Repeat([]byte(" "), max(len(data)-int(oldSize), 0)), oldSize); err != nil {
-		return errors.Join(err, file.Truncate(oldSize))
-	}
-	if _, err := file.WriteAt(data, 0); err != nil {
-		return err
-	}
-	return errors.Join(file.Truncate(int64(len(data))), file.Sync())
+// replaceable reports whether a new file of ours would have the same names, owner and group.
+func replaceable(_ string, info fs.FileInfo) bool {
+	stat, ok := info.Sys().(*syscall.Stat_t)
+	return ok && stat.Nlink == 1 && ownedByUs(info) && int(stat.Gid) == os.Getegid()
 }

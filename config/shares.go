@@ -21,7 +21,7 @@ func Within(folder, path string) bool {
 
 // isGuests reports whether a path means the guest's own files, so that it cannot be shared.
 func isGuests(path string) bool {
-	return path == filepath.Dir(GuestHome) ||
+	return path == filepath.ToSlash(filepath.Dir(GuestHome)) ||
 		slices.ContainsFunc(guestsFolders, func(own string) bool { return Within(own, path) || Within(path, own) })
 }
 

@@ -11,6 +11,9 @@ import (
 // DescribeAccel says how the guest will run, from what is known without running
 // one. Emulation that the user has not chosen is an error.
 func (i *Instance) DescribeAccel(accel config.Accel) (string, error) {
+	if err := config.CheckPlatform(); err != nil {
+		return "", err
+	}
 	if accel == config.AccelSoftware {
 		return "software emulation, as vm.accel says", nil
 	}

@@ -11,7 +11,6 @@ import (
 	"fmt"
 	"os"
 	"reflect"
-	"runtime"
 
 	"golang.org/x/crypto/ssh"
 
@@ -153,8 +152,8 @@ func (i *Instance) publish(ctx context.Context, p plan) error {
 
 // CheckHost names the host programs that the next boot needs and lacks.
 func (i *Instance) CheckHost() error {
-	if runtime.GOOS != "linux" || runtime.GOARCH != "amd64" {
-		return fmt.Errorf("rd runs on linux/amd64 only, not on %s/%s", runtime.GOOS, runtime.GOARCH)
+	if err := config.CheckPlatform(); err != nil {
+		return err
 	}
 	tools := []hosttool.Tool{hosttool.QEMU, hosttool.SSH}
 	if !image.IsCurrent(i.paths.System()) && !image.IsCurrent(i.cache().Dir()) {
@@ -219,5 +218,8 @@ func (i *Instance) cache() image.Cache { return image.Cache(i.paths.Cache) }
 
 // BuildImage puts the guest image in the cache, unless it is there, and returns its folder.
 func (i *Instance) BuildImage(ctx context.Context, stage func(string)) (string, error) {
+	if err := config.CheckPlatform(); err != nil {
+		return "", err
+	}
 	return i.cache().Dir(), i.cache().Ensure(ctx, stage)
 }

@@ -12,6 +12,7 @@ import (
 	"os"
 	"path/filepath"
 	"reflect"
+	"regexp"
 
 	"example.com/rd/config"
 	"example.com/rd/config/store"
@@ -45,7 +46,7 @@ func castagnoli() *crc32.Table { return crc32.MakeTable(crc32.Castagnoli) }
 func (i *Instance) platformFor(p plan) platform {
 	qemu, _ := hosttool.QEMU.Path() // without it, no guest starts anyway
 	found := platform{
-		Image: image.ID(), QEMU: stampOf(qemu),
+		Image: image.ID(), QEMU: store.Stamp(qemu),
 		Arguments: fmt.Sprintf("%.8x", sha256.Sum256(fmt.Appendf(nil, "%q", qemuArgs(i.paths, p, 0)))),
 	}
 	if !p.Emulated {
@@ -54,10 +55,16 @@ func (i *Instance) platformFor(p plan) platform {
 	return found
 }
 
+func hostProcessor() string {
+	info, _ := os.ReadFile("/proc/cpuinfo") // without /proc, no guest starts anyway
+	traits := regexp.MustCompile(`(?m)^(model name|flags)\s*:.*`).FindAll(info, 2)
+	return fmt.Sprintf("%.8x", sha256.Sum256(fmt.Appendf(nil, "%q", traits)))
+}
+
 func (i *Instance) diskStamps() map[string]string {
-	stamps := map[string]string{"data": stampOf(i.paths.DataDisk())}
+	stamps := map[string]string{"data": store.Stamp(i.paths.DataDisk())}
 	for _, name := range []string{image.Disk, image.Kernel, image.Initrd} {
-		stamps[name] = stampOf(filepath.Join(i.paths.System(), name))
+		stamps[name] = store.Stamp(filepath.Join(i.paths.System(), name))
 	}
 	return stamps
 }
@@ -93,7 +100,7 @@ func (i *Instance) vetSaved(ctx context.Context, next plan, fastStart bool) (res
 	saved, err := store.Read[savedRecord](i.paths.SavedRecord())
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
-		if stampOf(i.paths.SavedState()) != "" {
+		if store.Stamp(i.paths.SavedState()) != "" {
 			coldBecause = "a save or a resume was cut short"
 		}
 	case errors.Is(err, store.ErrNewer):
@@ -135,7 +142,7 @@ func checksum(ctx context.Context, path string) (sum uint32, err error) {
 // takeSaved opens the saved guest, if there is one, and removes it from the disk for good.
 func (i *Instance) takeSaved() (*os.File, error) {
 	var file *os.File
-	if stampOf(i.paths.SavedRecord()) != "" {
+	if store.Stamp(i.paths.SavedRecord()) != "" {
 		file, _ = os.Open(i.paths.SavedState()) // without it, the guest boots
 	}
 	if err := i.discardSaved(); err != nil {

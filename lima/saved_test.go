@@ -55,7 +55,7 @@ func TestASavedGuestGoesOnOnlyIfNothingHasChanged(t *testing.T) {
 			assert.Equal(t, file != nil, wanted, coldBecause)
 			file.Close()
 		}
-		assert.Equal(t, stampOf(i.paths.SavedState())+stampOf(i.paths.SavedRecord()), "")
+		assert.Equal(t, store.Stamp(i.paths.SavedState())+store.Stamp(i.paths.SavedRecord()), "")
 	}
 }
 

@@ -11,12 +11,16 @@ import (
 )
 
 // Command describes an OS process for a worker to own, along with everything
-// that it starts, however that detaches itself. It works on Linux.
+// that it starts, however that detaches itself.
 //
 // The process's exit with status 0 counts as [ErrDone], and any other as a crash
 // that wraps an [os/exec.ExitError]. A stop sends StopSignal to the process and
 // its descendants, kills those left at the spec's StopTimeout, and waits until
 // all have gone.
+//
+// On macOS a descendant that clears its environment, or is one of the system's programs,
+// escapes once it has left the session or the process has gone. On Windows any signal
+// but SIGKILL is Ctrl-Break, which needs a console, and all end when this program does.
 type Command struct {
 	// Args are the program, looked up in PATH, and its arguments.
 	Args []string

@@ -26,3 +26,6 @@ const (
 
 // ErrRestart is the end of a daemon that wants a successor.
 var ErrRestart = errors.New("restarting")
+
+// ErrLocked reports that a daemon, or a command that stands in for one, has the instance.
+var ErrLocked = errors.New("the daemon is already running")

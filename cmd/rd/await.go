@@ -6,6 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"example.com/rd/cmd/rd/internal/ui"
+	"example.com/rd/config"
 	"example.com/rd/messages"
 	"example.com/rd/messages/control"
 )
@@ -13,12 +14,18 @@ import (
 // await returns once a condition holds and reached agrees. It waits for a guest
 // that is on its way, but starts none that is meant to be stopped.
 func (in *instance) await(cmd *cobra.Command, needs control.ConditionType, reached func(control.Status) bool) error {
+	if err := config.CheckPlatform(); err != nil {
+		return err
+	}
 	ctx, progress := cmd.Context(), ui.NewProgress(cmd.ErrOrStderr())
 	defer progress.Close()
 	for {
 		status, err := in.status(ctx)
 		if err == nil && status.Desired == control.DesiredRunning && status.Condition(control.Running).Reason == messages.ReasonDaemonStopped {
 			status, err = askStarting(ctx, in, in.daemon.Status)
+		}
+		if err == nil {
+			progress.Warn(versionWarnings(status)...)
 		}
 		switch settled := status.Condition(control.Settled); {
 		case err != nil:

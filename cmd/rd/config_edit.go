@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"os/exec"
 	"os/signal"
 	"path/filepath"
 
@@ -109,10 +108,9 @@ func (d *draft) edit(cmd *cobra.Command, in *instance) error {
 	}
 }
 
-// runEditor gives the variable to a shell, as git does, since it may hold arguments. The path stays a word of its own.
 func runEditor(cmd *cobra.Command, path string) error {
-	editor := cmp.Or(os.Getenv("VISUAL"), os.Getenv("EDITOR"), "vi")
-	run := exec.Command("/bin/sh", "-c", editor+` "$@"`, editor, path)
+	editor := cmp.Or(os.Getenv("VISUAL"), os.Getenv("EDITOR"), defaultEditor)
+	run := editorCommand(editor, path)
 	run.Stdin, run.Stdout, run.Stderr = cmd.InOrStdin(), cmd.OutOrStdout(), cmd.ErrOrStderr()
 	// Ctrl-C is the editor's to interpret.
 	interrupts := make(chan os.Signal, 1)

@@ -109,6 +109,14 @@ func restartDaemon(ctx context.Context, c *change, _ []string) error {
 	if err := ending.Wait(ctx); err != nil {
 		return err
 	}
+	status, err := ask(ctx, c.instance, c.daemon.Status)
+	if err != nil {
+		return err
+	}
+	if difference := otherVersion(status); difference != "" {
+		c.progress.Withhold(versionWarnings(status)...)
+		c.progress.Warn(difference + ", as it restarts from its own file, which is not this one; `rd daemon stop` and then `rd start` change over")
+	}
 	return c.confirm(ctx, "the daemon has restarted")
 }
 

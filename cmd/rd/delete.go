@@ -24,6 +24,9 @@ func newDelete() *cobra.Command {
 		if err := confirm(fmt.Sprintf("Delete the instance %q, with all its images, containers and volumes?", c.paths.Instance)); err != nil {
 			return err
 		}
+		if entry, err := loginEntry(c.paths); err == nil && entry.Enabled() {
+			c.progress.Warn("your next login makes the VM anew; `rd autostart disable` prevents that")
+		}
 		return c.bringDown(ctx, messages.Delete, c.daemon.Delete, "the VM and its disks are deleted")
 	})
 }

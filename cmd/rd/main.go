@@ -49,7 +49,7 @@ func newRoot() *cobra.Command {
 		newStart(), newStop(), newRestart(), newDelete(), newStatus(), newTree(), newEvents(), newKill(),
 		newSet(), newGet(), newConfig(), newShell(), newDocker(), newNerdctl(), newKubectl(), newKubernetes(),
 		newRun(), newEnv(),
-		newList(), newLogs(), newPaths(), newDoctor(), newDaemon(), newImage(), newVersion(), newHostagent(),
+		newList(), newLogs(), newPaths(), newDoctor(), newDaemon(), newImage(), newAutostart(), newVersion(), newHostagent(),
 	)
 	root.SilenceErrors, root.SilenceUsage = true, true
 	// So that `rd --instance NAME docker ...` works, though docker's own flags are not parsed.

@@ -16,6 +16,7 @@ func newStatus() *cobra.Command {
 		if err != nil {
 			return err
 		}
+		ui.NewProgress(cmd.ErrOrStderr()).Warn(versionWarnings(status)...)
 		return report(cmd, output, status, func() string {
 			return ui.Status(status, ui.StyleFor(cmd.OutOrStdout()), time.Now())
 		})

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"runtime"
 	"runtime/debug"
@@ -8,6 +9,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"example.com/rd/lima"
+	"example.com/rd/messages"
+	"example.com/rd/messages/control"
 )
 
 type versions struct {
@@ -19,9 +22,8 @@ type versions struct {
 }
 
 func currentVersions() versions {
-	v := versions{Version: "unknown", Lima: lima.Version(), Go: runtime.Version()}
+	v := versions{Version: messages.Version(), Lima: lima.Version(), Go: runtime.Version()}
 	if info, ok := debug.ReadBuildInfo(); ok {
-		v.Version = info.Main.Version
 		for _, setting := range info.Settings {
 			if setting.Key == "vcs.revision" {
 				v.Commit = setting.Value
@@ -32,11 +34,28 @@ func currentVersions() versions {
 }
 
 func newVersion() *cobra.Command {
-	cmd := &cobra.Command{Use: "version", Short: "Print the versions of rd and of the Lima in it", Args: takes(0, 0)}
+	cmd := &cobra.Command{Use: "version", Short: "Print the versions of rd and of the Lima in it, and rd's commit", Args: takes(0, 0)}
 	output := outputFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		v := currentVersions()
-		return report(cmd, output, v, func() string { return fmt.Sprintf("rd %s, Lima %s, %s\n", v.Version, v.Lima, v.Go) })
+		return report(cmd, output, v, func() string {
+			return fmt.Sprintf("rd %s, Lima %s, %s, commit %s\n", v.Version, v.Lima, v.Go, cmp.Or(v.Commit, "unknown"))
+		})
 	}
 	return cmd
+}
+
+// otherVersion describes a daemon that is not of this program's version, and is empty otherwise.
+func otherVersion(status control.Status) string {
+	if status.DaemonVersion == messages.Version() || status.Condition(control.Running).Reason == messages.ReasonDaemonStopped {
+		return ""
+	}
+	return fmt.Sprintf("this rd is %s, but its daemon is %s", messages.Version(), cmp.Or(status.DaemonVersion, "older"))
+}
+
+func versionWarnings(status control.Status) []string {
+	if difference := otherVersion(status); difference != "" {
+		return []string{difference + "; `rd daemon restart` replaces the daemon, and containers run on"}
+	}
+	return nil
 }

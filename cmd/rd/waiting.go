@@ -65,6 +65,7 @@ func (c *change) settle(ctx context.Context, accepted control.Accepted, desired 
 		} else if err != nil {
 			return err
 		}
+		c.progress.Warn(versionWarnings(status)...)
 		settled := status.Condition(control.Settled)
 		current := settled.ObservedGeneration >= accepted.Generation
 		if current && (desired != control.DesiredStopped || settled.Status == control.True) {

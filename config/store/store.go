@@ -10,8 +10,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-
-	"github.com/google/renameio/v2"
 )
 
 // version is that of every record. Raise it only with a migration in Read.
@@ -66,22 +64,7 @@ func Write[T any](path string, record T) error {
 }
 
 // WriteFile replaces a file that only its owner may read, wholly or not at all.
-func WriteFile(path string, data []byte) error {
-	dir := filepath.Dir(path)
-	// Not renameio.WriteFile, which would keep the old file's mode.
-	pending, err := renameio.NewPendingFile(path, renameio.WithTempDir(dir), renameio.WithStaticPermissions(0o600))
-	if err != nil {
-		return err
-	}
-	defer pending.Cleanup() //nolint:errcheck // Remove takes what is left
-	if _, err := pending.Write(data); err != nil {
-		return err
-	}
-	if err := pending.CloseAtomicallyReplace(); err != nil {
-		return err
-	}
-	return Sync(dir)
-}
+func WriteFile(path string, data []byte) error { return Replace(path, data, 0o600) }
 
 // Remove deletes a file, if it is there, along with any write of it that was cut short.
 func Remove(path string) error {
@@ -98,18 +81,4 @@ func Remove(path string) error {
 		return err
 	}
 	return Sync(dir)
-}
-
-// Sync flushes files or folders to disk.
-func Sync(paths ...string) error {
-	for _, path := range paths {
-		file, err := os.Open(path)
-		if err != nil {
-			return err
-		}
-		if err := errors.Join(file.Sync(), file.Close()); err != nil {
-			return err
-		}
-	}
-	return nil
 }

@@ -4,10 +4,7 @@
 package record
 
 import (
-	"fmt"
-	"os"
 	"path/filepath"
-	"syscall"
 
 	"example.com/rd/config/store"
 	"example.com/rd/supervisor/process"
@@ -31,14 +28,7 @@ func (o Owned) From(path string) process.Identity {
 	return o.Process
 }
 
-func folderOf(path string) string {
-	if info, err := os.Stat(filepath.Dir(path)); err == nil {
-		if stat, ok := info.Sys().(*syscall.Stat_t); ok {
-			return fmt.Sprint(stat.Dev, ":", stat.Ino)
-		}
-	}
-	return ""
-}
+func folderOf(path string) string { return store.FolderID(filepath.Dir(path)) }
 
 // At is for process.Command's Record.
 func At(path string) func(process.Identity) error {

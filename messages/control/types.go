@@ -86,6 +86,8 @@ type Status struct {
 	Shares        []Share        `json:"shares"`
 	// Disk is the data disk, as last measured. It is nil while no guest is connected.
 	Disk *Disk `json:"disk,omitempty"`
+	// DaemonVersion is as `rd version` gives it. It is empty with no daemon, or one too old to say.
+	DaemonVersion string `json:"daemonVersion,omitempty"`
 }
 
 // Forward is a port that is open on the host and leads into the guest.

@@ -1,12 +1,8 @@
 package process
 
 import (
-	"crypto/sha256"
-	"encoding/binary"
 	"fmt"
 	"os"
-	"os/exec"
-	"syscall"
 
 	"github.com/prometheus/procfs"
 	"golang.org/x/sys/unix"
@@ -18,23 +14,10 @@ import (
 // setproctitle and our own death. Unlike a cgroup it needs no privilege. A
 // process that resets that limit or changes user escapes.
 
-// gatedCommand holds a new process in a shell until a line arrives on the gate,
-// so it is marked before it can fork. The arguments are never parsed.
-func gatedCommand(gate *os.File, program string, args []string) *exec.Cmd {
-	const script = `read -r _ <&3 && exec "$0" "$@" 3<&-`
-	cmd := exec.Command("/bin/sh", append([]string{"-c", script, program}, args...)...)
-	cmd.ExtraFiles = []*os.File{gate}
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
-	return cmd
-}
+const awaitGate = `read -r _ <&3`
 
-// markValue holds 61 bits of the identity's hash, far from any limit that a person would set.
-func (id Identity) markValue() uint64 {
-	sum := sha256.Sum256(fmt.Appendf(nil, "%d %d %s", id.PID, id.StartTime, id.BootID))
-	return binary.BigEndian.Uint64(sum[:])>>3 | 1<<61
-}
-
-func (id Identity) mark() error {
+func (p *Process) mark() error {
+	id := p.Identity
 	var limit unix.Rlimit
 	if err := unix.Prlimit(id.PID, unix.RLIMIT_LOCKS, nil, &limit); err != nil {
 		return err

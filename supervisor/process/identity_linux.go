@@ -88,9 +88,6 @@ func (id Identity) Signal(signal syscall.Signal) error {
 	return os.ErrProcessDone
 }
 
-// Resume undoes SIGSTOP, so that the process can act on a signal.
-func (id Identity) Resume() error { return id.Signal(syscall.SIGCONT) }
-
 // Wait returns when the process has ended. It need not be our child.
 func (id Identity) Wait(ctx context.Context) error {
 	fd, err := id.open()

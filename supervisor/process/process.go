@@ -14,7 +14,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"strings"
 	"syscall"
 	"time"
 )
@@ -33,7 +32,7 @@ type Command struct {
 	Env []string
 	// Stdin is nil for none.
 	Stdin *os.File
-	// Files are inherited, numbered from FirstFileFD.
+	// Files are inherited, numbered from FirstFileFD. Windows has no such thing.
 	Files []*os.File
 	// Output gets standard output and standard error; nil discards them. An
 	// *os.File is handed over directly, so the process can outlive us.
@@ -50,6 +49,8 @@ type Process struct {
 	err     error
 	output  *os.File
 	drained chan struct{}
+	// job is what Windows keeps the descendants in.
+	job *os.File
 }
 
 // Start runs a command in a session of its own.
@@ -58,15 +59,14 @@ func Start(c Command) (*Process, error) {
 	if err != nil {
 		return nil, err
 	}
-	gateOut, gate, err := os.Pipe()
+	gate, err := newGate()
 	if err != nil {
 		return nil, err
 	}
-	defer gate.Close()
-	defer gateOut.Close()
+	defer gate.close()
 
-	cmd := gatedCommand(gateOut, program, c.Args[1:])
-	cmd.Dir, cmd.Env, cmd.ExtraFiles = c.Dir, c.Env, append(cmd.ExtraFiles, c.Files...)
+	cmd := gate.command(program, c)
+	cmd.Dir, cmd.Env = c.Dir, c.Env
 	if c.Stdin != nil {
 		cmd.Stdin = c.Stdin
 	}
@@ -81,10 +81,10 @@ func Start(c Command) (*Process, error) {
 		close(p.exited)
 	}()
 	if err == nil {
-		_, err = gate.WriteString("\n")
+		err = gate.open(p.Identity)
 	}
 	if err != nil {
-		gate.Close()
+		_ = cmd.Process.Kill() // it may have gone
 		p.reap()
 		return nil, fmt.Errorf("starting %s: %w", c.Args[0], err)
 	}
@@ -96,7 +96,7 @@ func (c Command) program() (string, error) {
 		return "", errors.New("the command is empty; name a program")
 	}
 	name := c.Args[0]
-	if !filepath.IsAbs(name) && strings.ContainsRune(name, filepath.Separator) {
+	if !filepath.IsAbs(name) && filepath.Base(name) != name {
 		var err error
 		if name, err = filepath.Abs(filepath.Join(c.Dir, name)); err != nil {
 			return "", err
@@ -163,6 +163,7 @@ func (p *Process) Stop(ctx context.Context, signal syscall.Signal) error {
 // Kill ends the process and its descendants, and waits until they have gone.
 func (p *Process) Kill() error {
 	if err := p.Identity.Kill(); err != nil {
+		p.job.Close() // Windows then ends even those that refused us
 		return err
 	}
 	p.reap()
@@ -171,6 +172,7 @@ func (p *Process) Kill() error {
 
 func (p *Process) reap() {
 	<-p.exited
+	p.job.Close()
 	if p.output != nil {
 		_ = p.output.SetReadDeadline(time.Now().Add(drainTimeout)) // fails once it is drained
 		<-p.drained

@@ -14,6 +14,7 @@ import (
 	"example.com/rd/actors/internal/latest"
 	"example.com/rd/actors/internal/socket"
 	"example.com/rd/config"
+	"example.com/rd/messages"
 	api "example.com/rd/messages/control"
 	"example.com/rd/supervisor"
 )
@@ -37,13 +38,14 @@ type Server struct {
 	Respawns  int
 	LastDeath string
 
-	tree   *supervisor.Tree
-	status latest.Value[*api.Status]
+	tree    *supervisor.Tree
+	version string
+	status  latest.Value[*api.Status]
 }
 
 // Start implements supervisor.Worker.
 func (s *Server) Start(_ context.Context, self *supervisor.Self) error {
-	s.tree = self.Tree()
+	s.tree, s.version = self.Tree(), messages.Version()
 	listener, err := socket.Listen(self, s.Paths, s.Paths.ControlSocket())
 	if err != nil {
 		return err
@@ -68,6 +70,7 @@ func (s *Server) Start(_ context.Context, self *supervisor.Self) error {
 // Receive implements supervisor.Worker.
 func (s *Server) Receive(msg supervisor.Message) error {
 	if status, ok := msg.(api.Status); ok {
+		status.DaemonVersion = s.version
 		s.status.Set(&status)
 	}
 	return nil

@@ -10,8 +10,6 @@ import (
 	"sync"
 	"syscall"
 
-	"golang.org/x/sys/unix"
-
 	"example.com/rd/config"
 	"example.com/rd/config/store"
 	"example.com/rd/lima/record"
@@ -25,7 +23,7 @@ var errKilled = errors.New("was killed")
 func end(ctx context.Context, paths config.Paths, p config.Process, stop func(context.Context, syscall.Signal) error) error {
 	ctx, cancel := context.WithTimeout(ctx, p.StopTimeout)
 	defer cancel()
-	if err := stop(ctx, unix.SignalNum(string(p.StopSignal))); err != nil {
+	if err := stop(ctx, signalNamed(p.StopSignal)); err != nil {
 		return err
 	}
 	late := p.StopTimeout > 0 && ctx.Err() != nil

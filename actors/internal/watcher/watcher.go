@@ -13,9 +13,8 @@ import (
 	"fmt"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"example.com/rd/config"
+	"example.com/rd/config/store"
 	"example.com/rd/messages"
 	"example.com/rd/supervisor"
 )
@@ -35,21 +34,10 @@ type Watcher struct {
 
 // sighting differs after any write, even one that leaves the same bytes.
 type sighting struct {
-	content    [sha256.Size]byte
-	file, link stamp
+	content [sha256.Size]byte
+	// The stamps also show a file that was replaced and put back between two looks. A request may have read the other.
+	file, link string
 	problem    string
-}
-
-// stamp also shows a file that was replaced and put back between two looks. A request may have read the other.
-type stamp struct {
-	inode   uint64
-	changed unix.Timespec
-}
-
-func stampOf(path string, stat func(string, *unix.Stat_t) error) stamp {
-	var info unix.Stat_t
-	_ = stat(path, &info) // reading the file reports the problem
-	return stamp{info.Ino, info.Ctim}
 }
 
 // calm counts the looks that have found the same.
@@ -88,7 +76,7 @@ func (w *Watcher) Start(_ context.Context, self *supervisor.Self) error {
 
 func (w *Watcher) look() ([]byte, sighting) {
 	source, err := config.ReadSource(w.Path)
-	return source.Data, sighting{sha256.Sum256(source.Data), stampOf(w.Path, unix.Stat), stampOf(w.Path, unix.Lstat), fmt.Sprint(err)}
+	return source.Data, sighting{sha256.Sum256(source.Data), store.Stamp(w.Path), store.LinkStamp(w.Path), fmt.Sprint(err)}
 }
 
 // Receive implements supervisor.Worker.

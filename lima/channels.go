@@ -1,14 +1,9 @@
 package lima
 
 import (
-	"errors"
 	"fmt"
-	"net"
 	"os"
 
-	"golang.org/x/sys/unix"
-
-	"example.com/rd/config/store"
 	"example.com/rd/supervisor/process"
 )
 
@@ -60,23 +55,4 @@ func (i *Instance) startQEMU(command process.Command) (*process.Process, error) 
 	}
 	command.Files = append(files, command.Files...)
 	return process.Start(command)
-}
-
-func namelessSocket(briefName string) (listener, handle *os.File, err error) {
-	if err := store.Remove(briefName); err != nil {
-		return nil, nil, err
-	}
-	named, err := net.ListenUnix("unix", &net.UnixAddr{Name: briefName, Net: "unix"})
-	if err != nil {
-		return nil, nil, err
-	}
-	defer named.Close()
-	listener, listenerErr := named.File()
-	handle, handleErr := os.OpenFile(briefName, unix.O_PATH, 0)
-	if err := errors.Join(listenerErr, handleErr); err != nil {
-		listener.Close()
-		handle.Close()
-		return nil, nil, err
-	}
-	return listener, handle, nil
 }

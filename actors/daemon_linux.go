@@ -37,13 +37,17 @@ func RunDaemon(ctx context.Context, paths config.Paths) error {
 	defer shutDown()
 	restartAsked, restart := context.WithCancel(context.Background())
 	defer restart()
-	w := wiring{paths: paths, instance: lima.Open(paths), log: log, history: history, link: link, exit: func(reason supervisor.StopReason) {
+	w := wiring{
+		paths: paths, instance: lima.Open(paths), log: log, history: history,
+		respawns: link.Respawns, lastDeath: link.LastDeath, program: heart.ThisProgram,
+	}
+	w.exit = func(reason supervisor.StopReason) {
 		if reason == supervisor.ReasonRestart {
 			restart()
 		} else {
 			shutDown()
 		}
-	}}
+	}
 	// A signal during the start is handled below, like any other.
 	endless := context.WithoutCancel(ctx)
 	tree, err := supervisor.Start(endless, w.tree(), supervisor.Options{

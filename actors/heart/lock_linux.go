@@ -1,5 +1,3 @@
-//go:build unix
-
 package heart
 
 import (
@@ -11,9 +9,6 @@ import (
 
 	"example.com/rd/config"
 )
-
-// ErrLocked reports that a daemon, or a command that stands in for one, has the instance.
-var ErrLocked = errors.New("the daemon is already running")
 
 // Lock makes the daemon single. The heart and the daemon share it, so it lasts
 // while either lives. It is on the instance's folder, as a lock file could be

@@ -1,5 +1,3 @@
-//go:build unix
-
 package image
 
 import (
@@ -10,8 +8,6 @@ import (
 	"hash/crc32"
 	"io"
 	"os"
-
-	"golang.org/x/sys/unix"
 )
 
 const blockSize = 64 << 10
@@ -22,8 +18,8 @@ func scan(ctx context.Context, file *os.File, visit func(block []byte, offset in
 	sum := crc32.New(crc32.MakeTable(crc32.Castagnoli))
 	buffer, zeros := make([]byte, blockSize), make([]byte, blockSize)
 	for offset := int64(0); ctx.Err() == nil; offset += blockSize {
-		data, err := file.Seek(offset, unix.SEEK_DATA)
-		if errors.Is(err, unix.ENXIO) {
+		data, err := nextData(file, offset)
+		if errors.Is(err, io.EOF) {
 			return sum.Sum32(), nil
 		} else if err != nil {
 			return 0, err

@@ -4,8 +4,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
-	"path/filepath"
-	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -40,11 +38,8 @@ func (h handover) environment() []string {
 	encoded, _ := json.Marshal(h) // plain fields cannot fail
 	env := config.UsersEnviron()
 	for i, pair := range env {
-		name, value, _ := strings.Cut(pair, "=")
-		if value != "" && slices.Contains([]string{"RD_HOME", "RD_CACHE", "HOME", "DOCKER_CONFIG"}, name) {
-			if absolute, err := filepath.Abs(value); err == nil {
-				env[i] = name + "=" + absolute
-			}
+		if name, value, found := strings.Cut(pair, "="); found {
+			env[i] = name + "=" + config.Anchored(name, value)
 		}
 	}
 	return append(env, handoverVariable+"="+string(encoded))

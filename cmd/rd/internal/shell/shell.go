@@ -1,5 +1,3 @@
-//go:build unix
-
 // Package shell runs a command in the guest on this process's own standard streams.
 package shell
 
@@ -21,6 +19,9 @@ import (
 var forwarded = map[os.Signal]ssh.Signal{
 	syscall.SIGINT: ssh.SIGINT, syscall.SIGTERM: ssh.SIGTERM, syscall.SIGHUP: ssh.SIGHUP, syscall.SIGQUIT: ssh.SIGQUIT,
 }
+
+// The numbers of the standard streams. File.Fd would also make them blocking.
+var stdin, stdout = int(syscall.Stdin), int(syscall.Stdout) //nolint:unconvert // they are handles on Windows
 
 // Command is something to run in the guest.
 type Command struct {
@@ -58,16 +59,16 @@ func (g *Guest) run(c Command) error {
 	session.Stdin, session.Stdout, session.Stderr = os.Stdin, os.Stdout, os.Stderr
 
 	// A terminal in the guest would mangle bytes that are on their way to a pipe.
-	if term.IsTerminal(syscall.Stdin) && term.IsTerminal(syscall.Stdout) {
-		width, height, _ := term.GetSize(syscall.Stdout)
+	if term.IsTerminal(stdin) && term.IsTerminal(stdout) {
+		width, height, _ := term.GetSize(stdout)
 		if err := session.RequestPty(cmp.Or(os.Getenv("TERM"), "xterm"), height, width, nil); err != nil {
 			return err
 		}
-		before, err := term.MakeRaw(syscall.Stdin)
+		before, err := term.MakeRaw(stdin)
 		if err != nil {
 			return err
 		}
-		defer term.Restore(syscall.Stdin, before) //nolint:errcheck // the terminal has gone
+		defer term.Restore(stdin, before) //nolint:errcheck // the terminal has gone
 	} else if c.NoInput {
 		session.Stdin = nil
 	}
@@ -76,7 +77,7 @@ func (g *Guest) run(c Command) error {
 		return err
 	}
 	signals := make(chan os.Signal, 1)
-	signal.Notify(signals, append(slices.Collect(maps.Keys(forwarded)), syscall.SIGWINCH)...)
+	signal.Notify(signals, append(slices.Collect(maps.Keys(forwarded)), resized...)...)
 	defer signal.Stop(signals)
 	go forward(signals, session, g.client)
 	return session.Wait()
@@ -87,7 +88,7 @@ func forward(signals <-chan os.Signal, session *ssh.Session, conn io.Closer) {
 	count := 0
 	for received := range signals {
 		if name, ok := forwarded[received]; !ok {
-			width, height, _ := term.GetSize(syscall.Stdout)
+			width, height, _ := term.GetSize(stdout)
 			_ = session.WindowChange(height, width)
 		} else if count++; count < 3 {
 			_ = session.Signal(name)

@@ -5,13 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"os"
 	"strconv"
 	"strings"
 	"sync"
+	"syscall"
 	"time"
-
-	"golang.org/x/sys/unix"
 
 	"example.com/rd/config"
 	"example.com/rd/lima/internal/qmp"
@@ -61,7 +59,7 @@ func (s *Shortcuts) Dial(ctx context.Context, port uint16) (*net.TCPConn, error)
 	}
 	s.open[port] = shortcut{hostPort, time.Now()}
 	for ctx.Err() == nil {
-		if conn, err := connectAtOnce(hostPort); !errors.Is(err, unix.EINPROGRESS) {
+		if conn, err := connectAtOnce(hostPort); !errors.Is(err, syscall.EINPROGRESS) {
 			return conn, err
 		}
 	}
@@ -98,30 +96,6 @@ func parseForwards(table string) map[int]uint16 {
 		}
 	}
 	return forwards
-}
-
-// connectAtOnce gives up on a full backlog, where the kernel would try again only after a second.
-// A Dialer's timeout could also drop a connection that has been made, which the server would see.
-func connectAtOnce(port int) (*net.TCPConn, error) {
-	const milliseconds = 2
-	fd, err := unix.Socket(unix.AF_INET, unix.SOCK_STREAM|unix.SOCK_NONBLOCK|unix.SOCK_CLOEXEC, 0)
-	if err != nil {
-		return nil, err
-	}
-	file := os.NewFile(uintptr(fd), "shortcut")
-	defer file.Close()
-	if err := unix.Connect(fd, &unix.SockaddrInet4{Addr: [4]byte{127, 0, 0, 1}, Port: port}); err != nil && !errors.Is(err, unix.EINPROGRESS) {
-		return nil, err
-	}
-	if ready, _ := unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLOUT}}, milliseconds); ready < 1 {
-		return nil, unix.EINPROGRESS
-	}
-	if _, err := unix.Getpeername(fd); err != nil {
-		return nil, err
-	}
-	conn, err := net.FileConn(file)
-	tcp, _ := conn.(*net.TCPConn)
-	return tcp, err
 }
 
 // Tidy removes the forwards that are out of use, those of a predecessor too, until ctx ends.

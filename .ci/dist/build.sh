@@ -1,0 +1,50 @@
+#!/bin/bash
+# Writes the packages, the archive and their checksums to FOLDER, which it empties first.
+# Usage: build.sh NFPM FOLDER
+set -euo pipefail
+umask 022
+
+nfpm=$(realpath "$1")
+config=$(realpath "$(dirname "$0")/nfpm.yaml")
+out=$(realpath -m "$2")
+work=$(mktemp -d)
+trap 'rm -rf "$work"' EXIT
+SOURCE_DATE_EPOCH=$(git log -1 --format=%ct)
+export SOURCE_DATE_EPOCH ARCH=amd64 VERSION
+
+# The notices that the licences of the modules in the program ask for.
+copy_notices() {
+	local module folder
+	go version -m "$root/bin/rd" | awk '$1 == "dep" { print $2 }' | xargs go list -m -f '{{.Path}} {{.Dir}}' |
+		while read -r module folder; do
+			find "$folder" -maxdepth 1 -type f \( -iname 'licen[cs]e*' -o -iname 'notice*' -o -iname 'copying*' \) \
+				-exec install -D -m 0644 -t "$1/$module" {} +
+		done
+}
+
+root=$work/rd
+mkdir -p "$root"/{bin,share/{man/man1,doc/rd,bash-completion/completions,fish/vendor_completions.d,zsh/site-functions}}
+CGO_ENABLED=0 GOOS=linux GOARCH=$ARCH go build -trimpath -buildvcs=true -ldflags '-s -w' -o "$root/bin/rd" ./cmd/rd
+# Both formats sort a ~ before the release that it leads up to.
+VERSION=$(go version -m "$root/bin/rd" | awk '$1 == "mod" { print $3 }' | sed -e 's/^v//' -e 's/-/~/' -e 's/-/./g')
+if [[ $VERSION != [0-9]* ]]; then
+	echo "Go found no version in git. Build in a clone; a linked worktree or an archive will not do." >&2
+	exit 1
+fi
+
+go test -count=1 -run ManPages ./cmd/rd -man "$root/share/man/man1"
+gzip -9n "$root"/share/man/man1/*
+"$root/bin/rd" completion bash >"$root/share/bash-completion/completions/rd"
+"$root/bin/rd" completion fish >"$root/share/fish/vendor_completions.d/rd.fish"
+"$root/bin/rd" completion zsh >"$root/share/zsh/site-functions/_rd"
+cp -r --no-preserve=mode README.md LICENSE docs "$root/share/doc/rd"
+copy_notices "$root/share/doc/rd/modules"
+
+rm -rf "$out"
+mkdir -p "$out"
+for format in deb rpm; do
+	(cd "$root" && "$nfpm" package --config "$config" --packager $format --target "$out")
+done
+tar --create --gzip --file "$out/rd_${VERSION}_linux_$ARCH.tar.gz" --directory "$work" \
+	--sort=name --owner=0 --group=0 --numeric-owner --mtime="@$SOURCE_DATE_EPOCH" rd
+(cd "$out" && sha256sum rd* >SHA256SUMS)

@@ -1,0 +1,17 @@
+#!/bin/bash
+# Runs Go tests as Windows programs, under a Wine whose files are in a temporary folder.
+# Usage: wine.sh GO_TEST_ARGS...
+set -euo pipefail
+
+WINEPREFIX=$(mktemp -d)
+export WINEPREFIX WINEDEBUG=-all WINEDLLOVERRIDES='mscoree,mshtml,winemenubuilder.exe='
+trap 'wineserver --kill || true; rm -rf "$WINEPREFIX"' EXIT
+wineboot --init
+
+# Go's runtime takes random bytes from a library that Wine 8 lacks. advapi32 has a function of the same shape.
+library=$WINEPREFIX/drive_c/windows/system32/bcryptprimitives.dll
+if [[ ! -e $library ]]; then
+	printf 'EXPORTS\nProcessPrng = advapi32.SystemFunction036\n' >"$WINEPREFIX/random.def"
+	x86_64-w64-mingw32-ld --shared --entry 0 -o "$library" "$WINEPREFIX/random.def"
+fi
+GOOS=windows GOARCH=amd64 go test -exec wine "$@"

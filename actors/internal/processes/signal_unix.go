@@ -1,0 +1,13 @@
+//go:build unix
+
+package processes
+
+import (
+	"syscall"
+
+	"golang.org/x/sys/unix"
+
+	"example.com/rd/config"
+)
+
+func signalNamed(name config.Signal) syscall.Signal { return unix.SignalNum(string(name)) }

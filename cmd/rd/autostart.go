@@ -1,0 +1,90 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+
+	"github.com/spf13/cobra"
+
+	"example.com/rd/cmd/rd/internal/autostart"
+	"example.com/rd/config"
+)
+
+func newAutostart() *cobra.Command {
+	return group("autostart", "Start the VM when you log in",
+		changing(&cobra.Command{
+			Use: "enable", Short: "Start the VM at each login, and stop it cleanly at logout", Args: takes(0, 0),
+			Long: "Start the VM at each login, and stop it cleanly at logout.\n\n" +
+				"This writes a systemd user unit with this shell's folders and PATH, and prints where. It starts nothing now.",
+		}, enableAutostart),
+		changing(&cobra.Command{
+			Use: "disable", Short: "No longer start the VM at login; one that is running goes on", Args: takes(0, 0),
+		}, disableAutostart),
+	)
+}
+
+func loginEntry(paths config.Paths) (autostart.Entry, error) {
+	if err := config.CheckPlatform(); err != nil {
+		return "", err
+	}
+	path, err := paths.LoginUnit(os.Getenv)
+	return autostart.Entry(path), err
+}
+
+func enableAutostart(_ context.Context, c *change, _ []string) error {
+	entry, err := loginEntry(c.paths)
+	if err != nil {
+		return err
+	}
+	program, err := lastingProgram()
+	if err != nil {
+		return err
+	}
+	if err := entry.Enable(c.paths.Instance, program, config.LoginVariables(os.Getenv)); err != nil {
+		return err
+	}
+	if _, err := os.Stat("/run/systemd/system"); err != nil {
+		c.progress.Warn("systemd is not running on this host, and nothing else reads the unit; have your session run `rd start`")
+	}
+	file, _ := config.Load(c.paths.Config) // the login's start says why not
+	for _, warning := range c.paths.LoginWarnings(file.Settings.Network, os.Getenv) {
+		c.progress.Warn(warning)
+	}
+	c.progress.Done("the VM starts at your next login")
+	_, err = fmt.Fprintln(c.cmd.OutOrStdout(), entry)
+	return err
+}
+
+func disableAutostart(ctx context.Context, c *change, _ []string) error {
+	entry, err := loginEntry(c.paths)
+	if err != nil {
+		return err
+	}
+	if err := entry.Disable(); err != nil {
+		return err
+	}
+	if _, err := c.daemon.Status(ctx); err != nil {
+		if err := entry.Remove(); err != nil {
+			return err
+		}
+	} else if _, err := os.Stat(string(entry)); err == nil {
+		c.progress.Warn("the unit's file stays, as it may have to stop this VM at logout; after `rd daemon stop`, this command removes it")
+	}
+	c.progress.Done("the VM does not start at login")
+	return nil
+}
+
+// lastingProgram prefers the link that we were run by, as an upgrade may remove the file behind it.
+func lastingProgram() (string, error) {
+	running, err := os.Executable()
+	if called, lookErr := exec.LookPath(os.Args[0]); lookErr == nil {
+		called, _ = filepath.Abs(called)
+		if target, _ := filepath.EvalSymlinks(called); target == running {
+			return called, nil
+		}
+	}
+	return running, err
+}

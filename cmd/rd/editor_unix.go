@@ -1,0 +1,12 @@
+//go:build unix
+
+package main
+
+import "os/exec"
+
+const defaultEditor = "vi"
+
+// editorCommand gives the variable to a shell, as git does, since it may hold arguments. The path stays a word of its own.
+func editorCommand(editor, path string) *exec.Cmd {
+	return exec.Command("/bin/sh", "-c", editor+` "$@"`, editor, path)
+}

@@ -1,0 +1,42 @@
+package itest
+
+import (
+	"bytes"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"gotest.tools/v3/assert"
+
+	"example.com/rd/itest/internal/rig"
+)
+
+func TestADaemonOfAnotherVersionIsNamedAndReplaced(t *testing.T) {
+	in := bare(t)
+	in.Configure(rig.Settings)
+	current, err := os.ReadFile(binary)
+	assert.NilError(t, err)
+	install := func(program []byte) {
+		in.Binary = filepath.Join(in.Root, "installed")
+		// Another process writes it: a file that we held open while any test forks could not be run.
+		cmd := in.Command("install", "/dev/stdin", in.Binary)
+		cmd.Stdin = bytes.NewReader(program)
+		in.Must(rig.Run(cmd))
+	}
+	install(bytes.ReplaceAll(current, []byte("example.com/rd\t(devel)"), []byte("example.com/rd\tv0.0.11")))
+	in.RD("daemon", "start")
+	assert.Equal(t, in.Try("status").Stderr, "")
+
+	const notice = "this rd is (devel), but its daemon is v0.0.11"
+	elsewhere := in.For(t)
+	elsewhere.Binary = binary
+	elsewhere.Refused(0, words("daemon", "restart"), notice, "`rd daemon stop` and then `rd start`")
+
+	install(current)
+	for _, command := range words("status", "stop") {
+		in.Refused(0, words(command), notice, "rd daemon restart")
+	}
+	assert.Assert(t, !strings.Contains(in.Try("daemon", "restart").Stderr, "warning"))
+	assert.Equal(t, in.Status().DaemonVersion, "(devel)")
+}
