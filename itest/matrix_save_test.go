@@ -90,6 +90,7 @@ func (r *row) killWhileSaving(names ...string) {
 	r.AwaitEvent(began, "root", "started")
 	r.AwaitSettled()
 	life{r.Instance, r.t}.expectNoVMProcess()
+	assert.Check(r.t, cmp.Len(r.Status().Warnings, 0))
 	r.RD("start")
 }
 
