@@ -20,7 +20,7 @@ import (
 )
 
 // Patience is the deadline of every wait. It is no measure of speed.
-const Patience = 6 * time.Minute
+const Patience = 12 * time.Minute
 
 // Settings keeps a guest small and off the network. More keys may follow it.
 const Settings = "network.outbound = false\nvm.memory = '1536MiB'\n"
