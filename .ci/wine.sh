@@ -14,4 +14,7 @@ if [[ ! -e $library ]]; then
 	printf 'EXPORTS\nProcessPrng = advapi32.SystemFunction036\n' >"$WINEPREFIX/random.def"
 	x86_64-w64-mingw32-ld --shared --entry 0 -o "$library" "$WINEPREFIX/random.def"
 fi
-GOOS=windows GOARCH=amd64 go test -exec wine "$@"
+# Nor can it delete a file the newer way, which t.TempDir's clean-up tries. Go has a switch for the older one.
+printf 'package windows\nfunc init() { TestDeleteatFallback = true }\n' >"$WINEPREFIX/wine.go"
+printf '{"Replace": {"%s": "%s"}}' "$(go env GOROOT)/src/internal/syscall/windows/wine.go" "$WINEPREFIX/wine.go" >"$WINEPREFIX/overlay.json"
+GOOS=windows GOARCH=amd64 go test -overlay "$WINEPREFIX/overlay.json" -exec wine "$@"

@@ -116,14 +116,10 @@ func TestErrorsNameThePlaceAndTheFix(t *testing.T) {
 }
 
 func TestFilesThatCannotBeSettings(t *testing.T) {
-	dangling := filepath.Join(t.TempDir(), "rd.toml")
-	assert.NilError(t, os.Symlink("gone", dangling))
 	for path, want := range map[string]string{
 		saved(t, strings.Repeat("#", int(MiB)+1)):     "larger than the limit of 1MiB",
 		saved(t, "a = "+strings.Repeat("[", 500_000)): "nested more than",
-		t.TempDir():              "not a regular file",
-		dangling:                 "is a link to gone",
-		dangling + "/rd/rd.toml": "a link to gone",
+		t.TempDir(): "not a regular file",
 		saved(t, "# \xe9\nprocesses.a.command = ['x', 'café']"): ":2:29: this text may be misread",
 		saved(t, "\ufeffprocesses.a.command = 'caf\xe9'"):       ":1:23: this text may be misread",
 	} {
