@@ -76,18 +76,25 @@ func (o Offline) Status() (control.Status, error) {
 
 // CheckStart returns what is known to stand in the way of a start, so that no daemon is left running for nothing.
 func (o Offline) CheckStart() error {
-	desired, err := o.ledger.Read()
+	settings, err := o.StartSettings()
 	if err != nil {
 		return err
 	}
-	if problem := o.ledger.Reviewed(desired).Problem; problem != nil && !problem.Blank {
-		return problem
-	}
-	return o.CheckHost()
+	return checkHost(o.instance, settings)
 }
 
-// CheckHost is the part of CheckStart that no setting changes.
-func (o Offline) CheckHost() error { return cmp.Or(o.instance.CheckOwner(), o.instance.CheckHost()) }
+// StartSettings returns the settings that a start would follow now.
+func (o Offline) StartSettings() (config.Settings, error) {
+	s, err := o.Settings()
+	if err != nil {
+		return config.Settings{}, err
+	}
+	return s.forStart()
+}
+
+func checkHost(instance *lima.Instance, s config.Settings) error {
+	return cmp.Or(instance.CheckOwner(), instance.CheckHost(s))
+}
 
 // Leftovers describes what a daemon has left behind.
 func (o Offline) Leftovers() []string {

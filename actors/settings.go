@@ -9,20 +9,22 @@ import (
 	"example.com/rd/actors/heart"
 	"example.com/rd/actors/internal/app"
 	"example.com/rd/config"
+	"example.com/rd/lima"
 	"example.com/rd/messages"
 )
 
 // Settings judges rd.toml by the daemon's rules, for a command that reads or changes it. It writes nothing.
 type Settings struct {
-	ledger  app.Ledger
-	desired app.Desired
-	daemon  bool
+	instance *lima.Instance
+	ledger   app.Ledger
+	desired  app.Desired
+	daemon   bool
 }
 
 // Settings reads the instance's state as it is now.
 func (o Offline) Settings() (Settings, error) {
 	desired, err := o.ledger.Read()
-	return Settings{ledger: o.ledger, desired: desired, daemon: heart.Held(o.paths)}, err
+	return Settings{instance: o.instance, ledger: o.ledger, desired: desired, daemon: heart.Held(o.paths)}, err
 }
 
 // Effective returns what the daemon follows or would follow, with a warning if that is not the file.
@@ -36,6 +38,14 @@ func (s Settings) Effective() (listing config.Listing, warning string, err error
 		warning = messages.SettingsWarning(d.Problem)
 	}
 	return d.Settings.List().WithRunning(d.Running), warning, nil
+}
+
+func (s Settings) forStart() (config.Settings, error) {
+	d := s.ledger.Reviewed(s.desired)
+	if d.Problem != nil && !d.Problem.Blank {
+		return d.Settings, d.Problem
+	}
+	return d.Settings, nil
 }
 
 // InForce returns the settings that the daemon last took in.
@@ -69,9 +79,13 @@ func (s Settings) With(source config.Source, a config.Assignments) (next config.
 			return source, nil, &config.Error{Cause: problem.Cause}
 		}
 	} else if a.Starts() {
-		d := s.ledger.Reviewed(s.desired)
-		if file.Settings = d.Settings; d.Problem != nil && !d.Problem.Blank {
-			return source, nil, d.Problem
+		if file.Settings, err = s.forStart(); err != nil {
+			return source, nil, err
+		}
+	}
+	if a.Starts() {
+		if err := checkHost(s.instance, file.Settings); err != nil {
+			return source, nil, err
 		}
 	}
 	return next, s.effects(file.Settings, a), nil

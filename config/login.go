@@ -9,12 +9,24 @@ import (
 	"strings"
 )
 
-// LoginUnit is where the systemd unit goes that starts an instance at login. Each RD_HOME has names of its own.
-func (p Paths) LoginUnit(getenv func(string) string) (string, error) {
-	name := "rd-" + p.Instance
-	if getenv("RD_HOME") != "" {
-		name += fmt.Sprintf(".%.4x", sha256.Sum256([]byte(resolved(p.Data))))
+// loginName differs for each RD_HOME.
+func (p Paths) loginName(getenv func(string) string) string {
+	if getenv("RD_HOME") == "" {
+		return "rd-" + p.Instance
 	}
+	return fmt.Sprintf("rd-%s.%.4x", p.Instance, sha256.Sum256([]byte(resolved(p.Data))))
+}
+
+// LoginAgent is where the launchd agent goes that starts an instance at login.
+func (p Paths) LoginAgent(getenv func(string) string) (string, error) {
+	if p.Home == "" {
+		return "", errors.New("HOME is not set, so there is no folder for your launchd agents; set it")
+	}
+	return filepath.Abs(filepath.Join(p.Home, "Library", "LaunchAgents", "local."+p.loginName(getenv)+".plist"))
+}
+
+// LoginUnit is where the systemd unit goes that does the same.
+func (p Paths) LoginUnit(getenv func(string) string) (string, error) {
 	folder := getenv("XDG_CONFIG_HOME")
 	if !filepath.IsAbs(folder) {
 		if p.Home == "" {
@@ -22,7 +34,7 @@ func (p Paths) LoginUnit(getenv func(string) string) (string, error) {
 		}
 		folder = filepath.Join(p.Home, ".config")
 	}
-	return filepath.Abs(filepath.Join(folder, "systemd", "user", name+".service"))
+	return filepath.Abs(filepath.Join(folder, "systemd", "user", p.loginName(getenv)+".service"))
 }
 
 // folderVariables name the folders that a relative path may be given for.
@@ -60,10 +72,7 @@ func LoginVariables(getenv func(string) string) (all Variables) {
 }
 
 // LoginWarnings name what this shell has and a login may lack. A proxy's URL is not put in the unit, as it may hold a password.
-func (p Paths) LoginWarnings(network Network, getenv func(string) string) (warnings []string) {
-	if folder := getenv("XDG_CONFIG_HOME"); filepath.IsAbs(folder) && filepath.Clean(folder) != filepath.Join(p.Home, ".config") {
-		warnings = append(warnings, "systemd finds the unit only if it has this XDG_CONFIG_HOME too; see `systemctl --user show-environment`")
-	}
+func LoginWarnings(network Network, getenv func(string) string) (warnings []string) {
 	if network.Proxy == Auto && getenv("HTTP_PROXY")+getenv("HTTPS_PROXY")+getenv("http_proxy")+getenv("https_proxy") != "" {
 		warnings = append(warnings, "a login may lack this shell's proxy variables; set network.proxy and network.noProxy")
 	}

@@ -114,13 +114,13 @@ func checkWebAddress(written string) (string, error) {
 
 func webAddress() valueType[string] { return checked("a URL", checkWebAddress) }
 
-func programSource() valueType[string] {
+func programSource(words ...string) valueType[string] {
 	return orWords(checked("a path or a URL", func(written string) (string, error) {
 		if strings.Contains(written, "://") {
 			return checkWebAddress(written)
 		}
 		return checkHostPath(written)
-	}), Auto)
+	}), append([]string{Auto}, words...)...)
 }
 
 func registry() valueType[string] {

@@ -20,7 +20,7 @@ const DefaultInstance = "default"
 const LimaInstanceName = "rd"
 
 // Paths locates one instance's files. Every name on disk is in this file, except
-// those inside a guest image and those that Lima chooses.
+// those of guest images and those that Lima chooses.
 type Paths struct {
 	Instance string
 	// Config is rd.toml.
@@ -154,6 +154,11 @@ func (p Paths) HostagentSocket() string { return filepath.Join(p.Sockets, "hosta
 
 // NewSocket is the name that each of QEMU's sockets has for the moment of its making.
 func (p Paths) NewSocket() string { return filepath.Join(p.Sockets, "new.sock") }
+
+// QEMUSocket is one of QEMU's sockets, on a host where they must keep a name.
+func (p Paths) QEMUSocket(number int) string {
+	return filepath.Join(p.Sockets, fmt.Sprintf("qemu%d.sock", number))
+}
 
 // State holds what the user last asked for.
 func (p Paths) State() string { return filepath.Join(p.Data, "state.json") }

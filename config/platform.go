@@ -6,11 +6,12 @@ import (
 )
 
 // ErrPlatform is the answer to whatever needs the VM or the daemon, on a host that can have neither.
-var ErrPlatform = fmt.Errorf("rd runs its VM on linux/amd64 only, not on %s/%s; here it can only edit and check settings", runtime.GOOS, runtime.GOARCH)
+var ErrPlatform = fmt.Errorf("rd runs its VM on Linux and, if it was built with cgo, on macOS, each on amd64 or arm64; "+
+	"this build for %s/%s can only edit and check settings", runtime.GOOS, runtime.GOARCH)
 
 // CheckPlatform returns ErrPlatform where it applies.
 func CheckPlatform() error {
-	if runtime.GOOS != "linux" || runtime.GOARCH != "amd64" {
+	if !hasHostagent || runtime.GOARCH != "amd64" && runtime.GOARCH != "arm64" {
 		return ErrPlatform
 	}
 	return nil

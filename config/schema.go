@@ -27,8 +27,11 @@ var Schema = []Key{
 		Name: DiskKey, Cost: RebootsVM, Help: "The data disk's size; it is sparse, and grows but never shrinks",
 	}, size(GiB, 8*TiB, MiB, "GiB"), func(s *Settings, _ Path) *Size { return &s.VM.Disk }),
 	declare(Key{
-		Name: "vm.accel", Cost: RebootsVM, Help: "How the guest's code runs; auto tests KVM, and falls back to emulation with a warning",
+		Name: "vm.accel", Cost: RebootsVM, Help: "How the guest's code runs; auto tests KVM or HVF, and falls back to emulation with a warning",
 	}, word(AccelAuto, AccelHardware, AccelSoftware), func(s *Settings, _ Path) *Accel { return &s.VM.Accel }),
+	declare(Key{
+		Name: "vm.image", Cost: RebootsVM, Help: "Whether the guest is built here or made from a cloud image, Debian's or your own; auto builds where it can",
+	}, programSource(Build, Download), func(s *Settings, _ Path) *string { return &s.VM.Image }),
 	declare(Key{
 		Name: "vm.fastStart", Cost: Live, Help: "Whether `rd stop` saves the booted guest for the next start",
 	}, boolean(), func(s *Settings, _ Path) *bool { return &s.VM.FastStart }),

@@ -28,12 +28,20 @@ type VM struct {
 	Memory Size
 	Disk   Size
 	Accel  Accel
+	// Image is Auto, Build, Download, a path or a URL.
+	Image string
 	// Sysctls are name=value pairs.
 	Sysctls   []string
 	FastStart bool
 	// SleepAfter is 0 for never.
 	SleepAfter time.Duration
 }
+
+// The words of vm.image, beside Auto.
+const (
+	Build    = "build"
+	Download = "download"
+)
 
 // Accel is how the guest's code runs.
 type Accel string
@@ -96,6 +104,7 @@ func defaultsFor(hostCPUs int, hostMemory Size) Settings {
 			Memory: min(max(hostMemory/4/GiB*GiB, 2*GiB), 8*GiB, max(hostMemory/2/GiB*GiB, GiB)),
 			Disk:   100 * GiB,
 			Accel:  AccelAuto,
+			Image:  Auto,
 
 			FastStart:  true,
 			SleepAfter: 5 * time.Minute,

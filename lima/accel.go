@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -14,18 +13,15 @@ import (
 
 	"example.com/rd/config"
 	"example.com/rd/config/store"
-	"example.com/rd/lima/internal/hosttool"
+	"example.com/rd/lima/internal/board"
 	"example.com/rd/lima/internal/image"
 	"example.com/rd/lima/internal/qmp"
 	"example.com/rd/lima/record"
 	"example.com/rd/supervisor/process"
 )
 
-const (
-	kvmDevice = "/dev/kvm"
-	// probeTimeout is several times what software emulation would need.
-	probeTimeout = 30 * time.Second
-)
+// probeTimeout is several times what software emulation would need.
+const probeTimeout = 30 * time.Second
 
 // verdict is the outcome of a probe, which holds until the host reboots.
 type verdict struct {
@@ -49,7 +45,7 @@ func (i *Instance) chooseAccel(ctx context.Context, p Preparation) (emulated boo
 }
 
 func (i *Instance) accelProblem(ctx context.Context, p Preparation) (string, error) {
-	if problem := deviceProblem(); problem != "" {
+	if problem := board.AcceleratorProblem(); problem != "" {
 		return problem, nil
 	}
 	// Someone who insists on hardware may have just mended it.
@@ -63,7 +59,7 @@ func (i *Instance) accelProblem(ctx context.Context, p Preparation) (string, err
 	problem, err := i.probe(limited)
 	if errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil {
 		// Not remembered: the host may only have been busy.
-		return fmt.Sprintf("KVM did not boot a kernel within %v", probeTimeout), nil
+		return fmt.Sprintf("%s did not boot a kernel within %v", board.Accelerator, probeTimeout), nil
 	} else if err != nil {
 		return "", err
 	}
@@ -82,24 +78,10 @@ func hostBootID() string {
 	return self.BootID
 }
 
-func deviceProblem() string {
-	device, err := os.OpenFile(kvmDevice, os.O_RDWR, 0)
-	switch {
-	case errors.Is(err, fs.ErrNotExist):
-		return "this host has no " + kvmDevice + " (is virtualization on in its firmware?)"
-	case errors.Is(err, fs.ErrPermission):
-		return "you may not use " + kvmDevice + " (`sudo usermod -aG kvm $USER`, then log in again)"
-	case err != nil:
-		return err.Error()
-	}
-	device.Close()
-	return ""
-}
-
 // probe boots the real kernel with no disk and no network, until it looks for its
 // root. Nothing less is proof: a broken KVM can run the firmware and fail later.
 func (i *Instance) probe(ctx context.Context) (problem string, err error) {
-	qemu, err := hosttool.QEMU.Path()
+	qemu, err := board.This.QEMU.Path()
 	if err != nil {
 		return "", err
 	}
@@ -110,9 +92,9 @@ func (i *Instance) probe(ctx context.Context) (problem string, err error) {
 		}
 	}}
 	p, err := i.startQEMU(process.Command{
-		Args: slices.Concat([]string{qemu}, baseArgs, monitorArgs(commandChannel), []string{
-			"-accel", "kvm", "-cpu", "host", "-m", "256", "-serial", "stdio",
-			"-kernel", filepath.Join(i.paths.System(), image.Kernel), "-append", "console=ttyS0 quiet panic=-1",
+		Args: slices.Concat([]string{qemu}, board.This.Args(false), monitorArgs(commandChannel), []string{
+			"-m", "256", "-serial", "stdio",
+			"-kernel", filepath.Join(i.paths.System(), image.Kernel), "-append", board.This.Console + " quiet panic=-1",
 		}),
 		Output: output,
 		Record: record.At(i.paths.ProbeRecord()),
@@ -120,7 +102,7 @@ func (i *Instance) probe(ctx context.Context) (problem string, err error) {
 	if err != nil {
 		return "", err
 	}
-	stuck, err := awaitProbe(ctx, p)
+	stuck, err := i.awaitProbe(ctx, p)
 	if err := errors.Join(err, p.Kill(), store.Remove(i.paths.ProbeRecord())); err != nil {
 		return "", err
 	}
@@ -128,13 +110,13 @@ func (i *Instance) probe(ctx context.Context) (problem string, err error) {
 	case booted.Load():
 		return "", nil
 	case stuck:
-		return "KVM stops with an internal error when it runs a guest", nil
+		return board.Accelerator + " stops with an internal error when it runs a guest", nil
 	default:
-		return fmt.Sprintf("KVM cannot run a guest (%s)", output), nil
+		return fmt.Sprintf("%s cannot run a guest (%s)", board.Accelerator, output), nil
 	}
 }
 
-func awaitProbe(ctx context.Context, p *process.Process) (stuck bool, err error) {
+func (i *Instance) awaitProbe(ctx context.Context, p *process.Process) (stuck bool, err error) {
 	for {
 		select {
 		case <-p.Exited():
@@ -143,7 +125,7 @@ func awaitProbe(ctx context.Context, p *process.Process) (stuck bool, err error)
 			return false, context.Cause(ctx)
 		case <-time.After(100 * time.Millisecond):
 		}
-		if monitor, err := qmp.Dial(ctx, commandChannel.of(p.Identity)); err == nil {
+		if monitor, err := qmp.Dial(ctx, commandChannel.address(i.paths, p.Identity)); err == nil {
 			state, _ := monitor.RunState(ctx)
 			monitor.Close()
 			if state == qmp.InternalError {

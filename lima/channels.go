@@ -7,10 +7,7 @@ import (
 	"example.com/rd/supervisor/process"
 )
 
-// channel is a socket that QEMU serves. It has no name on disk, since QEMU could
-// not make it again if that were deleted, and the guest would be lost with it.
-// QEMU holds a handle on the nameless file instead, and clients go through /proc.
-// A later rd adopts this one's QEMU, so the numbering is fixed.
+// channel is a socket that QEMU serves. A later rd adopts this one's QEMU, so the numbering is fixed.
 type channel int
 
 const (
@@ -31,9 +28,7 @@ func (c channel) chardev(id string) string {
 	return fmt.Sprintf("socket,id=%s,server=on,wait=off,fd=%d", id, c.listenerFD())
 }
 
-func (c channel) of(qemu process.Identity) string {
-	return fmt.Sprintf("/proc/%d/fd/%d", qemu.PID, c.listenerFD()+1)
-}
+func (c channel) of(m Machine) string { return c.address(m.paths, m.QEMU) }
 
 // firstOtherFD is the number of the first of a command's own Files.
 const firstOtherFD = process.FirstFileFD + 2*int(channelCount)
@@ -44,8 +39,8 @@ func (i *Instance) startQEMU(command process.Command) (*process.Process, error) 
 		return nil, err
 	}
 	var files []*os.File
-	for range channelCount {
-		listener, handle, err := namelessSocket(i.paths.NewSocket())
+	for c := range channelCount {
+		listener, handle, err := c.listen(i.paths)
 		if err != nil {
 			return nil, err
 		}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"example.com/rd/config"
+	"example.com/rd/lima/internal/board"
 	"example.com/rd/lima/record"
 )
 
@@ -18,13 +19,13 @@ func (i *Instance) DescribeAccel(accel config.Accel) (string, error) {
 		return "software emulation, as vm.accel says", nil
 	}
 	known, tested := i.knownVerdict()
-	switch problem := cmp.Or(deviceProblem(), known.Problem); {
+	switch problem := cmp.Or(board.AcceleratorProblem(), known.Problem); {
 	case problem != "":
 		return "", fmt.Errorf(`%s, so only slow software emulation works; vm.accel = "software" accepts that`, problem)
 	case tested:
-		return "KVM has run a guest", nil
+		return board.Accelerator + " has run a guest", nil
 	}
-	return kvmDevice + " opens, but is unproven; the next boot tests it", nil
+	return board.Accelerator + " is there, but is unproven; the next boot tests it", nil
 }
 
 // Leftovers names what a daemon that died has left. It means nothing while one runs.

@@ -24,9 +24,10 @@ func (i *Instance) ensureDisks(ctx context.Context, p Preparation) error {
 	if err != nil {
 		return err
 	}
+	order := i.order(p.Settings)
 	if !made && !i.Created() {
 		// The image comes first, so that a build that fails leaves no instance.
-		if err := i.cache().Ensure(ctx, p.Stage); err != nil {
+		if _, err := order.Ensure(ctx, p.Stage); err != nil {
 			return err
 		}
 		p.Stage("creating the data disk")
@@ -42,8 +43,10 @@ func (i *Instance) ensureDisks(ctx context.Context, p Preparation) error {
 			return err
 		}
 	}
-	if p.RebuildSystem || !image.IsCurrent(i.paths.System()) || !isSoundExt4(filepath.Join(i.paths.System(), image.Disk)) {
-		return i.cache().Install(ctx, i.paths.System(), p.Stage)
+	// Waking is not a start that the user would expect to be a boot.
+	refreshed := i.SleptAt() == 0 && order.RefreshedSince(i.paths.System())
+	if p.RebuildSystem || refreshed || !order.FilledBy(i.paths.System()) || !isSoundExt4(filepath.Join(i.paths.System(), image.Disk)) {
+		return order.Install(ctx, i.paths.System(), p.Stage)
 	}
 	return nil
 }

@@ -11,11 +11,13 @@ import (
 	"fmt"
 	"os"
 	"reflect"
+	"slices"
 
 	"golang.org/x/crypto/ssh"
 
 	"example.com/rd/config"
 	"example.com/rd/config/store"
+	"example.com/rd/lima/internal/board"
 	"example.com/rd/lima/internal/hosttool"
 	"example.com/rd/lima/internal/image"
 	"example.com/rd/lima/record"
@@ -41,16 +43,22 @@ type Hardware struct {
 	Accel    config.Accel  `json:"accel"`
 	Outbound bool          `json:"outbound"`
 	Mounts   config.Mounts `json:"mounts,omitempty"`
+	// Image is empty for auto, as in the record of a guest that an rd without vm.image booted.
+	Image string `json:"image,omitempty"`
 	// RebootedAt differs for each reboot that was asked for.
 	RebootedAt int64 `json:"rebootedAt"`
 }
 
 // HardwareFor picks the hardware out of the settings.
 func HardwareFor(s config.Settings, rebootedAt int64) Hardware {
-	return Hardware{
+	h := Hardware{
 		CPUs: s.VM.CPUs, Memory: s.VM.Memory, Disk: s.VM.Disk, Accel: s.VM.Accel,
 		Outbound: s.Network.Outbound, Mounts: s.Mounts, RebootedAt: rebootedAt,
 	}
+	if s.VM.Image != config.Auto {
+		h.Image = s.VM.Image
+	}
+	return h
 }
 
 // Equal reports whether a guest with the one can stand for the other.
@@ -77,10 +85,10 @@ func (p plan) prepared(login *ssh.ClientConfig, adopting bool) Prepared {
 // Preparation is what Prepare is to do.
 type Preparation struct {
 	Hardware Hardware
+	// Settings are those that the hardware is from.
+	Settings config.Settings
 	// RebuildSystem replaces the system disk, unless a guest is running on it.
 	RebuildSystem bool
-	// FastStart lets a guest that was stopped be resumed. One that sleeps always is.
-	FastStart bool
 	// Stage is told what takes time.
 	Stage func(string)
 }
@@ -103,7 +111,7 @@ func (i *Instance) Prepare(ctx context.Context, p Preparation) (Prepared, error)
 	if err := i.recover(); err != nil {
 		return Prepared{}, err
 	}
-	if err := errors.Join(i.CheckOwner(), i.CheckHost()); err != nil {
+	if err := errors.Join(i.CheckOwner(), i.CheckHost(p.Settings)); err != nil {
 		return Prepared{}, err
 	}
 	keys, err := i.ensureKeys()
@@ -133,7 +141,7 @@ func (i *Instance) Prepare(ctx context.Context, p Preparation) (Prepared, error)
 	}
 	next.Sharing = p.Hardware.Mounts.Share(i.paths)
 	prepared := next.prepared(keys.login(), false)
-	if prepared.Resuming, prepared.ColdBecause, err = i.vetSaved(ctx, next, p.FastStart); err != nil {
+	if prepared.Resuming, prepared.ColdBecause, err = i.vetSaved(ctx, next, p.Settings.VM.FastStart); err != nil {
 		return Prepared{}, err
 	}
 	return prepared, i.publish(ctx, next)
@@ -151,14 +159,15 @@ func (i *Instance) publish(ctx context.Context, p plan) error {
 }
 
 // CheckHost names the host programs that the next boot needs and lacks.
-func (i *Instance) CheckHost() error {
+func (i *Instance) CheckHost(s config.Settings) error {
 	if err := config.CheckPlatform(); err != nil {
 		return err
 	}
-	tools := []hosttool.Tool{hosttool.QEMU, hosttool.SSH}
-	if !image.IsCurrent(i.paths.System()) && !image.IsCurrent(i.cache().Dir()) {
-		tools = append(tools, image.Tools()...)
-	} else if !i.Created() {
+	tools := []hosttool.Tool{board.This.QEMU, hosttool.SSH}
+	if order := i.order(s); !order.FilledBy(i.paths.System()) {
+		tools = append(tools, order.Tools()...)
+	}
+	if !i.Created() && !slices.Contains(tools, hosttool.Mke2fs) {
 		tools = append(tools, hosttool.Mke2fs)
 	}
 	return hosttool.Require(tools...)
@@ -182,6 +191,11 @@ func (i *Instance) Halt(ctx context.Context) error {
 func (i *Instance) halt(ctx context.Context) error {
 	if err := errors.Join(i.recover(), i.powerOff(ctx)); err != nil {
 		return err
+	}
+	for c := range channelCount {
+		if err := store.Remove(i.paths.QEMUSocket(int(c))); err != nil {
+			return err
+		}
 	}
 	return errors.Join(store.Remove(i.paths.HostagentSocket()), store.Remove(i.paths.NewSocket()), store.Remove(i.paths.QEMURecord()))
 }
@@ -214,12 +228,22 @@ func (i *Instance) Delete(ctx context.Context) error {
 	return problems
 }
 
-func (i *Instance) cache() image.Cache { return image.Cache(i.paths.Cache) }
+func (i *Instance) order(s config.Settings) image.Order {
+	return image.Order{Paths: i.paths, Settings: s}
+}
 
 // BuildImage puts the guest image in the cache, unless it is there, and returns its folder.
-func (i *Instance) BuildImage(ctx context.Context, stage func(string)) (string, error) {
+func (i *Instance) BuildImage(ctx context.Context, s config.Settings, stage func(string)) (string, error) {
 	if err := config.CheckPlatform(); err != nil {
 		return "", err
 	}
-	return i.cache().Dir(), i.cache().Ensure(ctx, stage)
+	return i.order(s).Ensure(ctx, stage)
+}
+
+// RefreshImage is BuildImage even if the cache has it. It then drops the others that none of the instances uses.
+func (i *Instance) RefreshImage(ctx context.Context, s config.Settings, instances []config.Paths, stage func(string)) (string, error) {
+	if err := config.CheckPlatform(); err != nil {
+		return "", err
+	}
+	return i.order(s).Refresh(ctx, instances, stage)
 }

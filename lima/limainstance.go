@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
 
 	"github.com/lima-vm/lima/v2/pkg/instance"
@@ -25,9 +26,9 @@ const guestUser = "rd"
 func limaConfig(h Hardware) ([]byte, error) {
 	return limayaml.Marshal(&limatype.LimaYAML{
 		VMType: new(driverName),
-		Arch:   new(limatype.X8664),
+		Arch:   new(limatype.NewArch(runtime.GOARCH)),
 		// Lima insists on an image. Our driver boots the instance's own copy.
-		Images: []limatype.Image{{File: limatype.File{Location: image.Disk, Arch: limatype.X8664}}},
+		Images: []limatype.Image{{File: limatype.File{Location: image.Disk, Arch: limatype.NewArch(runtime.GOARCH)}}},
 		CPUs:   new(h.CPUs),
 		Memory: new(h.Memory.String()),
 		// Plain mode needs no guest agent binary, which keeps rd a single one.

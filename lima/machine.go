@@ -12,7 +12,7 @@ import (
 
 	"example.com/rd/config"
 	"example.com/rd/config/store"
-	"example.com/rd/lima/internal/hosttool"
+	"example.com/rd/lima/internal/board"
 	"example.com/rd/lima/internal/qmp"
 	"example.com/rd/lima/record"
 	"example.com/rd/supervisor/process"
@@ -28,6 +28,7 @@ const (
 // Machine is a QEMU. It belongs to the instance, and outlives the hostagent that started it.
 type Machine struct {
 	QEMU    process.Identity
+	paths   config.Paths
 	sshPort int
 	plan    plan
 	// platform is zero for a QEMU of an rd that could not save.
@@ -59,7 +60,8 @@ func (i *Instance) Machine() (Machine, error) {
 	path := i.paths.QEMURecord()
 	r, err := store.ReadOrZero[machineRecord](path)
 	return Machine{
-		QEMU: r.QEMU.From(path), sshPort: r.SSHPort, plan: r.Plan, platform: r.Platform, dormant: r.Dormant, afterStop: r.AfterStop, ending: r.Ending,
+		QEMU: r.QEMU.From(path), paths: i.paths, sshPort: r.SSHPort, plan: r.Plan,
+		platform: r.Platform, dormant: r.Dormant, afterStop: r.AfterStop, ending: r.Ending,
 	}, err
 }
 
@@ -76,7 +78,7 @@ func (i *Instance) launch(sshPort int) (*process.Process, error) {
 	if err != nil {
 		return nil, err
 	}
-	qemu, err := hosttool.QEMU.Path()
+	qemu, err := board.This.QEMU.Path()
 	if err != nil {
 		return nil, err
 	}
@@ -157,7 +159,7 @@ func (m Machine) pressPowerButton(ctx context.Context, first bool) error {
 func (m Machine) command(ctx context.Context, use func(context.Context, *qmp.Monitor) error) error {
 	ctx, cancel := context.WithTimeout(ctx, commandTimeout)
 	defer cancel()
-	monitor, err := qmp.Dial(ctx, commandChannel.of(m.QEMU))
+	monitor, err := qmp.Dial(ctx, commandChannel.of(m))
 	if err != nil {
 		return err
 	}
@@ -192,7 +194,7 @@ func (i *Instance) HoldLease(ctx context.Context) {
 }
 
 func (m Machine) holdLease(ctx context.Context) {
-	conn, err := new(net.Dialer).DialContext(ctx, "unix", leaseChannel.of(m.QEMU))
+	conn, err := new(net.Dialer).DialContext(ctx, "unix", leaseChannel.of(m))
 	if err != nil {
 		return
 	}

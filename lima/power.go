@@ -40,7 +40,7 @@ func (m Machine) dialPower(ctx context.Context) (powerLine, error) {
 	if m.platform == (platform{}) {
 		return powerLine{}, errOlderRD
 	}
-	conn, err := new(net.Dialer).DialContext(ctx, "unix", powerChannel.of(m.QEMU))
+	conn, err := new(net.Dialer).DialContext(ctx, "unix", powerChannel.of(m))
 	return powerLine{conn, bufio.NewScanner(conn)}, err
 }
 
@@ -75,7 +75,7 @@ func (i *Instance) Idle(ctx context.Context) bool {
 // revive has a dormant guest go on from wherever a save or a resume has got to, with its clock right.
 func (m Machine) revive(ctx context.Context) error {
 	// Not m.command, as QEMU answers nothing while it reads a saved guest.
-	monitor, err := qmp.Dial(ctx, commandChannel.of(m.QEMU))
+	monitor, err := qmp.Dial(ctx, commandChannel.of(m))
 	if err != nil {
 		return err
 	}

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"example.com/rd/config"
+	"example.com/rd/lima/internal/board"
 	"example.com/rd/lima/internal/image"
 )
 
@@ -19,15 +20,6 @@ const (
 	powerID   = "power"
 	balloonID = "balloon"
 )
-
-// With -no-reboot each boot of the guest is a new QEMU, so the host sees them all.
-var baseArgs = []string{
-	"-nodefaults", "-no-user-config", "-display", "none", "-no-reboot",
-	"-machine", "q35,vmport=off,sata=off,smbus=off",
-}
-
-// escaped keeps text whole inside a QEMU option, where a comma would end it.
-func escaped(text string) string { return strings.ReplaceAll(text, ",", ",,") }
 
 func monitorArgs(c channel) []string {
 	id := fmt.Sprint("monitor", int(c))
@@ -44,7 +36,7 @@ func shareArgs(s config.Sharing) (args []string) {
 		}
 		folders = append(folders, share.Path)
 		args = append(args,
-			"-fsdev", fmt.Sprintf("local,id=share%d,security_model=none,multidevs=remap,readonly=%s,path=%s", i, readOnly, escaped(share.Path)),
+			"-fsdev", fmt.Sprintf("local,id=share%d,security_model=none,multidevs=remap,readonly=%s,path=%s", i, readOnly, board.Escaped(share.Path)),
 			"-device", fmt.Sprintf("virtio-9p-pci,fsdev=share%d,mount_tag=share%[1]d", i))
 	}
 	return slices.Concat(args, listArgs("shares", folders), listArgs("absent", s.Absent))
@@ -63,13 +55,10 @@ func listArgs(name string, paths []string) []string {
 // accelerator, cut off the network, or take a path with a comma.
 func qemuArgs(paths config.Paths, p plan, sshPort int) []string {
 	h := p.Hardware
-	accel := []string{"-accel", "kvm", "-cpu", "host"}
-	kernelArgs := "console=ttyS0 loglevel=5 panic=-1 cryptomgr.notests lsm=landlock,yama audit=0 i8042.nokbd i8042.noaux"
+	kernelArgs := board.This.Console + " loglevel=5 panic=-1 cryptomgr.notests lsm=landlock,yama audit=0 i8042.nokbd i8042.noaux"
 	if p.Emulated {
-		// Newer processors are slower to emulate. Page-table isolation empties QEMU's
-		// TLB at each system call, and random addresses make it translate each
-		// library again for each process. One boot translates about 450 MiB of code.
-		accel = []string{"-accel", "tcg,thread=multi,tb-size=512", "-cpu", "Nehalem"}
+		// Page-table isolation empties QEMU's TLB at each system call, and random
+		// addresses make it translate each library again for each process.
 		kernelArgs += " mitigations=off norandmaps no_timer_check"
 	}
 	restrict := "on"
@@ -79,12 +68,12 @@ func qemuArgs(paths config.Paths, p plan, sshPort int) []string {
 	// werror=enospc pauses the guest when the host's disk is full, so that it sees no error.
 	disk := func(id, path string) []string {
 		return []string{
-			"-drive", fmt.Sprintf("id=%s,if=none,format=raw,discard=unmap,werror=enospc,file.driver=file,file.filename=%s", id, escaped(path)),
+			"-drive", fmt.Sprintf("id=%s,if=none,format=raw,discard=unmap,werror=enospc,file.driver=file,file.filename=%s", id, board.Escaped(path)),
 			"-device", "virtio-blk-pci,drive=" + id,
 		}
 	}
 
-	return slices.Concat(baseArgs, accel,
+	return slices.Concat(board.This.Args(p.Emulated),
 		[]string{
 			"-name", "rd-" + paths.Instance,
 			"-smp", strconv.Itoa(h.CPUs),
@@ -92,8 +81,8 @@ func qemuArgs(paths config.Paths, p plan, sshPort int) []string {
 			"-kernel", filepath.Join(paths.System(), image.Kernel),
 			"-initrd", filepath.Join(paths.System(), image.Initrd),
 			"-append", kernelArgs,
-			"-fw_cfg", "name=opt/rd/host_key,file=" + escaped(paths.HostKey()),
-			"-fw_cfg", "name=opt/rd/authorized_keys,file=" + escaped(paths.UserKey()+".pub"),
+			"-fw_cfg", "name=opt/rd/host_key,file=" + board.Escaped(paths.HostKey()),
+			"-fw_cfg", "name=opt/rd/authorized_keys,file=" + board.Escaped(paths.UserKey()+".pub"),
 		},
 		disk("system", filepath.Join(paths.System(), image.Disk)),
 		disk("data", paths.DataDisk()),
@@ -109,7 +98,7 @@ func qemuArgs(paths config.Paths, p plan, sshPort int) []string {
 			"-device", "virtserialport,name=rd.lease,chardev=" + leaseID,
 			"-chardev", powerChannel.chardev(powerID),
 			"-device", "virtserialport,name=rd.power,chardev=" + powerID,
-			"-chardev", fmt.Sprintf("file,id=%s,append=on,path=%s", consoleID, escaped(paths.Log(config.SerialLog))),
+			"-chardev", fmt.Sprintf("file,id=%s,append=on,path=%s", consoleID, board.Escaped(paths.Log(config.SerialLog))),
 			"-serial", "chardev:" + consoleID,
 		},
 		monitorArgs(commandChannel), monitorArgs(watchChannel))

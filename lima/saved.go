@@ -12,11 +12,10 @@ import (
 	"os"
 	"path/filepath"
 	"reflect"
-	"regexp"
 
 	"example.com/rd/config"
 	"example.com/rd/config/store"
-	"example.com/rd/lima/internal/hosttool"
+	"example.com/rd/lima/internal/board"
 	"example.com/rd/lima/internal/image"
 )
 
@@ -37,28 +36,22 @@ type platform struct {
 	Image     string `json:"image"`
 	QEMU      string `json:"qemu"`
 	Arguments string `json:"arguments"`
-	// Host is empty under emulation. A guest under KVM has seen the real processor, whose features a reboot can change.
+	// Host is empty under emulation. An accelerated guest has seen the real processor, whose features a reboot can change.
 	Host string `json:"host,omitempty"`
 }
 
 func castagnoli() *crc32.Table { return crc32.MakeTable(crc32.Castagnoli) }
 
 func (i *Instance) platformFor(p plan) platform {
-	qemu, _ := hosttool.QEMU.Path() // without it, no guest starts anyway
+	qemu, _ := board.This.QEMU.Path() // without it, no guest starts anyway
 	found := platform{
-		Image: image.ID(), QEMU: store.Stamp(qemu),
+		Image: image.IDIn(i.paths.System()), QEMU: store.Stamp(qemu),
 		Arguments: fmt.Sprintf("%.8x", sha256.Sum256(fmt.Appendf(nil, "%q", qemuArgs(i.paths, p, 0)))),
 	}
 	if !p.Emulated {
-		found.Host = hostProcessor()
+		found.Host = fmt.Sprintf("%.8x", sha256.Sum256([]byte(board.Processor())))
 	}
 	return found
-}
-
-func hostProcessor() string {
-	info, _ := os.ReadFile("/proc/cpuinfo") // without /proc, no guest starts anyway
-	traits := regexp.MustCompile(`(?m)^(model name|flags)\s*:.*`).FindAll(info, 2)
-	return fmt.Sprintf("%.8x", sha256.Sum256(fmt.Appendf(nil, "%q", traits)))
 }
 
 func (i *Instance) diskStamps() map[string]string {

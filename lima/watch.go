@@ -73,7 +73,7 @@ func (v *vitals) update(r reading, sinceLast time.Duration) string {
 // and then returns nil. For a machine that is beyond help it returns an *Ended,
 // and the caller must kill it.
 func (i *Instance) Watch(ctx context.Context, m Machine, report func(GuestState)) error {
-	w := watcher{instance: i, socket: watchChannel.of(m.QEMU)}
+	w := watcher{instance: i, socket: watchChannel.of(m)}
 	defer w.disconnect()
 	var v vitals
 	var reported *GuestState

@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 
 	"github.com/spf13/cobra"
 
@@ -18,7 +19,7 @@ func newAutostart() *cobra.Command {
 		changing(&cobra.Command{
 			Use: "enable", Short: "Start the VM at each login, and stop it cleanly at logout", Args: takes(0, 0),
 			Long: "Start the VM at each login, and stop it cleanly at logout.\n\n" +
-				"This writes a systemd user unit with this shell's folders and PATH, and prints where. It starts nothing now.",
+				"This writes a systemd user unit or a launchd agent with this shell's folders and PATH, and prints where. It starts nothing now.",
 		}, enableAutostart),
 		changing(&cobra.Command{
 			Use: "disable", Short: "No longer start the VM at login; one that is running goes on", Args: takes(0, 0),
@@ -28,10 +29,9 @@ func newAutostart() *cobra.Command {
 
 func loginEntry(paths config.Paths) (autostart.Entry, error) {
 	if err := config.CheckPlatform(); err != nil {
-		return "", err
+		return nil, err
 	}
-	path, err := paths.LoginUnit(os.Getenv)
-	return autostart.Entry(path), err
+	return autostart.Of(paths, runtime.GOOS, os.Getenv)
 }
 
 func enableAutostart(_ context.Context, c *change, _ []string) error {
@@ -46,15 +46,10 @@ func enableAutostart(_ context.Context, c *change, _ []string) error {
 	if err := entry.Enable(c.paths.Instance, program, config.LoginVariables(os.Getenv)); err != nil {
 		return err
 	}
-	if _, err := os.Stat("/run/systemd/system"); err != nil {
-		c.progress.Warn("systemd is not running on this host, and nothing else reads the unit; have your session run `rd start`")
-	}
 	file, _ := config.Load(c.paths.Config) // the login's start says why not
-	for _, warning := range c.paths.LoginWarnings(file.Settings.Network, os.Getenv) {
-		c.progress.Warn(warning)
-	}
+	c.progress.Warn(append(entry.Warnings(c.paths, os.Getenv), config.LoginWarnings(file.Settings.Network, os.Getenv)...)...)
 	c.progress.Done("the VM starts at your next login")
-	_, err = fmt.Fprintln(c.cmd.OutOrStdout(), entry)
+	_, err = fmt.Fprintln(c.cmd.OutOrStdout(), entry.Path())
 	return err
 }
 
@@ -70,7 +65,7 @@ func disableAutostart(ctx context.Context, c *change, _ []string) error {
 		if err := entry.Remove(); err != nil {
 			return err
 		}
-	} else if _, err := os.Stat(string(entry)); err == nil {
+	} else if _, err := os.Stat(entry.Path()); err == nil {
 		c.progress.Warn("the unit's file stays, as it may have to stop this VM at logout; after `rd daemon stop`, this command removes it")
 	}
 	c.progress.Done("the VM does not start at login")

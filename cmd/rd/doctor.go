@@ -54,7 +54,7 @@ func newDoctor() *cobra.Command {
 
 func examine(ctx context.Context, in *instance) []checkResult {
 	vm := lima.Open(in.paths)
-	file, _ := config.Load(in.paths.Config) // the first check says why not
+	settings, _ := in.offline.StartSettings() // the first check says why not
 	status, daemonErr := look(ctx, in, in.daemon.Status)
 
 	var results []checkResult
@@ -66,8 +66,8 @@ func examine(ctx context.Context, in *instance) []checkResult {
 		results = append(results, checkResult{Name: name, OK: err == nil, Detail: detail})
 	}
 	check("settings", func() (string, error) { return in.paths.Config, in.checkSettings() })
-	check("programs", func() (string, error) { return "all found", vm.CheckHost() })
-	check("accelerator", func() (string, error) { return vm.DescribeAccel(cmp.Or(file.Settings.VM.Accel, config.AccelAuto)) })
+	check("programs", func() (string, error) { return "all found", vm.CheckHost(settings) })
+	check("accelerator", func() (string, error) { return vm.DescribeAccel(cmp.Or(settings.VM.Accel, config.AccelAuto)) })
 	check("disk space", func() (string, error) { return checkSpace(vm, in.paths) })
 	check("folders", func() (string, error) { return "none is someone else's", vm.CheckOwner() })
 	check("sockets", func() (string, error) { return checkSockets(ctx, in.paths, status, daemonErr) })

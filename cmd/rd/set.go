@@ -72,9 +72,6 @@ func (in *instance) plan(before config.Source, a config.Assignments) (after conf
 	if err == nil && !bytes.Equal(before.Data, after.Data) {
 		err = config.CheckWritable(in.paths.Config)
 	}
-	if err == nil && a.Starts() {
-		err = in.offline.CheckHost()
-	}
 	return after, effects, err
 }
 

@@ -133,7 +133,7 @@ func (v *VM) act(next action) {
 	case prepare:
 		s.beginPreparing()
 		p := lima.Preparation{
-			Hardware: s.hardware, RebuildSystem: s.shouldRebuild(), FastStart: s.spec.Settings.VM.FastStart,
+			Hardware: s.hardware, Settings: s.spec.Settings, RebuildSystem: s.shouldRebuild(),
 			Stage: func(stage string) { v.self.Send(stageReached(stage)) },
 		}
 		v.begin(prepare, func(ctx context.Context, done *taskDone) { done.prepared, done.err = v.Instance.Prepare(ctx, p) })

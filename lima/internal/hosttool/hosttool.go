@@ -5,25 +5,27 @@ import (
 	"fmt"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 )
 
-// Tool is a program, with its package on Debian and on Fedora.
-type Tool struct{ name, deb, rpm string }
+// Tool is a program, with its package on Debian, on Fedora and in Homebrew.
+type Tool struct{ name, deb, rpm, brew string }
 
 // The programs that rd runs.
 var (
-	QEMU       = Tool{"qemu-system-x86_64", "qemu-system-x86", "qemu-system-x86-core"}
-	SSH        = Tool{"ssh", "openssh-client", "openssh-clients"}
-	Mke2fs     = Tool{"mke2fs", "e2fsprogs", "e2fsprogs"}
-	Mmdebstrap = Tool{"mmdebstrap", "mmdebstrap debian-archive-keyring", "mmdebstrap"}
-	Unshare    = Tool{"unshare", "util-linux", "util-linux"}
-	NewUIDMap  = Tool{"newuidmap", "uidmap", "shadow-utils"}
+	QEMUForAMD64 = Tool{"qemu-system-x86_64", "qemu-system-x86", "qemu-system-x86-core", "qemu"}
+	QEMUForARM64 = Tool{"qemu-system-aarch64", "qemu-system-arm", "qemu-system-aarch64-core", "qemu"}
+	SSH          = Tool{"ssh", "openssh-client", "openssh-clients", "openssh"}
+	Mke2fs       = Tool{"mke2fs", "e2fsprogs", "e2fsprogs", "e2fsprogs"}
+	Mmdebstrap   = Tool{name: "mmdebstrap", deb: "mmdebstrap debian-archive-keyring", rpm: "mmdebstrap"}
+	Unshare      = Tool{name: "unshare", deb: "util-linux", rpm: "util-linux"}
+	NewUIDMap    = Tool{name: "newuidmap", deb: "uidmap", rpm: "shadow-utils"}
 )
 
 // SystemDirs hold mke2fs, and are often not in an ordinary user's PATH.
-var SystemDirs = []string{"/usr/sbin", "/sbin"}
+var SystemDirs = []string{"/usr/sbin", "/sbin", "/opt/homebrew/opt/e2fsprogs/sbin", "/usr/local/opt/e2fsprogs/sbin"}
 
 // Path returns where the program is.
 func (t Tool) Path() (string, error) {
@@ -51,16 +53,15 @@ func Require(tools ...Tool) error {
 }
 
 func missing(tools []Tool) error {
-	_, noDNF := exec.LookPath("dnf")
-	var names, packages []string
-	install := "apt-get install"
-	for _, t := range tools {
-		names = append(names, t.name)
-		if noDNF == nil {
-			install, packages = "dnf install", append(packages, t.rpm)
-		} else {
-			packages = append(packages, t.deb)
-		}
+	install, packageOf := "sudo apt-get install", func(t Tool) string { return t.deb }
+	if runtime.GOOS == "darwin" {
+		install, packageOf = "brew install", func(t Tool) string { return t.brew }
+	} else if _, err := exec.LookPath("dnf"); err == nil {
+		install, packageOf = "sudo dnf install", func(t Tool) string { return t.rpm }
 	}
-	return fmt.Errorf("cannot find %s on this host; run `sudo %s %s`", strings.Join(names, ", "), install, strings.Join(packages, " "))
+	var names, packages []string
+	for _, t := range tools {
+		names, packages = append(names, t.name), append(packages, packageOf(t))
+	}
+	return fmt.Errorf("cannot find %s on this host; run `%s %s`", strings.Join(names, ", "), install, strings.Join(packages, " "))
 }

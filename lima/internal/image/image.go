@@ -1,4 +1,4 @@
-// Package image builds the guest from its embedded recipe, and caches it by the recipe's hash.
+// Package image makes the guest from its embedded recipe, and caches it by the recipe's hash.
 package image
 
 import (
@@ -13,8 +13,6 @@ import (
 	"runtime"
 	"sync"
 	"time"
-
-	"github.com/gofrs/flock"
 
 	"example.com/rd/config/store"
 )
@@ -36,88 +34,49 @@ var files = []string{Kernel, Initrd, Disk}
 type manifest struct {
 	ID        string            `json:"id"`
 	Checksums map[string]uint32 `json:"checksums"`
+	// Refreshed is set for an image that is to replace the earlier ones of its ID.
+	Refreshed time.Time `json:"refreshed,omitzero"`
 }
 
-// ID names the image that this program's recipe gives.
-var ID = sync.OnceValue(func() string {
+// builtID names the image that a build of this program's recipe gives.
+var builtID = sync.OnceValue(func() string { return runtime.GOARCH + "-" + hashOf(recipe) })
+
+func hashOf(embedded embed.FS) string {
 	hash := sha256.New()
 	// Embedded files cannot fail to be read.
-	_ = fs.WalkDir(recipe, ".", func(path string, _ fs.DirEntry, _ error) error {
-		content, _ := recipe.ReadFile(path)
+	_ = fs.WalkDir(embedded, ".", func(path string, _ fs.DirEntry, _ error) error {
+		content, _ := embedded.ReadFile(path)
 		fmt.Fprintf(hash, "%s %d %s", path, len(content), content)
 		return nil
 	})
-	return fmt.Sprintf("%s-%.8x", runtime.GOARCH, hash.Sum(nil))
-})
+	return fmt.Sprintf("%.8x", hash.Sum(nil))
+}
 
-// IsCurrent reports whether a folder holds a whole image of this program's recipe.
-func IsCurrent(dir string) bool {
-	m, err := store.Read[manifest](filepath.Join(dir, manifestName))
-	if err != nil || m.ID != ID() {
-		return false
-	}
+// manifestIn is zero unless a folder holds a whole image.
+func manifestIn(dir string) manifest {
 	for _, name := range files {
 		if info, err := os.Stat(filepath.Join(dir, name)); err != nil || info.Size() == 0 {
-			return false
+			return manifest{}
 		}
 	}
-	return true
+	m, _ := store.Read[manifest](filepath.Join(dir, manifestName)) // an image can be made again
+	return m
 }
 
-// Cache is the folder that holds images.
-type Cache string
+// IDIn names the image in a folder, and is empty unless that is whole.
+func IDIn(dir string) string { return manifestIn(dir).ID }
 
-// Dir is where the current image is, or will be.
-func (c Cache) Dir() string { return filepath.Join(string(c), "images", ID()) }
-
-// Ensure builds the image unless the cache has it. An image appears by one
-// rename, after it is on disk, so no interruption leaves a bad one.
-func (c Cache) Ensure(ctx context.Context, stage func(string)) error {
-	if IsCurrent(c.Dir()) {
-		return nil
-	}
-	return c.locked(ctx, stage, func() error {
-		if IsCurrent(c.Dir()) {
-			return nil
-		}
-		return c.build(ctx, stage)
-	})
-}
-
-func (c Cache) locked(ctx context.Context, stage func(string), work func() error) error {
-	if err := os.MkdirAll(filepath.Dir(c.Dir()), 0o755); err != nil {
-		return fmt.Errorf("making the image cache: %w; RD_CACHE moves it", err)
-	}
-	lock := flock.New(filepath.Join(string(c), "build.lock"))
-	defer lock.Close()
-	if free, err := lock.TryLock(); err != nil {
-		return fmt.Errorf("locking the image cache: %w; RD_CACHE moves it", err)
-	} else if !free {
-		stage("waiting for another build of the guest image")
-		if _, err := lock.TryLockContext(ctx, 200*time.Millisecond); err != nil {
+// seal makes the files in a folder an image.
+func seal(ctx context.Context, dir string, m manifest) (err error) {
+	m.Checksums = map[string]uint32{}
+	for _, name := range files {
+		if m.Checksums[name], err = checksum(ctx, filepath.Join(dir, name)); err != nil {
 			return err
 		}
 	}
-	return work()
-}
-
-// Install copies the image to dir, replacing what is there. It builds the image
-// first if the cache has none, or has a damaged one.
-func (c Cache) Install(ctx context.Context, dir string, stage func(string)) error {
-	attempt := func() error {
-		if err := c.Ensure(ctx, stage); err != nil {
-			return err
-		}
-		stage("copying the system disk")
-		return copyImage(ctx, c.Dir(), dir)
-	}
-	if err := attempt(); !errors.Is(err, errChecksum) {
-		return err
-	}
-	if err := c.locked(ctx, stage, func() error { return os.RemoveAll(c.Dir()) }); err != nil {
-		return err
-	}
-	return attempt()
+	// An image holds no secret, and a cache may serve several users.
+	path := filepath.Join(dir, manifestName)
+	return errors.Join(store.Write(path, m), os.Chmod(path, 0o644))
 }
 
 var errChecksum = errors.New("does not match its checksum")

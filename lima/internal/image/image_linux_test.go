@@ -14,7 +14,7 @@ import (
 // smallImage has a large hole in each file.
 func smallImage(t *testing.T) string {
 	t.Helper()
-	dir, m := t.TempDir(), manifest{ID: ID(), Checksums: map[string]uint32{}}
+	dir, m := t.TempDir(), manifest{ID: builtID(), Checksums: map[string]uint32{}}
 	for _, name := range files {
 		path := filepath.Join(dir, name)
 		patch(t, path, 70_000, name)
@@ -40,7 +40,7 @@ func TestACopyStaysSparseWhereverTheHolesWere(t *testing.T) {
 	from, to := smallImage(t), filepath.Join(t.TempDir(), "system")
 	patch(t, filepath.Join(from, Disk), 1<<20, string(make([]byte, 8<<20)))
 	assert.NilError(t, copyImage(t.Context(), from, to))
-	assert.Assert(t, IsCurrent(to))
+	assert.Equal(t, IDIn(to), builtID())
 	var stat syscall.Stat_t
 	assert.NilError(t, syscall.Stat(filepath.Join(to, Disk), &stat))
 	assert.Equal(t, stat.Size, int64(1<<30+3))
@@ -51,5 +51,5 @@ func TestADamagedImageIsNotCopied(t *testing.T) {
 	from, to := smallImage(t), filepath.Join(t.TempDir(), "system")
 	patch(t, filepath.Join(from, Disk), 5<<20, "x")
 	assert.ErrorIs(t, copyImage(t.Context(), from, to), errChecksum)
-	assert.Assert(t, !IsCurrent(to))
+	assert.Equal(t, IDIn(to), "")
 }

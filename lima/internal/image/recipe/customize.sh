@@ -54,6 +54,10 @@ mkdir -p /tmp/pause /usr/share/rd
 	tar --create --file /usr/share/rd/pause.tar -- *
 )
 
+if [[ $HOSTTYPE == x86_64 ]]; then other=aarch64; else other=x86_64; fi
+cp "/usr/share/qemu/binfmt.d/qemu-$other.conf" /usr/share/rd/emulator.conf
+rm "/usr/bin/qemu-$HOSTTYPE"
+
 # Debian has dropped this file, and many compose files bind it.
 echo Etc/UTC >/etc/timezone
 
@@ -69,7 +73,7 @@ find /var/log -type f -delete
 : >/etc/machine-id
 
 systemctl --quiet enable rd-setup.service rd-modules.service rd-data.service rd-ssh.service rd-lease.service \
-	rd-power.service rd-shares.service rd-dns.service rd-agent.socket
+	rd-power.service rd-shares.service rd-dns.service rd-emulator.service rd-agent.socket
 systemctl --quiet set-default multi-user.target
 # No timer may contact anything or clean a share, and the rest only slows the boot.
 systemctl --quiet mask \
@@ -82,5 +86,5 @@ systemctl --quiet mask \
 	ldconfig.service kmod-static-nodes.service modprobe@.service \
 	systemd-tmpfiles-setup-dev-early.service systemd-tmpfiles-setup-dev.service \
 	systemd-ask-password-console.path systemd-ask-password-wall.path \
-	dev-hugepages.mount sys-kernel-config.mount sys-fs-fuse-connections.mount
+	dev-hugepages.mount sys-kernel-config.mount sys-fs-fuse-connections.mount proc-sys-fs-binfmt_misc.automount
 rm -f /usr/lib/systemd/system-generators/*

@@ -7,7 +7,8 @@ use Fcntl qw(O_WRONLY O_NONBLOCK O_NOFOLLOW);
 
 # sharefs lets nothing that these groups do reach the host.
 my ( $REPEATS_SAVE, $REPEATS_REMOVAL ) = ( 2000000001, 2000000002 );
-my ( $SYS_utimensat, $AT_FDCWD, $AT_SYMLINK_NOFOLLOW, $UTIME_OMIT ) = ( 280, -100, 0x100, ( 1 << 30 ) - 2 );
+my ( $SYS_utimensat, $SYS_statfs ) = -d '/usr/lib/aarch64-linux-gnu' ? ( 88, 43 ) : ( 280, 137 );
+my ( $AT_FDCWD, $AT_SYMLINK_NOFOLLOW, $UTIME_OMIT ) = ( -100, 0x100, ( 1 << 30 ) - 2 );
 $| = 1;
 
 sub list_containers {
@@ -24,7 +25,7 @@ sub list_containers {
 # Holding the folder as the working one keeps that from changing after the look.
 sub enter_share {
     my ($folder) = @_;
-    my ( $SYS_statfs, $FUSE_SUPER_MAGIC, $info, $here ) = ( 137, 0x65735546, "\0" x 256, '.' );
+    my ( $FUSE_SUPER_MAGIC, $info, $here ) = ( 0x65735546, "\0" x 256, '.' );
     return chdir($folder) && syscall( $SYS_statfs, $here, $info ) == 0 && unpack( 'q', $info ) == $FUSE_SUPER_MAGIC;
 }
 

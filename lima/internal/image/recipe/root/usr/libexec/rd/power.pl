@@ -7,7 +7,7 @@ use warnings;
 use Fcntl qw(F_SETFL F_SETOWN O_NONBLOCK O_RDWR);
 
 my ( $FIFREEZE, $FITHAW, $O_ASYNC, $SIGIO_SET ) = ( 0xC0045877, 0xC0045878, 0x2000, pack 'Q', 1 << 28 );
-my ( $SYS_rt_sigprocmask, $SYS_rt_sigtimedwait, $SYS_settimeofday ) = ( 14, 128, 164 );
+my ( $SYS_rt_sigprocmask, $SYS_rt_sigtimedwait, $SYS_settimeofday ) = -d '/usr/lib/aarch64-linux-gnu' ? ( 135, 137, 170 ) : ( 14, 128, 164 );
 my @disks = ( '/var/lib/rd', '/' );
 
 sub content {

@@ -1,3 +1,5 @@
+//go:build linux || (darwin && (cgo || kqueue))
+
 package lima
 
 import (

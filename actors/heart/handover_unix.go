@@ -1,8 +1,9 @@
+//go:build unix
+
 package heart
 
 import (
 	"encoding/json"
-	"fmt"
 	"os"
 	"strings"
 	"sync"
@@ -49,8 +50,6 @@ var installedPath = sync.OnceValue(func() string {
 	path, _ := os.Executable() // without it, the running file serves
 	return path
 })
-
-func runningFile() string { return fmt.Sprintf("/proc/%d/exe", os.Getpid()) }
 
 // ThisProgram is a path to the very program that is running, even after an upgrade has replaced its file.
 func ThisProgram() string {

@@ -1,4 +1,4 @@
-//go:build !linux
+//go:build !linux && !(darwin && (cgo || kqueue))
 
 package lima
 
@@ -10,5 +10,5 @@ import (
 	"example.com/rd/config"
 )
 
-// RunHostagent refuses. On macOS, Lima's hostagent would need cgo.
+// RunHostagent refuses.
 func (*Instance) RunHostagent(context.Context, *zap.Logger) error { return config.ErrPlatform }

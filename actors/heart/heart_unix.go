@@ -1,3 +1,5 @@
+//go:build unix
+
 package heart
 
 import (
@@ -20,7 +22,6 @@ import (
 	"example.com/rd/config"
 	"example.com/rd/messages"
 	"example.com/rd/supervisor"
-	"example.com/rd/supervisor/process"
 )
 
 // Spawn starts a heart that outlives us, and gives it the lock.
@@ -50,7 +51,7 @@ func Spawn(paths config.Paths, lock *Lock) error {
 // would keep them waiting for as long as the daemon lives, yet `rd run` must pass it on.
 func withholdInherited() (undo func()) {
 	var inherited []uintptr
-	entries, _ := os.ReadDir("/proc/self/fd") // without /proc, no daemon runs anyway
+	entries, _ := os.ReadDir(ownFiles) // without it, no daemon runs anyway
 	for _, entry := range entries {
 		fd, _ := strconv.Atoi(entry.Name())
 		if flags, err := unix.FcntlInt(uintptr(fd), unix.F_GETFD, 0); fd > 2 && err == nil && flags&unix.FD_CLOEXEC == 0 {
@@ -79,8 +80,7 @@ func Run(ctx context.Context, paths config.Paths, sweep func(context.Context) er
 		}
 	}
 	defer h.lock.Release()
-	// Orphans, QEMU above all, become our children, so that they are reaped even where nobody else does that.
-	if err := unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0); err != nil {
+	if err := adoptOrphans(); err != nil {
 		return err
 	}
 	signal.Notify(h.childExits, syscall.SIGCHLD)
@@ -90,10 +90,7 @@ func Run(ctx context.Context, paths config.Paths, sweep func(context.Context) er
 	if h.lock.covers(paths.Data) {
 		err = sweep(context.WithoutCancel(ctx))
 	}
-	// No record names these if the instance's folder has been removed.
-	for _, orphan := range process.Adopted() {
-		err = errors.Join(err, orphan.Kill())
-	}
+	err = errors.Join(err, killOrphans())
 	reap(0)
 	return err
 }
@@ -178,10 +175,13 @@ func (h *heart) runDaemon(ctx context.Context) (death error) {
 // startDaemon avoids os/exec, whose Wait would compete with reap.
 func (h *heart) startDaemon() (*os.Process, *os.File, error) {
 	_ = h.paths.MakePrivate(h.paths.Logs) // a daemon without logs is better than none
-	pair, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
+	pair, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM, 0)
 	if err != nil {
 		return nil, nil, err
 	}
+	// macOS cannot do this in the same call. Nothing else in the heart starts a process meanwhile.
+	unix.CloseOnExec(pair[0])
+	unix.CloseOnExec(pair[1])
 	ours, theirs := os.NewFile(uintptr(pair[0]), "beats"), os.NewFile(uintptr(pair[1]), "beats")
 	defer theirs.Close()
 	// What the daemon prints, such as a fatal error, goes to the log as it is by then.

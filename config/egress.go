@@ -1,0 +1,75 @@
+package config
+
+import (
+	"cmp"
+	"crypto/x509"
+	"encoding/pem"
+	"fmt"
+	"net"
+	"net/netip"
+	"strings"
+)
+
+// What a guest needs to get out of a company's network.
+
+// Authorities takes only the certificates, so that a key in the same file stays on the host.
+func (n Network) Authorities(paths Paths) (all []byte, err error) {
+	for _, written := range n.CACertificates {
+		file, err := ReadSource(paths.Expand(written))
+		if err != nil {
+			return nil, fmt.Errorf("network.caCertificates: %w", err)
+		}
+		before := len(all)
+		for block, rest := pem.Decode([]byte(file.Text())); block != nil; block, rest = pem.Decode(rest) {
+			if block.Type == "CERTIFICATE" {
+				all = append(all, pem.EncodeToMemory(block)...)
+			}
+		}
+		if _, err := x509.ParseCertificate(file.Data); err == nil {
+			all = append(all, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: file.Data})...)
+		}
+		if file.Missing || len(all) == before {
+			return nil, fmt.Errorf("network.caCertificates names %s, which is missing or holds no certificate; mend that, and run `rd start`", file.Path)
+		}
+	}
+	return all, nil
+}
+
+// Proxies is in dockerd's format.
+type Proxies struct {
+	HTTP   string `json:"http-proxy,omitempty"`
+	HTTPS  string `json:"https-proxy,omitempty"`
+	Except string `json:"no-proxy,omitempty"`
+}
+
+// GuestProxies has a proxy on the host's loopback at the address by which a guest reaches that.
+func (n Network) GuestProxies(getenv func(string) string) (p Proxies, err error) {
+	except := append([]string{"host.docker.internal"}, n.NoProxy...)
+	switch variable := func(name string) string { return cmp.Or(getenv(name), getenv(strings.ToLower(name))) }; n.Proxy {
+	case None:
+	case Auto:
+		p.HTTP, p.HTTPS = variable("HTTP_PROXY"), variable("HTTPS_PROXY")
+		except = append(except, strings.FieldsFunc(variable("NO_PROXY"), func(r rune) bool { return r == ',' || r == ' ' })...)
+	default:
+		p.HTTP, p.HTTPS = n.Proxy, n.Proxy
+	}
+	for _, address := range []*string{&p.HTTP, &p.HTTPS} {
+		if *address == "" {
+			continue
+		}
+		u, err := ParseProxy(*address)
+		if err != nil {
+			return p, fmt.Errorf("the daemon's HTTP_PROXY or HTTPS_PROXY %w. network.proxy overrides them", err)
+		}
+		if ip, _ := netip.ParseAddr(u.Hostname()); ip.IsLoopback() || ip.IsUnspecified() || strings.EqualFold(u.Hostname(), "localhost") {
+			u.Host = strings.TrimSuffix(net.JoinHostPort(HostAddress, u.Port()), ":")
+		}
+		*address, p.Except = u.String(), strings.Join(except, ",")
+	}
+	return p, nil
+}
+
+// Environment ends each variable with a NUL.
+func (p Proxies) Environment() []byte {
+	return fmt.Appendf(nil, "HTTP_PROXY=%s\x00HTTPS_PROXY=%s\x00NO_PROXY=%s\x00", p.HTTP, p.HTTPS, p.Except)
+}

@@ -1,0 +1,5 @@
+//go:build !linux && !(darwin && (cgo || kqueue))
+
+package config
+
+const hasHostagent = false

@@ -1,0 +1,193 @@
+package image
+
+import (
+	"archive/tar"
+	"bytes"
+	"context"
+	"embed"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/lima-vm/lima/v2/pkg/iso9660util"
+
+	"example.com/rd/config"
+	"example.com/rd/lima/internal/board"
+)
+
+//go:embed cloud
+var cloud embed.FS
+
+// The disks of the VM that provisions, beside the cloud image and the system disk.
+const (
+	// seedDisk has cloud-init run our script.
+	seedDisk = "seed.iso"
+	// exchangeDisk is a tar: the recipe on the way in, and the kernel and initramfs on the way out.
+	exchangeDisk = "exchange.tar"
+)
+
+const (
+	exchangeSize, systemSize = 512 * config.MiB, 8 * config.GiB
+
+	acceleratedBoot = 2 * time.Minute
+	// longestStep is also how long an emulated boot may take.
+	longestStep = 10 * time.Minute
+)
+
+// provision boots a cloud image once, and has it make the guest out of itself. The image is not written to.
+func (o Order) provision(ctx context.Context, w workshop) error {
+	if !o.Settings.Network.Outbound {
+		return errors.New("a guest that is made from a cloud image installs Debian's packages itself, but network.outbound is false; " +
+			"turn that on for one `rd image build`")
+	}
+	firmware, err := board.This.DiskBootArgs()
+	if err != nil {
+		return err
+	}
+	accel, problem := o.Settings.VM.Accel, board.AcceleratorProblem()
+	if accel == config.AccelHardware && problem != "" {
+		return fmt.Errorf(`vm.accel is "hardware", but %s; set it to "auto" to fall back to software emulation`, problem)
+	}
+	source := o.source()
+	if !filepath.IsAbs(source) {
+		if source, err = fetch(ctx, source, filepath.Join(o.downloads(), downloadPrefix+o.sourceHash()), w.stage); err != nil {
+			return err
+		}
+	}
+	format, err := formatOf(source)
+	if err != nil {
+		return fmt.Errorf("vm.image: %s %w", o.source(), err)
+	}
+	attempt := func(emulated bool) error {
+		if err := o.layOutDisks(w); err != nil {
+			return err
+		}
+		j, err := o.provisioningJob(w, emulated, slices.Concat(firmware, sourceArgs(source, format)))
+		if err != nil {
+			return err
+		}
+		return w.run(ctx, j)
+	}
+	// The test of the accelerator needs a guest's kernel, which there is not yet.
+	if accel != config.AccelSoftware && problem == "" {
+		if err := attempt(false); accel == config.AccelHardware || !errors.Is(err, errNeverBegan) {
+			return err
+		}
+	}
+	return attempt(true)
+}
+
+// formatOf refuses at once what QEMU would take for a disk that never boots.
+func formatOf(path string) (string, error) {
+	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
+		return "", errors.New("is missing, or is not a file; name a cloud image")
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return "", fmt.Errorf("cannot be read: %w", err)
+	}
+	defer file.Close()
+	sector := make([]byte, 512)
+	_, _ = io.ReadFull(file, sector) // a shorter file is neither
+	switch {
+	case bytes.HasPrefix(sector, []byte("QFI\xfb")):
+		return "qcow2", nil
+	case bytes.HasSuffix(sector, []byte{0x55, 0xAA}):
+		return "raw", nil
+	}
+	return "", errors.New("is neither a qcow2 image nor a raw disk that can boot; unpack it if it is compressed")
+}
+
+func sourceArgs(path, format string) []string {
+	drive := "id=source,if=none,snapshot=on,file.driver=file,format=" + format + ",file.filename=" + board.Escaped(path)
+	return []string{"-drive", drive, "-device", "virtio-blk-pci,drive=source,bootindex=0"}
+}
+
+func (o Order) provisioningJob(w workshop, emulated bool, boot []string) (job, error) {
+	qemu, err := board.This.QEMU.Path()
+	j := job{
+		title: "provisioning the cloud image", needs: "a Debian 13 image for " + runtime.GOARCH + " with cloud-init, and Debian's package archive",
+		toBegin: acceleratedBoot, toGoOn: longestStep,
+		// QEMU keeps what the image writes there.
+		env:     []string{"TMPDIR=" + w.dir},
+		collect: func() error { return takeKernel(w) },
+	}
+	if emulated {
+		j.title, j.toBegin = j.title+" under slow software emulation", longestStep
+	}
+	disk := func(name, path string) []string {
+		return []string{
+			"-drive", fmt.Sprintf("id=%s,if=none,format=raw,cache=unsafe,discard=unmap,werror=report,file=%s", name, path),
+			"-device", fmt.Sprintf("virtio-blk-pci,drive=%s,serial=%[1]s", name),
+		}
+	}
+	const endsWithInput = `exec 3<&0; { read -r _ <&3; kill 0; } & exec "$@" </dev/null 3<&-`
+	j.args = slices.Concat([]string{"/bin/sh", "-c", endsWithInput, "sh", qemu}, board.This.Args(emulated), boot,
+		disk("seed", seedDisk), disk("exchange", exchangeDisk), disk("output", filepath.Join(filepath.Base(w.product()), Disk)),
+		[]string{
+			"-smp", strconv.Itoa(o.Settings.VM.CPUs), "-m", "1536",
+			// The image's kernel has its console there.
+			"-serial", "null",
+			"-netdev", "user,id=net,ipv6=off,net=" + config.GuestNetwork, "-device", "virtio-net-pci,netdev=net,romfile=",
+			"-device", "virtio-rng-pci", "-device", "virtio-serial-pci",
+			"-chardev", "file,id=log,append=on,path=/dev/stdout", "-device", "virtserialport,name=rd.log,chardev=log",
+		})
+	return j, err
+}
+
+func (o Order) layOutDisks(w workshop) error {
+	userData, _ := cloud.ReadFile("cloud/user-data") // it is embedded
+	seed := []iso9660util.Entry{
+		{Path: "user-data", Reader: bytes.NewReader(userData)}, {Path: "meta-data", Reader: strings.NewReader("instance-id: rd\n")},
+	}
+	input, err := o.packInput()
+	if err != nil {
+		return err
+	}
+	// The exchange disk may hold a proxy's password.
+	exchange, system := filepath.Join(w.dir, exchangeDisk), filepath.Join(w.product(), Disk)
+	return errors.Join(iso9660util.Write(filepath.Join(w.dir, seedDisk), "cidata", seed),
+		os.WriteFile(exchange, input, 0o600), os.Truncate(exchange, int64(exchangeSize)),
+		os.WriteFile(system, nil, 0o644), os.Truncate(system, int64(systemSize)))
+}
+
+func (o Order) packInput() ([]byte, error) {
+	authorities, authoritiesErr := o.Settings.Network.Authorities(o.Paths)
+	proxies, proxiesErr := o.Settings.Network.GuestProxies(os.Getenv)
+	var packed bytes.Buffer
+	archive := tar.NewWriter(&packed)
+	add := func(name string, content []byte) error {
+		headerErr := archive.WriteHeader(&tar.Header{Name: name, Mode: 0o600, Size: int64(len(content))})
+		_, err := archive.Write(content)
+		return errors.Join(headerErr, err)
+	}
+	err := errors.Join(authoritiesErr, proxiesErr, add("authorities", authorities), add("proxies", proxies.Environment()),
+		archive.AddFS(recipe), archive.AddFS(cloud), archive.Close())
+	return packed.Bytes(), err
+}
+
+func takeKernel(w workshop) error {
+	exchange, err := os.Open(filepath.Join(w.dir, exchangeDisk))
+	if err != nil {
+		return err
+	}
+	defer exchange.Close()
+	archive := tar.NewReader(exchange)
+	for _, name := range []string{Kernel, Initrd} {
+		if header, err := archive.Next(); err != nil || header.Name != name {
+			return errors.New("it stopped before its end")
+		}
+		content, err := io.ReadAll(io.LimitReader(archive, int64(exchangeSize)))
+		if err := errors.Join(err, os.WriteFile(filepath.Join(w.product(), name), content, 0o644)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
