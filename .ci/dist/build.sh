@@ -1,5 +1,5 @@
 #!/bin/bash
-# Writes the packages, the archive and their checksums to FOLDER, which it empties first.
+# Writes the packages, the archives and their checksums to FOLDER, which it empties first.
 # Usage: build.sh NFPM FOLDER
 set -euo pipefail
 umask 022
@@ -10,7 +10,7 @@ out=$(realpath -m "$2")
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 SOURCE_DATE_EPOCH=$(git log -1 --format=%ct)
-export SOURCE_DATE_EPOCH ARCH=amd64 VERSION
+export SOURCE_DATE_EPOCH ARCH VERSION DEB_QEMU RPM_QEMU
 
 # The notices that the licences of the modules in the program ask for.
 copy_notices() {
@@ -22,9 +22,14 @@ copy_notices() {
 		done
 }
 
+compile() {
+	CGO_ENABLED=0 GOOS=linux GOARCH=$ARCH go build -trimpath -buildvcs=true -ldflags '-s -w' -o "$root/bin/rd" ./cmd/rd
+}
+
 root=$work/rd
 mkdir -p "$root"/{bin,share/{man/man1,doc/rd,bash-completion/completions,fish/vendor_completions.d,zsh/site-functions}}
-CGO_ENABLED=0 GOOS=linux GOARCH=$ARCH go build -trimpath -buildvcs=true -ldflags '-s -w' -o "$root/bin/rd" ./cmd/rd
+ARCH=$(go env GOHOSTARCH)
+compile
 # Both formats sort a ~ before the release that it leads up to.
 VERSION=$(go version -m "$root/bin/rd" | awk '$1 == "mod" { print $3 }' | sed -e 's/^v//' -e 's/-/~/' -e 's/-/./g')
 if [[ $VERSION != [0-9]* ]]; then
@@ -42,9 +47,16 @@ copy_notices "$root/share/doc/rd/modules"
 
 rm -rf "$out"
 mkdir -p "$out"
-for format in deb rpm; do
-	(cd "$root" && "$nfpm" package --config "$config" --packager $format --target "$out")
+for ARCH in amd64 arm64; do
+	case $ARCH in
+	amd64) DEB_QEMU=qemu-system-x86 RPM_QEMU=qemu-system-x86-core ;;
+	arm64) DEB_QEMU=qemu-system-arm RPM_QEMU=qemu-system-aarch64-core ;;
+	esac
+	compile
+	for format in deb rpm; do
+		(cd "$root" && "$nfpm" package --config "$config" --packager $format --target "$out")
+	done
+	tar --create --gzip --file "$out/rd_${VERSION}_linux_$ARCH.tar.gz" --directory "$work" \
+		--sort=name --owner=0 --group=0 --numeric-owner --mtime="@$SOURCE_DATE_EPOCH" rd
 done
-tar --create --gzip --file "$out/rd_${VERSION}_linux_$ARCH.tar.gz" --directory "$work" \
-	--sort=name --owner=0 --group=0 --numeric-owner --mtime="@$SOURCE_DATE_EPOCH" rd
 (cd "$out" && sha256sum rd* >SHA256SUMS)

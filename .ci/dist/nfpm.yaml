@@ -21,8 +21,8 @@ contents:
   - {src: share/doc/rd, dst: /usr/share/doc/rd, type: tree}
 overrides:
   deb:
-    depends: ["qemu-system-x86 (>= 1:7.2)", openssh-client, e2fsprogs, mmdebstrap, debian-archive-keyring, uidmap, util-linux]
+    depends: ["${DEB_QEMU} (>= 1:7.2)", openssh-client, e2fsprogs, mmdebstrap, debian-archive-keyring, uidmap, util-linux]
     suggests: [docker-cli | docker.io]
   rpm:
-    depends: [qemu-system-x86-core >= 2:7.2, openssh-clients, e2fsprogs, mmdebstrap, debian-keyring, shadow-utils, util-linux]
+    depends: ["${RPM_QEMU} >= 2:7.2", openssh-clients, e2fsprogs, mmdebstrap, debian-keyring, shadow-utils, util-linux]
     suggests: [docker-cli]
