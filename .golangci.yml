@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [bench, soak, workday, kubernetes]
+  build-tags: [bench, soak, workday, kubernetes, images, armguest]
 
 linters:
   default: standard

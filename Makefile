@@ -7,14 +7,14 @@ NFPM := _out/tools/nfpm-$(NFPM_VERSION)/nfpm
 PORTABLE := ./actors/... ./cmd/... ./config/... ./lima/... ./messages/... ./supervisor/...
 RECIPE := lima/internal/image/recipe
 PERL_SCRIPTS := $(wildcard $(RECIPE)/root/usr/libexec/rd/*.pl)
-SCRIPTS := .ci/run $(filter-out %.pl,$(wildcard .ci/*.sh .ci/dist/*.sh itest/bench/*.sh $(RECIPE)/*.sh $(RECIPE)/root/usr/libexec/rd/*)) $(RECIPE)/init
+SCRIPTS := .ci/run $(filter-out %.pl,$(wildcard .ci/*.sh .ci/dist/*.sh itest/*/*.sh $(RECIPE)/*.sh $(RECIPE)/../cloud/*.sh $(RECIPE)/root/usr/libexec/rd/*)) $(RECIPE)/init
 FAULTS ?= 200
 SEED ?= 1
 ROUNDS ?= 5
 FUZZTIME ?= 1m
 KUBERNETES_VERSIONS ?= 1.33.4 1.34.3
 
-.PHONY: build run dist test test-workday test-kubernetes test-wine kubernetes-bundle test-short soak bench fuzz docs lint clean
+.PHONY: build run dist test test-workday test-kubernetes test-images test-arm64 test-wine kubernetes-bundle test-short soak bench fuzz docs lint clean
 
 build:
 	go build -o $(RD) ./cmd/rd
@@ -40,6 +40,14 @@ test-workday:
 test-kubernetes:
 	.ci/setup.sh test
 	go test -race -tags kubernetes -count=1 -timeout 90m -run ClustersLife $(TESTFLAGS) ./itest
+
+test-images:
+	.ci/setup.sh images
+	go test -tags images -p 1 -count=1 -timeout 90m -run 'Refreshed|CloudImage' $(TESTFLAGS) ./itest ./itest/cloud
+
+test-arm64:
+	.ci/setup.sh arm64
+	go test -tags armguest -count=1 -timeout 60m -run ARM64 $(TESTFLAGS) ./itest
 
 test-wine:
 	.ci/setup.sh wine
@@ -69,8 +77,8 @@ docs:
 
 lint: $(LINT)
 	.ci/setup.sh lint
-	go vet -tags bench,soak,workday,kubernetes ./...
-	GOOS=darwin GOARCH=arm64 go vet $(PORTABLE)
+	go vet -tags bench,soak,workday,kubernetes,images,armguest ./...
+	GOOS=darwin GOARCH=arm64 go vet -tags kqueue $(PORTABLE)
 	GOOS=windows GOARCH=amd64 go vet $(PORTABLE)
 	go -C itest/clients vet ./...
 	$(LINT) run

@@ -1,6 +1,6 @@
 #!/bin/bash
 # Installs what a make target needs and a Debian or Ubuntu machine lacks.
-# Usage: setup.sh run|test|bench|lint|wine
+# Usage: setup.sh run|test|bench|images|arm64|lint|wine
 set -euo pipefail
 PATH=$PATH:/usr/sbin:/sbin
 
@@ -22,7 +22,7 @@ elif [[ $1 == wine ]]; then
 	need wine wine
 	need x86_64-w64-mingw32-ld binutils-mingw-w64-x86-64
 else
-	need qemu-system-x86_64 qemu-system-x86
+	if [[ $HOSTTYPE == x86_64 ]]; then need qemu-system-x86_64 qemu-system-x86; else need qemu-system-aarch64 qemu-system-arm; fi
 	need ssh openssh-client
 	need mmdebstrap mmdebstrap
 	need mke2fs e2fsprogs
@@ -34,8 +34,12 @@ else
 		missing+=(busybox-static)
 	fi
 fi
-[[ $1 != bench ]] || need qemu-img qemu-utils
-if [[ $1 == test || $1 == bench ]]; then
+[[ $1 != bench && $1 != images ]] || need qemu-img qemu-utils
+if [[ $1 == arm64 ]]; then
+	need qemu-system-aarch64 qemu-system-arm
+	need arch-test arch-test
+fi
+if [[ $1 != run && $1 != lint && $1 != wine ]]; then
 	# The race detector needs a C compiler.
 	need gcc gcc
 	[[ -e /usr/include/stdlib.h ]] || missing+=(libc6-dev)

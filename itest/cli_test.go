@@ -87,6 +87,19 @@ func TestMissingProgramsAreNamed(t *testing.T) {
 	assert.Assert(t, cmp.Regexp(`problem +programs +cannot find qemu`, doctor.Stdout))
 }
 
+func TestACloudImageThatCannotWorkIsRefusedAtOnce(t *testing.T) {
+	in := bare(t)
+	in.Configure(rig.Emulated + "vm.image = 'download'\n")
+	in.Refused(1, words("image", "build"), "network.outbound is false")
+	in.Refused(3, words("set", "vm.image=debian.qcow2"), "begin it with / or ~/", "auto or build or download")
+
+	in.RD("set", "vm.image=~/missing.qcow2", "network.outbound=true")
+	in.Refused(1, words("image", "build"), in.Root+"/home/missing.qcow2 is missing")
+	in.RD("set", "vm.image="+in.Path("config"))
+	in.Refused(1, words("image", "build"), "neither a qcow2 image nor a raw disk")
+	assert.DeepEqual(t, in.Files(), words("rd.toml"))
+}
+
 func TestAFolderWithoutOurMarkerIsLeftAlone(t *testing.T) {
 	for name, account := range map[string]func(testing.TB) rig.Account{
 		"as the caller": func(testing.TB) rig.Account { return rig.Account{} }, "as an ordinary user": rig.Ordinary,

@@ -55,6 +55,7 @@ func TestLifecycleOfAnOrdinaryUserWithNoImageAndAnOddHome(t *testing.T) {
 
 	// A build keeps only one processor busy, so the image of the later tests is built meanwhile.
 	later := withVM(t, rig.Options{Cache: sharedCache})
+	later.Configure(rig.Settings)
 	built := make(chan rig.Result, 1)
 	go func() { built <- later.Try("image", "build") }()
 	l.interruptedAndConcurrentBuilds()

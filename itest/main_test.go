@@ -54,8 +54,8 @@ func withVM(t *testing.T, options rig.Options) *rig.Instance {
 func bootable(t *testing.T, settings string) *rig.Instance {
 	t.Helper()
 	in := withVM(t, rig.Options{Cache: sharedCache})
-	in.RD("image", "build")
 	in.Configure(settings)
+	in.RD("image", "build")
 	return in
 }
 

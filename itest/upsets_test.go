@@ -122,7 +122,6 @@ func TestRemovingTheHomeEndsEveryProcess(t *testing.T) {
 func TestHostDiskFull(t *testing.T) {
 	// The long name moves the sockets off the tmpfs, to where the test can reach them.
 	in := withVM(t, rig.Options{Cache: sharedCache, Home: strings.Repeat("long", 20)})
-	in.RD("image", "build")
 	in.MountTmpfs("1600M")
 	// This VM also shows that its context becomes current: the client has no other way to it.
 	in.HideHostEngine()

@@ -48,7 +48,7 @@ func buildAndIsolate() error {
 	}
 	for _, args := range [][]string{
 		{"./prepare.sh", *kept},
-		{"env", "HOME=" + dir, "RD_HOME=" + dir, "RD_CACHE=" + *kept, rd, "image", "build"},
+		{"env", "HOME=" + dir, "RD_HOME=" + dir, "RD_CACHE=" + *kept, "sh", "-ec", `"$0" set vm.image=build; "$0" image build`, rd},
 		append([]string{"unshare", "--map-root-user", "--net", "--mount", "./isolate.sh"}, os.Args...),
 	} {
 		cmd := exec.Command(args[0], args[1:]...)

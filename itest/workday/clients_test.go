@@ -60,7 +60,7 @@ func (d day) compose() {
 // Ryuk's image is in a registry, out of reach. refusedBinds does what it does.
 func (d day) testcontainers() {
 	assert.Assert(d.t, cmp.Contains(
-		d.RD("run", "env", "TESTCONTAINERS_RYUK_DISABLED=true", "BUSYBOX="+rig.Image, built("testcontainers"), "-test.v"), "--- PASS: TestAMappedPortAnswers"))
+		d.RD("run", "env", "TESTCONTAINERS_RYUK_DISABLED=true", "BUSYBOX="+rig.Image, rig.Built("testcontainers"), "-test.v"), "--- PASS: TestAMappedPortAnswers"))
 }
 
 func (d day) containerd() {

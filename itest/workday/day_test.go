@@ -4,7 +4,6 @@ package workday
 
 import (
 	"fmt"
-	"net"
 	"os"
 	"path/filepath"
 	"slices"
@@ -31,17 +30,8 @@ type day struct {
 func words(args ...string) []string { return args }
 
 func TestADaysWork(t *testing.T) {
-	interfaces, err := net.Interfaces()
-	assert.NilError(t, err)
-	assert.Assert(t, !slices.ContainsFunc(interfaces, func(i net.Interface) bool { return i.Flags&net.FlagUp != 0 && i.Flags&net.FlagLoopback == 0 }),
-		"the guests could reach beyond this test")
-
-	account := rig.Ordinary(t)
-	account.Own(t, built("cache"))
-	d := day{rig.New(t, rig.Options{Binary: built("rd"), Cache: built("cache"), Account: account}), t}
-	d.Env = slices.DeleteFunc(d.Env, func(pair string) bool { return strings.Contains(strings.ToUpper(pair), "_PROXY=") })
+	d := day{rig.NewOffline(t), t}
 	d.Env = append(d.Env, "SSH_AUTH_SOCK="+d.serveAgent(), "PATH="+d.home("bin")+":"+os.Getenv("PATH"))
-	d.MakeHome()
 	d.write(filepath.Join(d.Root, oddFolder, "file"), "odd")
 	d.Configure(fmt.Sprintf(`vm = {memory = '1536MiB', disk = '1GiB', accel = 'software'}
 containerEngine.nerdctl = %q
@@ -52,10 +42,10 @@ path = %q
 writable = false
 [[mounts]]
 path = %q
-`, built("nerdctl"), filepath.Join(d.Root, oddFolder), d.Root+"/unplugged"))
+`, rig.Built("nerdctl"), filepath.Join(d.Root, oddFolder), d.Root+"/unplugged"))
 	began := time.Now()
 	d.RD("start")
-	d.ImportBusybox(built("probe"))
+	d.ImportBusybox(rig.Built("probe"))
 	// This host's client may have no plug-ins, and the guest's are the same programs.
 	d.RD("shell", "--", "sh", "-c", `mkdir -p "$0" && cp -r /usr/libexec/docker/cli-plugins "$0"`, d.home(".docker"))
 	bootID := d.BootID()
@@ -67,7 +57,7 @@ path = %q
 		{"published ports", day.publishedPorts}, {"refused ports", day.refusedPorts}, {"many at once", day.manyAtOnce},
 		{"the host's network", day.hostsNetwork}, {"the SSH agent", day.sshAgent},
 		{"shares", day.shares}, {"refused binds", day.refusedBinds}, {"hot reload", day.hotReload},
-		{"compose", day.compose}, {"testcontainers", day.testcontainers},
+		{"compose", day.compose}, {"the other architecture", day.otherArchitecture}, {"testcontainers", day.testcontainers},
 		{"a company's network", day.companyNetwork}, {"refused engine settings", day.refusedSettings},
 		{"containerd", day.containerd}, {"the clock", day.clock}, {"a full disk", day.fullDisk},
 	} {
@@ -120,6 +110,8 @@ func (d day) warns(text string) bool {
 	return slices.ContainsFunc(d.Peek().Warnings, func(warning string) bool { return strings.Contains(warning, text) })
 }
 
+func (d day) otherArchitecture() { d.RunsBothArchitectures(rig.Built("")) }
+
 func (d day) clock() {
 	for _, wrong := range words("-3 hours", "+3 hours") {
 		d.Guest(fmt.Sprintf("date --set '%s'", wrong))
@@ -163,7 +155,7 @@ func (d day) twoInstances() {
 	other.RD("set", "containerEngine.name=")
 	assert.Equal(d.t, d.Docker("context", "ls", "--format", "{{.Name}}"), "default\nrd\nrd-other")
 	assert.Equal(d.t, other.Docker("images", "-q"), "")
-	other.ImportBusybox(built("probe"))
+	other.ImportBusybox(rig.Built("probe"))
 	other.fails(other.in("/", "docker", "create", "-v", d.home("")+":/home", rig.Image, "sh"), "is not shared")
 	other.fails(other.in("/", "docker", "run", "--rm", "-p", "7101:7", rig.Image, "sh"), "7101/tcp is taken")
 	other.Docker("run", "-d", "-p", "7102:7", rig.Image, "probe", "echo", "7")

@@ -17,7 +17,7 @@ import (
 
 func (d day) hostsNetwork() {
 	t := d.t
-	port := d.serve(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "the host") }), nil)
+	port := rig.Serve(d.t, http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "the host") }), nil)
 	d.Docker("network", "create", "own")
 	t.Cleanup(func() { d.Docker("network", "rm", "own") })
 	d.obedient("bridged", "--add-host", "gateway:host-gateway")
@@ -30,7 +30,7 @@ func (d day) hostsNetwork() {
 		assert.Equal(t, d.Tell(container, "wget -qO- http://host.docker.internal:"+port), "the host")
 		for _, n := range words("2", "3") {
 			// As a VPN does. In this namespace, that file is the tests' own.
-			assert.NilError(t, os.WriteFile(built("resolv.conf"), []byte("nameserver 127.0.0."+n+"\n"), 0o644))
+			assert.NilError(t, os.WriteFile(rig.Built("resolv.conf"), []byte("nameserver 127.0.0."+n+"\n"), 0o644))
 			d.Await("the resolver has changed", func() bool { return d.Tell(container, "probe lookup intranet.example") == "192.0.2."+n })
 		}
 	}
@@ -66,11 +66,11 @@ esac
 
 func (d day) companyNetwork() {
 	t, images := d.t, newRegistry()
-	certificate, authority := d.certify("host.docker.internal", "behind.example")
-	securePort, plainPort := d.serve(withLogin(images), certificate), d.serve(images, nil)
+	certificate, authority := rig.Certify(d.t, "host.docker.internal", "behind.example")
+	securePort, plainPort := rig.Serve(d.t, withLogin(images), certificate), rig.Serve(d.t, images, nil)
 	secure, plain, behind := "host.docker.internal:"+securePort, "host.docker.internal:"+plainPort, "behind.example:"+securePort
 	var tunnels atomic.Int64
-	proxyPort := d.serve(tunnel("behind.example", &tunnels), nil)
+	proxyPort := rig.Serve(d.t, tunnel("behind.example", &tunnels), nil)
 
 	// One small layer keeps each transfer short.
 	d.write(d.home("small/file"), "small")

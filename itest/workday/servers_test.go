@@ -4,24 +4,20 @@ package workday
 
 import (
 	"crypto/ed25519"
-	"crypto/rand"
-	"crypto/tls"
-	"crypto/x509"
 	"encoding/base64"
-	"encoding/pem"
 	"io"
 	"log"
 	"net"
 	"net/http"
-	"net/http/httptest"
 	"path/filepath"
 	"sync/atomic"
-	"time"
 
 	"github.com/google/go-containerregistry/pkg/registry"
 	"github.com/miekg/dns"
 	"golang.org/x/crypto/ssh/agent"
 	"gotest.tools/v3/assert"
+
+	"example.com/rd/itest/internal/rig"
 )
 
 // The servers on the host that the guest is to reach.
@@ -68,35 +64,6 @@ func (d day) serveNames(on, answer string) {
 	}()
 }
 
-// serve returns the port.
-func (d day) serve(handler http.Handler, certificate *tls.Certificate) string {
-	server := httptest.NewUnstartedServer(handler)
-	server.Config.ErrorLog = log.New(io.Discard, "", 0)
-	if certificate == nil {
-		server.Start()
-	} else {
-		server.TLS = &tls.Config{Certificates: []tls.Certificate{*certificate}}
-		server.StartTLS()
-	}
-	d.t.Cleanup(func() { server.CloseClientConnections(); server.Close() })
-	_, port, _ := net.SplitHostPort(server.Listener.Addr().String())
-	return port
-}
-
-// certify returns a certificate for some names, and the PEM of the new authority that has signed it.
-func (d day) certify(names ...string) (*tls.Certificate, string) {
-	public, key, err := ed25519.GenerateKey(nil)
-	assert.NilError(d.t, err)
-	from, until := time.Now().Add(-24*time.Hour), time.Now().Add(24*time.Hour)
-	authority := &x509.Certificate{NotBefore: from, NotAfter: until, IsCA: true, BasicConstraintsValid: true, KeyUsage: x509.KeyUsageCertSign}
-	authority.Subject.CommonName = "The company"
-	root, err := x509.CreateCertificate(rand.Reader, authority, authority, public, key)
-	assert.NilError(d.t, err)
-	leaf, err := x509.CreateCertificate(rand.Reader, &x509.Certificate{NotBefore: from, NotAfter: until, DNSNames: names}, authority, public, key)
-	assert.NilError(d.t, err)
-	return &tls.Certificate{Certificate: [][]byte{leaf}, PrivateKey: key}, string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: root}))
-}
-
 func newRegistry() http.Handler { return registry.New(registry.Logger(log.New(io.Discard, "", 0))) }
 
 func withLogin(handler http.Handler) http.HandlerFunc {
@@ -118,20 +85,7 @@ func tunnel(name string, tunnels *atomic.Int64) http.HandlerFunc {
 			w.WriteHeader(http.StatusProxyAuthRequired)
 			return
 		}
-		server, err := net.Dial("tcp", "127.0.0.1:"+port)
-		if err != nil {
-			w.WriteHeader(http.StatusBadGateway)
-			return
-		}
-		defer server.Close()
-		client, _, err := http.NewResponseController(w).Hijack()
-		if err != nil {
-			return
-		}
-		defer client.Close()
 		tunnels.Add(1)
-		_, _ = io.WriteString(client, "HTTP/1.1 200 OK\r\n\r\n")
-		go func() { _, _ = io.Copy(server, client); server.Close() }()
-		_, _ = io.Copy(client, server)
+		rig.Tunnel(w, port)
 	}
 }

@@ -62,17 +62,36 @@ func (in *Instance) MountTmpfs(size string) {
 	if os.Geteuid() != 0 {
 		unshare, enter = append(unshare, "--map-root-user"), append(enter, "--user", "--preserve-credentials")
 	}
-	holder := exec.Command("unshare", append(unshare, "sh", "-c", `mount -t tmpfs -o "size=$1" rd "$0" && echo && read -r _`, in.Home, size)...)
+	in.enter(exec.Command("unshare", append(unshare, "sh", "-c", `mount -t tmpfs -o "size=$1" rd "$0" && echo && read -r _`, in.Home, size)...), enter)
+}
+
+// Emulate has the instance's commands run another architecture's programs, by a line of binfmt_misc.
+// They become root in a user namespace, as only that can have such lines of its own, from Linux 6.7 on.
+func (in *Instance) Emulate(registration string) {
+	in.T.Helper()
+	const script = `mount -t binfmt_misc rd /proc/sys/fs/binfmt_misc && echo "$0" >/proc/sys/fs/binfmt_misc/register && echo && read -r _`
+	enter := []string{"nsenter", "--mount", "--user"}
+	if os.Geteuid() != 0 {
+		enter = append(enter, "--preserve-credentials")
+	}
+	in.enter(in.Command("unshare", "--mount", "--map-root-user", "--map-auto", "env", "-u", rootVariable, "sh", "-c", script, registration), enter)
+}
+
+// enter moves the instance's commands to the namespaces of a holder, which prints a line when they are ready.
+func (in *Instance) enter(holder *exec.Cmd, nsenter []string) {
+	t := in.T
+	t.Helper()
+	holder.Stderr = os.Stderr
 	release, err := holder.StdinPipe()
 	assert.NilError(t, err)
-	mounted, err := holder.StdoutPipe()
+	ready, err := holder.StdoutPipe()
 	assert.NilError(t, err)
 	assert.NilError(t, holder.Start())
 	in.afterStop = func() { release.Close(); _ = holder.Wait() }
-	_, err = bufio.NewReader(mounted).ReadString('\n')
-	assert.NilError(t, err, "cannot mount a tmpfs")
+	_, err = bufio.NewReader(ready).ReadString('\n')
+	assert.NilError(t, err, "%s failed", holder)
 
-	in.Account.Prefix = slices.Concat(enter, []string{"--target", strconv.Itoa(holder.Process.Pid)})
+	in.Account.Prefix = slices.Concat(nsenter, []string{"--target", strconv.Itoa(holder.Process.Pid)})
 	in.paths = Decode[map[string]string](t, in.RD("paths", "-o", "json"))
 }
 

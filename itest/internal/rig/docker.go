@@ -58,6 +58,16 @@ func (in *Instance) ImportBusybox(programs ...string) {
 	in.Must(Run(cmd))
 }
 
+// RunsBothArchitectures checks `docker run --platform`, with the arch command that a folder has for each.
+func (in *Instance) RunsBothArchitectures(folder string) {
+	in.T.Helper()
+	for _, arch := range []string{"amd64", "arm64"} {
+		const pipeline = `tar --create --directory "$0/$1" arch | docker import --platform "linux/$1" - "arch:$1"`
+		in.Must(Run(in.Command("sh", "-c", pipeline, folder, arch)))
+		assert.Equal(in.T, in.Docker("run", "--rm", "--platform", "linux/"+arch, "arch:"+arch, "/arch"), arch)
+	}
+}
+
 // Get makes one request of the Docker API, with no retry, and returns the body of a success.
 func (in *Instance) Get(path string) (string, error) {
 	client := http.Client{Timeout: Patience, Transport: &http.Transport{

@@ -1,0 +1,62 @@
+//go:build armguest
+
+package itest
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"gotest.tools/v3/assert"
+	"gotest.tools/v3/assert/cmp"
+
+	"example.com/rd/itest/internal/rig"
+)
+
+// On an amd64 host, the emulator that an amd64 guest has for arm64 containers runs rd itself.
+func TestAnARM64HostsGuest(t *testing.T) {
+	native := bootable(t, rig.Emulated)
+	folder := filepath.Dir(binary)
+	const build = `
+		export CGO_ENABLED=0 PATH=$PATH:/usr/sbin
+		GOARCH=arm64 go build -o "$0/arm64/" ../cmd/rd ./internal/arch ./internal/probe
+		GOARCH=amd64 go build -o "$0/amd64/" ./internal/arch
+		debugfs -R "dump -p /usr/bin/qemu-aarch64 $0/emulator" "$1/system.img"
+		debugfs -R "cat /usr/share/rd/emulator.conf" "$1/system.img" | sed "s|:/usr/[^:]*:|:$0/emulator:|"
+		chmod -R a+rX "$0/arm64" "$0/amd64"`
+	registration := native.Must(rig.Run(exec.Command("sh", "-ec", build, folder, native.RD("image", "build"))))
+
+	account, cache := rig.Ordinary(t), filepath.Join(sharedCache, "arm64")
+	assert.NilError(t, os.MkdirAll(cache, 0o755))
+	account.Own(t, cache)
+	in := withVM(t, rig.Options{Cache: cache, Account: account})
+	in.Emulate(registration)
+	in.Binary = filepath.Join(folder, "arm64", "rd")
+	in.Configure(rig.Emulated)
+	assert.Assert(t, cmp.Contains(in.RD("image", "build"), "/arm64-"))
+	in.RD("start")
+	assert.Equal(t, in.RD("shell", "uname", "-m"), "aarch64")
+	in.RunsBothArchitectures(folder)
+
+	// These use the system calls whose numbers differ.
+	home := filepath.Join(in.Root, "home")
+	in.Must(rig.Run(in.Command("sh", "-c", `tar --create --directory "$0" probe | docker import - probe`, filepath.Join(folder, "arm64"))))
+	in.Docker("run", "-d", "--name", "watcher", "-v", home+":/home", "probe", "/probe", "watch", "/home")
+	saves := 0
+	in.Await("a save on the host wakes the watcher", func() bool {
+		saves++
+		assert.NilError(t, os.WriteFile(filepath.Join(home, "saved"), fmt.Append(nil, saves), 0o644))
+		return strings.Contains(in.Docker("logs", "watcher"), "saved")
+	})
+	in.Docker("rm", "--force", "watcher")
+	bootID := in.BootID()
+	in.RD("stop")
+	in.RD("start")
+	assert.Equal(t, in.BootID(), bootID, "the guest was not resumed")
+
+	in.RD("daemon", "stop")
+	assert.Assert(t, cmp.Contains(in.RD("logs", "serial"), "reboot: Power down"), "the guest did not hear its power button")
+}

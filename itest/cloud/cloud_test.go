@@ -1,0 +1,112 @@
+//go:build images
+
+// Package cloud makes a guest from a cloud image. A proxy of its own stands for Debian's servers.
+package cloud
+
+import (
+	"cmp"
+	"net/http"
+	"os"
+	"os/exec"
+	"path"
+	"path/filepath"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"gotest.tools/v3/assert"
+	is "gotest.tools/v3/assert/cmp"
+
+	"example.com/rd/itest/internal/rig"
+)
+
+func TestMain(m *testing.M) {
+	rig.MainOffline(m, "./prepare.sh \"${RD_TEST_CACHE:-../../_out}/cloud\"")
+}
+
+const password = "the-secret-word"
+
+// serveDebian counts the downloads of the image.
+func serveDebian(t *testing.T, in *rig.Instance) *atomic.Int32 {
+	const name = "debian-13-genericcloud-amd64.qcow2"
+	folder := filepath.Join(cmp.Or(os.Getenv("RD_TEST_CACHE"), "../../_out"), "cloud")
+	sum, _, _ := strings.Cut(in.Must(rig.Run(exec.Command("sha512sum", filepath.Join(folder, "cloud.qcow2")))), " ")
+	certificate, authority := rig.Certify(t, "cloud.debian.org")
+	var downloads atomic.Int32
+	images := rig.Serve(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		switch path.Base(r.URL.Path) {
+		case "SHA512SUMS":
+			http.ServeContent(w, r, "", time.Time{}, strings.NewReader(sum+"  "+name+"\n"))
+		case name:
+			if r.Method == http.MethodGet {
+				downloads.Add(1)
+			}
+			http.ServeFile(w, r, filepath.Join(folder, "cloud.qcow2"))
+		default:
+			http.NotFound(w, r)
+		}
+	}), certificate)
+	proxy := "http://me:" + password + "@127.0.0.1:" + rig.Serve(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		switch {
+		case r.Header.Get("Proxy-Authorization") == "":
+			w.WriteHeader(http.StatusProxyAuthRequired)
+		case r.Method == http.MethodConnect:
+			rig.Tunnel(w, images)
+		default:
+			http.FileServer(http.Dir(filepath.Join(folder, "packages"))).ServeHTTP(w, r)
+		}
+	}), nil)
+	trusted := filepath.Join(in.Root, "authority.pem")
+	assert.NilError(t, os.WriteFile(trusted, []byte(authority), 0o644))
+	in.Env = append(in.Env, "HTTP_PROXY="+proxy, "HTTPS_PROXY="+proxy, "SSL_CERT_FILE="+trusted)
+	return &downloads
+}
+
+func TestAHostThatCannotBuildProvisionsDebiansCloudImage(t *testing.T) {
+	in := rig.NewOffline(t)
+	downloads := serveDebian(t, in)
+	assert.NilError(t, os.WriteFile(filepath.Join(in.Root, "unshare"), []byte("#!/bin/sh\necho namespaces are forbidden; exit 1\n"), 0o755))
+	in.Env = append(in.Env, "PATH="+in.Root+":"+os.Getenv("PATH"))
+	in.Configure("vm.memory = '1536MiB'\n")
+
+	var said strings.Builder
+	killed := in.RDCommand("image", "build")
+	killed.Stderr = &said
+	assert.NilError(t, killed.Start())
+	in.Await("the cloud image is booting", func() bool { return in.Count("qemu-system") > 0 })
+	assert.NilError(t, killed.Process.Kill())
+	assert.Assert(t, killed.Wait() != nil)
+	assert.Assert(t, is.Regexp(`downloading the cloud image: \d+ of \d+ MiB`, said.String()))
+	in.Await("it has ended with rd", func() bool { return len(in.Processes()) == 0 })
+
+	in.RD("start", "--wait=false")
+	for _, stage := range []string{"copying the system", "installing Debian packages", "configuring the guest", "booting the guest"} {
+		in.Await(stage, func() bool {
+			settled := in.Peek().Condition("Settled")
+			assert.Assert(t, settled.Reason != "Failed", settled.Message)
+			return strings.Contains(settled.Message, stage)
+		})
+		t.Log(time.Now().Format(time.TimeOnly), stage)
+	}
+	in.RD("start")
+	assert.Equal(t, downloads.Load(), int32(1))
+	assert.Equal(t, in.Guest("systemctl --failed --no-legend; pgrep -l 'udevd|resolve|network|cloud' || true"), "")
+
+	in.ImportBusybox()
+	home := filepath.Join(in.Root, "home")
+	in.Docker("run", "-d", "--restart=always", "--stop-timeout=0", "-p", "7080:80", "-v", home+":/site", rig.Image, "sh", "-c", "echo served >/site/index.html; exec httpd -f -h /site")
+	serves := func() bool { return rig.Fetch("http://127.0.0.1:7080") == "served" }
+	in.Await("the container serves its share", serves)
+
+	bootID, image := in.BootID(), in.RD("image", "build")
+	in.RD("stop")
+	in.RD("start")
+	assert.Equal(t, in.BootID(), bootID)
+	in.Await("it serves again", serves)
+	in.RD("stop")
+
+	in.RD("set", "vm.image=download", "network.outbound=false")
+	assert.Equal(t, in.RD("image", "build"), image)
+	assert.Equal(t, rig.Run(in.Command("grep", "-r", "-q", password, in.Path("cache"))).Code, 1, "the cache has the proxy's password")
+}
