@@ -78,7 +78,7 @@ docs:
 lint: $(LINT)
 	.ci/setup.sh lint
 	go vet -tags bench,soak,workday,kubernetes,images,armguest ./...
-	GOOS=darwin GOARCH=arm64 go vet -tags kqueue $(PORTABLE)
+	GOOS=darwin GOARCH=arm64 go vet $(PORTABLE)
 	GOOS=windows GOARCH=amd64 go vet $(PORTABLE)
 	go -C itest/clients vet ./...
 	$(LINT) run

@@ -114,7 +114,7 @@ func checkWebAddress(written string) (string, error) {
 
 func webAddress() valueType[string] { return checked("a URL", checkWebAddress) }
 
-func programSource(words ...string) valueType[string] {
+func wordOrLocation(words ...string) valueType[string] {
 	return orWords(checked("a path or a URL", func(written string) (string, error) {
 		if strings.Contains(written, "://") {
 			return checkWebAddress(written)

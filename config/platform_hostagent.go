@@ -1,6 +1,6 @@
-//go:build linux || (darwin && (cgo || kqueue))
+//go:build linux || (darwin && cgo)
 
 package config
 
-// On macOS, the file watcher in Lima's hostagent needs either cgo or its tag.
+// On macOS, the file watcher in Lima's hostagent needs cgo.
 const hasHostagent = true

@@ -26,8 +26,10 @@ type conventions struct{ config, data, logs, cache place }
 func conventionsOf(goos string) conventions {
 	switch goos {
 	case "darwin":
-		const support = "Library/Application Support"
-		return conventions{place{"", support, "rd"}, place{"", support, "rd/data"}, place{"", "Library/Logs", "rd"}, place{"", "Library/Caches", "rd"}}
+		// The data has sockets and keys, whose paths must be short and have no space.
+		return conventions{
+			place{"", "Library/Application Support", "rd"}, place{"", "Library", "rd"}, place{"", "Library/Logs", "rd"}, place{"", "Library/Caches", "rd"},
+		}
 	case "windows":
 		local := func(ours string) place { return place{"LOCALAPPDATA", "AppData/Local", ours} }
 		return conventions{place{"APPDATA", "AppData/Roaming", "rd"}, local("rd/data"), local("rd/logs"), local("rd/cache")}

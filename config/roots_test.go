@@ -13,7 +13,7 @@ func TestEachPlatformsFolders(t *testing.T) {
 	home := t.TempDir()
 	for goos, want := range map[string]string{
 		"linux":   "/.config/rd, /.local/share/rd, /.local/state/rd/logs, /.cache/rd",
-		"darwin":  "/Library/Application Support/rd, /Library/Application Support/rd/data, /Library/Logs/rd, /Library/Caches/rd",
+		"darwin":  "/Library/Application Support/rd, /Library/rd, /Library/Logs/rd, /Library/Caches/rd",
 		"windows": "/AppData/Roaming/rd, /AppData/Local/rd/data, /AppData/Local/rd/logs, /AppData/Local/rd/cache",
 	} {
 		r, err := findRoots(goos, func(name string) string { return map[string]string{homeVariable(goos): home}[name] })

@@ -7,6 +7,7 @@ const (
 	// RunningKey is the one setting that is kept in the instance's state, and not in the file.
 	RunningKey     = "running"
 	DiskKey        = "vm.disk"
+	ImageKey       = "vm.image"
 	EnabledKey     = "kubernetes.enabled"
 	VersionKey     = "kubernetes.version"
 	ProcessesTable = "processes"
@@ -30,8 +31,8 @@ var Schema = []Key{
 		Name: "vm.accel", Cost: RebootsVM, Help: "How the guest's code runs; auto tests KVM or HVF, and falls back to emulation with a warning",
 	}, word(AccelAuto, AccelHardware, AccelSoftware), func(s *Settings, _ Path) *Accel { return &s.VM.Accel }),
 	declare(Key{
-		Name: "vm.image", Cost: RebootsVM, Help: "Whether the guest is built here or made from a cloud image, Debian's or your own; auto builds where it can",
-	}, programSource(Build, Download), func(s *Settings, _ Path) *string { return &s.VM.Image }),
+		Name: ImageKey, Cost: RebootsVM, Help: "Whether the guest is built here or made from a cloud image, Debian's or your own; auto builds where it can",
+	}, wordOrLocation(Build, Download), func(s *Settings, _ Path) *string { return &s.VM.Image }),
 	declare(Key{
 		Name: "vm.fastStart", Cost: Live, Help: "Whether `rd stop` saves the booted guest for the next start",
 	}, boolean(), func(s *Settings, _ Path) *bool { return &s.VM.FastStart }),
@@ -85,7 +86,7 @@ var Schema = []Key{
 	}, daemonJSON(), func(s *Settings, _ Path) *string { return &s.Engine.DaemonJSON }),
 	declare(Key{
 		Name: "containerEngine.nerdctl", Cost: Live, Help: "The Linux program itself, or a mirror of its release; auto fetches it from its makers",
-	}, programSource(), func(s *Settings, _ Path) *string { return &s.Engine.Nerdctl }),
+	}, wordOrLocation(), func(s *Settings, _ Path) *string { return &s.Engine.Nerdctl }),
 
 	declare(Key{
 		Name: EnabledKey, Cost: ChangesCluster, Help: "Whether a cluster runs; one that is disabled keeps its data",
@@ -95,7 +96,7 @@ var Schema = []Key{
 	}, kubernetesVersion(), func(s *Settings, _ Path) *Version { return &s.Kubernetes.Version }),
 	declare(Key{
 		Name: "kubernetes.source", Cost: Live, Help: "The folder or mirror of an offline bundle; auto fetches from the makers",
-	}, programSource(), func(s *Settings, _ Path) *string { return &s.Kubernetes.Source }),
+	}, wordOrLocation(), func(s *Settings, _ Path) *string { return &s.Kubernetes.Source }),
 
 	declare(Key{
 		Name: "logs.maxSize", Cost: Live, Help: "A log is rotated within a second of reaching this size",

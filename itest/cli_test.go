@@ -90,13 +90,10 @@ func TestMissingProgramsAreNamed(t *testing.T) {
 func TestACloudImageThatCannotWorkIsRefusedAtOnce(t *testing.T) {
 	in := bare(t)
 	in.Configure(rig.Emulated + "vm.image = 'download'\n")
-	in.Refused(1, words("image", "build"), "network.outbound is false")
+	in.Refused(3, words("image", "build"), "rd.toml:", "network.outbound is false")
 	in.Refused(3, words("set", "vm.image=debian.qcow2"), "begin it with / or ~/", "auto or build or download")
-
-	in.RD("set", "vm.image=~/missing.qcow2", "network.outbound=true")
-	in.Refused(1, words("image", "build"), in.Root+"/home/missing.qcow2 is missing")
-	in.RD("set", "vm.image="+in.Path("config"))
-	in.Refused(1, words("image", "build"), "neither a qcow2 image nor a raw disk")
+	in.Refused(3, words("set", "vm.image=~/missing.qcow2", "network.outbound=true"), in.Root+"/home/missing.qcow2 is missing")
+	in.Refused(3, words("set", "vm.image="+in.Path("config"), "network.outbound=true"), "neither a qcow2 image nor a raw disk")
 	assert.DeepEqual(t, in.Files(), words("rd.toml"))
 }
 

@@ -36,4 +36,16 @@ func TestARefreshedImageIsTakenAtTheNextStart(t *testing.T) {
 	in.RD("stop")
 	in.RD("start")
 	assert.Equal(t, in.BootID(), bootID, "the image was taken again")
+
+	in.Guest("touch /marked")
+	in.RD("image", "build", "--refresh")
+	sleep := func() {
+		in.RD("set", "vm.sleepAfter=5s")
+		in.Await("the VM is asleep", func() bool { return in.Peek().Sleeping() && len(in.Processes()) == 2 })
+	}
+	sleep()
+	in.Guest("test -e /marked")
+	sleep()
+	in.RD("restart")
+	in.Guest("test ! -e /marked")
 }

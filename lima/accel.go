@@ -39,7 +39,7 @@ func (i *Instance) chooseAccel(ctx context.Context, p Preparation) (emulated boo
 	case err != nil || problem == "":
 		return false, "", err
 	case p.Hardware.Accel == config.AccelHardware:
-		return false, "", fmt.Errorf(`vm.accel is "hardware", but %s; set it to "auto" to fall back to software emulation`, problem)
+		return false, "", board.NoAcceleration(problem)
 	}
 	return true, fmt.Sprintf(`using software emulation, which is many times slower, because %s; vm.accel = "software" hides this warning`, problem), nil
 }

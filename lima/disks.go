@@ -44,7 +44,7 @@ func (i *Instance) ensureDisks(ctx context.Context, p Preparation) error {
 		}
 	}
 	// Waking is not a start that the user would expect to be a boot.
-	refreshed := i.SleptAt() == 0 && order.RefreshedSince(i.paths.System())
+	refreshed := !i.sleepsWith(p.Hardware) && order.RefreshedSince(i.paths.System())
 	if p.RebuildSystem || refreshed || !order.FilledBy(i.paths.System()) || !isSoundExt4(filepath.Join(i.paths.System(), image.Disk)) {
 		return order.Install(ctx, i.paths.System(), p.Stage)
 	}

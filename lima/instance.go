@@ -19,7 +19,6 @@ import (
 	"example.com/rd/config/store"
 	"example.com/rd/lima/internal/board"
 	"example.com/rd/lima/internal/hosttool"
-	"example.com/rd/lima/internal/image"
 	"example.com/rd/lima/record"
 )
 
@@ -226,24 +225,4 @@ func (i *Instance) Delete(ctx context.Context) error {
 	_ = os.Remove(i.paths.Keys())
 	_ = os.Remove(i.paths.LimaHome)
 	return problems
-}
-
-func (i *Instance) order(s config.Settings) image.Order {
-	return image.Order{Paths: i.paths, Settings: s}
-}
-
-// BuildImage puts the guest image in the cache, unless it is there, and returns its folder.
-func (i *Instance) BuildImage(ctx context.Context, s config.Settings, stage func(string)) (string, error) {
-	if err := config.CheckPlatform(); err != nil {
-		return "", err
-	}
-	return i.order(s).Ensure(ctx, stage)
-}
-
-// RefreshImage is BuildImage even if the cache has it. It then drops the others that none of the instances uses.
-func (i *Instance) RefreshImage(ctx context.Context, s config.Settings, instances []config.Paths, stage func(string)) (string, error) {
-	if err := config.CheckPlatform(); err != nil {
-		return "", err
-	}
-	return i.order(s).Refresh(ctx, instances, stage)
 }

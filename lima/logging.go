@@ -2,7 +2,6 @@ package lima
 
 import (
 	"io"
-	"runtime/debug"
 
 	"github.com/sirupsen/logrus"
 	"go.uber.org/zap"
@@ -32,16 +31,4 @@ func (h zapHook) Fire(entry *logrus.Entry) error {
 	// logrus does its own exiting and panicking.
 	h.log.Log(min(level, zapcore.ErrorLevel), entry.Message, fields...)
 	return nil
-}
-
-// Version is that of the Lima module in this program.
-func Version() string {
-	if info, ok := debug.ReadBuildInfo(); ok {
-		for _, module := range info.Deps {
-			if module.Path == "github.com/lima-vm/lima/v2" {
-				return module.Version
-			}
-		}
-	}
-	return "unknown"
 }

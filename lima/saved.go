@@ -161,6 +161,12 @@ func (i *Instance) SleptAt() int64 {
 	return saved.SleptAt
 }
 
+// sleepsWith is false for a guest that is asked to reboot in its sleep.
+func (i *Instance) sleepsWith(h Hardware) bool {
+	saved, _ := store.Read[savedRecord](i.paths.SavedRecord()) // as in SleptAt
+	return saved.SleptAt != 0 && saved.Plan.Hardware.Equal(h)
+}
+
 // endSleep makes a guest that sleeps one that is stopped.
 func (i *Instance) endSleep() {
 	if saved, err := store.Read[savedRecord](i.paths.SavedRecord()); err == nil && saved.SleptAt != 0 {

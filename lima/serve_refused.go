@@ -1,4 +1,4 @@
-//go:build !linux && !(darwin && (cgo || kqueue))
+//go:build !linux && !(darwin && cgo)
 
 package lima
 

@@ -39,6 +39,7 @@ type Checker interface {
 	GuestAlive() bool
 	CheckOwner() error
 	CheckDiskSize(config.Size) error
+	CheckImage(config.Settings) error
 }
 
 // Ledger keeps the desired state on disk. Writing needs the daemon's lock.
@@ -140,6 +141,9 @@ func (l Ledger) Check(d Desired, source config.Source) (config.File, error) {
 	if problem, refused := errors.AsType[*config.Error](l.Instance.CheckDiskSize(file.Settings.VM.Disk)); refused {
 		problem.File = source.Path
 		return file, file.Place(config.DiskKey, problem)
+	}
+	if err := l.Instance.CheckImage(file.Settings); err != nil {
+		return file, file.Place(config.ImageKey, &config.Error{File: source.Path, Cause: err.Error()})
 	}
 	if key, err := cluster.Check(l.Paths, file.Settings); err != nil {
 		return file, file.Place(key, &config.Error{File: source.Path, Cause: err.Error()})

@@ -12,9 +12,10 @@ import (
 
 type agreeable struct{ alive bool }
 
-func (a agreeable) GuestAlive() bool              { return a.alive }
-func (agreeable) CheckOwner() error               { return nil }
-func (agreeable) CheckDiskSize(config.Size) error { return nil }
+func (a agreeable) GuestAlive() bool               { return a.alive }
+func (agreeable) CheckOwner() error                { return nil }
+func (agreeable) CheckDiskSize(config.Size) error  { return nil }
+func (agreeable) CheckImage(config.Settings) error { return nil }
 
 func newLedger(t *testing.T) Ledger {
 	t.Helper()

@@ -18,7 +18,8 @@ func hungUp(conn net.Conn) bool {
 	if err != nil {
 		return true
 	}
-	polled := []unix.PollFd{{}}
+	// macOS reports a hang-up only along with something that was asked for.
+	polled := []unix.PollFd{{Events: unix.POLLOUT}}
 	err = raw.Control(func(fd uintptr) {
 		polled[0].Fd = int32(fd)
 		_, _ = unix.Poll(polled, 0)

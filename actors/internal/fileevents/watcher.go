@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"syscall"
 
@@ -13,17 +14,19 @@ import (
 	"example.com/rd/config"
 )
 
-// maxFolders leaves the user's editor its share of the host's watches when a container binds a whole home.
-const maxFolders = 20_000
+// maxWatches leaves the user's editor its share of the host's watches when a container binds a whole home.
+const maxWatches = 20_000
 
 // unwatched are large, and not what a person edits. One is watched if a container binds it by itself.
 var unwatched = []string{".git", "node_modules"}
 
 // watcher watches trees and single files. The zero watcher watches nothing, and holds nothing of the host's.
 type watcher struct {
-	notify  *fsnotify.Watcher
-	roots   []string
-	folders map[string]bool
+	notify *fsnotify.Watcher
+	roots  []string
+	// folders has what each costs in watches, and watches their sum.
+	folders map[string]int
+	watches int
 	problem error
 }
 
@@ -63,7 +66,7 @@ func (w *watcher) setRoots(roots []string) {
 			w.problem = fmt.Errorf("%w; raise the host's fs.inotify.max_user_instances", err)
 			return
 		}
-		w.notify, w.folders = notify, map[string]bool{}
+		w.notify, w.folders = notify, map[string]int{}
 	}
 	before, incomplete := w.roots, w.problem != nil
 	w.roots, w.problem = roots, nil
@@ -86,12 +89,15 @@ func (w *watcher) setRoots(roots []string) {
 
 func (w *watcher) forget(folder string) {
 	_ = w.notify.Remove(folder) // it may have gone with the folder
+	w.watches -= w.folders[folder]
 	delete(w.folders, folder)
 }
 
 func (w *watcher) add(folder string) bool {
-	if len(w.folders) >= maxFolders && !w.folders[folder] {
-		w.problem = fmt.Errorf("they bind more folders than the limit of %d; bind smaller ones", maxFolders)
+	cost := watchesFor(folder)
+	watches := w.watches - w.folders[folder] + cost
+	if watches > maxWatches {
+		w.problem = fmt.Errorf("they bind more folders than the limit of %d; bind smaller ones", maxWatches)
 		return false
 	}
 	err := w.notify.Add(folder)
@@ -99,9 +105,18 @@ func (w *watcher) add(folder string) bool {
 		w.problem = errors.New("the host is out of watches; raise its fs.inotify.max_user_watches")
 	}
 	if err == nil {
-		w.folders[folder] = true
+		w.folders[folder], w.watches = cost, watches
 	}
 	return err == nil
+}
+
+// watchesFor counts a folder's files too on macOS, where each is held open.
+func watchesFor(folder string) int {
+	if runtime.GOOS != "darwin" {
+		return 1
+	}
+	entries, _ := os.ReadDir(folder) // watching it then fails too
+	return 1 + len(entries)
 }
 
 // addTree takes the upper folders first, in case not all fit. It returns the files that it has met, as far as they can be sent.
@@ -129,7 +144,7 @@ func (w *watcher) changed(event fsnotify.Event) []string {
 	if !w.isBound(path) {
 		return nil
 	}
-	if w.folders[path] && event.Has(fsnotify.Remove|fsnotify.Rename) {
+	if w.folders[path] > 0 && event.Has(fsnotify.Remove|fsnotify.Rename) {
 		for folder := range w.folders {
 			if config.Within(path, folder) {
 				w.forget(folder)

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"runtime"
 	"syscall"
 	"time"
 
@@ -38,6 +39,8 @@ func (e endpoint) bind() (socket io.Closer, err error) {
 		return socket, nil
 	case errors.Is(err, syscall.EADDRINUSE):
 		return nil, fmt.Errorf("%s is taken on the host (address already in use); end the program that has it, or publish another port", port)
+	case errors.Is(err, syscall.EACCES) && runtime.GOOS != "linux":
+		return nil, fmt.Errorf("%s is privileged on the host; publish one from 1024 up", port)
 	case errors.Is(err, syscall.EACCES):
 		return nil, fmt.Errorf("%s is privileged on the host; publish one from 1024 up, or run `sudo sysctl net.ipv4.ip_unprivileged_port_start=%d`", port, e.address.Port())
 	case errors.Is(err, syscall.EADDRNOTAVAIL):

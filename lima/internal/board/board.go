@@ -60,5 +60,10 @@ func (b Board) DiskBootArgs() ([]string, error) {
 	return nil, fmt.Errorf("cannot find a UEFI for %s; install qemu-efi-aarch64 on Debian, or edk2-aarch64 on Fedora", qemu)
 }
 
+// NoAcceleration is the error for a user who insists on it.
+func NoAcceleration(problem string) error {
+	return fmt.Errorf(`vm.accel is "hardware", but %s; set it to "auto" to fall back to software emulation`, problem)
+}
+
 // Escaped keeps text whole inside a QEMU option, where a comma would end it.
 func Escaped(text string) string { return strings.ReplaceAll(text, ",", ",,") }

@@ -12,6 +12,8 @@ import (
 	"example.com/rd/lima/internal/hosttool"
 )
 
+var errNotLinux = errors.New(`only Linux can build the guest image; set vm.image to "download"`)
+
 func buildTools() []hosttool.Tool {
 	tools := []hosttool.Tool{hosttool.Mmdebstrap, hosttool.Mke2fs, hosttool.Unshare}
 	if os.Geteuid() != 0 {
@@ -23,7 +25,7 @@ func buildTools() []hosttool.Tool {
 // namespaceCommand returns the command under which the recipe is root, having tried it.
 func namespaceCommand(ctx context.Context) ([]string, error) {
 	if runtime.GOOS != "linux" {
-		return nil, errors.New(`only Linux can build the guest image; set vm.image to "download"`)
+		return nil, errNotLinux
 	}
 	if err := hosttool.Require(buildTools()...); err != nil {
 		return nil, err

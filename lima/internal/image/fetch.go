@@ -24,8 +24,7 @@ import (
 )
 
 const (
-	downloadPrefix = "cloud-"
-	maxDownload    = 16 * config.GiB
+	maxDownload = 16 * config.GiB
 	// maxSilence is how long a server may send nothing.
 	maxSilence = time.Minute
 )
@@ -53,7 +52,8 @@ func fetch(ctx context.Context, address, folder string, stage func(string)) (str
 		cancel(follow(ctx, folder, announcedSize(ctx, address), stage))
 	}()
 	if _, err = downloader.Download(ctx, file, address, downloader.WithExpectedDigest(sum)); err != nil {
-		err = fmt.Errorf("downloading %s: %w", address, cmp.Or(context.Cause(ctx), err))
+		err = cmp.Or(context.Cause(ctx), fmt.Errorf("%w; try again, as a mirror may be in the middle of an update", err))
+		err = fmt.Errorf("downloading %s: %w", address, err)
 	}
 	cancel(nil)
 	<-followed
@@ -71,10 +71,11 @@ func publishedSum(ctx context.Context, address string) (digest.Digest, error) {
 	for _, algorithm := range []digest.Algorithm{digest.SHA512, digest.SHA256} {
 		list := image.ResolveReference(&url.URL{Path: strings.ToUpper(algorithm.String()) + "SUMS"})
 		response, err := httpclientutil.Get(ctx, http.DefaultClient, list.String())
-		if _, answered := errors.AsType[*httpclientutil.HTTPStatusError](err); answered {
+		if isAbsent(err) {
 			continue
 		} else if err != nil {
-			return "", fmt.Errorf("fetching the cloud image's checksum: %w", err)
+			return "", fmt.Errorf("fetching the cloud image's checksum: %w; behind a proxy set HTTPS_PROXY, "+
+				"or download the image yourself and set vm.image to its path", err)
 		}
 		sum := digest.NewDigestFromEncoded(algorithm, listedSum(response.Body, path.Base(image.Path)))
 		if response.Body.Close(); sum.Validate() == nil {
@@ -83,6 +84,12 @@ func publishedSum(ctx context.Context, address string) (digest.Digest, error) {
 	}
 	return "", fmt.Errorf("no SHA512SUMS or SHA256SUMS beside %s lists it, so it cannot be verified; "+
 		"check the URL, or download the image yourself and set vm.image to its path", address)
+}
+
+// isAbsent allows for object stores, which forbid what they do not have.
+func isAbsent(err error) bool {
+	status, answered := errors.AsType[*httpclientutil.HTTPStatusError](err)
+	return answered && (status.StatusCode == http.StatusNotFound || status.StatusCode == http.StatusForbidden)
 }
 
 func listedSum(list io.Reader, name string) string {

@@ -71,3 +71,10 @@ func TestADownloadPastTheLimitIsRefused(t *testing.T) {
 	_, err := fetch(t.Context(), server.URL+"/huge", t.TempDir(), func(string) {})
 	assert.ErrorContains(t, err, "larger than the limit of 16GiB")
 }
+
+func TestAServerInTroubleIsNotTakenForOneWithoutChecksums(t *testing.T) {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusServiceUnavailable) }))
+	defer server.Close()
+	_, err := fetch(t.Context(), server.URL+"/image", t.TempDir(), func(string) {})
+	assert.ErrorContains(t, err, "Service Unavailable")
+}

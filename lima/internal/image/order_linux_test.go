@@ -3,6 +3,7 @@ package image
 import (
 	"os"
 	"path/filepath"
+	"slices"
 	"testing"
 	"time"
 
@@ -49,7 +50,7 @@ func TestEachSettingTakesOnlyItsOwnImage(t *testing.T) {
 func TestOnlyOurOwnUnusedImagesAndDownloadsAreDropped(t *testing.T) {
 	cache := t.TempDir()
 	used, unused := orderOf(cache, "http://127.0.0.1/used"), orderOf(cache, "http://127.0.0.1/unused")
-	kept := []string{filepath.Join(used.downloads(), downloadPrefix+used.sourceHash()), filepath.Join(used.downloads(), "films"), filepath.Join(used.images(), "holiday")}
+	kept := []string{filepath.Join(used.downloads(), downloadPrefix+used.sourceHash()), filepath.Join(used.downloads(), "cloud-films"), filepath.Join(used.images(), "holiday")}
 	for _, dir := range append(kept, filepath.Join(used.downloads(), downloadPrefix+unused.sourceHash())) {
 		assert.NilError(t, os.MkdirAll(dir, 0o755))
 	}
@@ -60,5 +61,7 @@ func TestOnlyOurOwnUnusedImagesAndDownloadsAreDropped(t *testing.T) {
 	assert.NilError(t, used.keepOnly([]string{used.provisionedID(), ""}, func(string) {}))
 	left, err := filepath.Glob(filepath.Join(cache, "*", "*"))
 	assert.NilError(t, err)
-	assert.DeepEqual(t, left, []string{kept[0], kept[1], keptImage, kept[2]})
+	kept = append(kept, keptImage)
+	slices.Sort(kept)
+	assert.DeepEqual(t, left, kept)
 }

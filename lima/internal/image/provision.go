@@ -20,6 +20,7 @@ import (
 
 	"example.com/rd/config"
 	"example.com/rd/lima/internal/board"
+	"example.com/rd/supervisor/process"
 )
 
 //go:embed cloud
@@ -33,6 +34,9 @@ const (
 	exchangeDisk = "exchange.tar"
 )
 
+// consoleLog is all that an image which never runs our script has to say.
+const consoleLog = "console.log"
+
 const (
 	exchangeSize, systemSize = 512 * config.MiB, 8 * config.GiB
 
@@ -41,11 +45,28 @@ const (
 	longestStep = 10 * time.Minute
 )
 
-// provision boots a cloud image once, and has it make the guest out of itself. The image is not written to.
-func (o Order) provision(ctx context.Context, w workshop) error {
+func (o Order) checkProvisioning() error {
 	if !o.Settings.Network.Outbound {
 		return errors.New("a guest that is made from a cloud image installs Debian's packages itself, but network.outbound is false; " +
 			"turn that on for one `rd image build`")
+	}
+	if filepath.IsAbs(o.source()) {
+		if _, err := o.formatOf(o.source()); err != nil {
+			return err
+		}
+	}
+	// CheckHost names a missing QEMU, with all else that is missing.
+	if _, err := board.This.QEMU.Path(); err == nil {
+		_, err = board.This.DiskBootArgs()
+		return err
+	}
+	return nil
+}
+
+// provision boots a cloud image once, and has it make the guest out of itself. The image is not written to.
+func (o Order) provision(ctx context.Context, w workshop) error {
+	if err := o.checkProvisioning(); err != nil {
+		return err
 	}
 	firmware, err := board.This.DiskBootArgs()
 	if err != nil {
@@ -53,7 +74,7 @@ func (o Order) provision(ctx context.Context, w workshop) error {
 	}
 	accel, problem := o.Settings.VM.Accel, board.AcceleratorProblem()
 	if accel == config.AccelHardware && problem != "" {
-		return fmt.Errorf(`vm.accel is "hardware", but %s; set it to "auto" to fall back to software emulation`, problem)
+		return board.NoAcceleration(problem)
 	}
 	source := o.source()
 	if !filepath.IsAbs(source) {
@@ -61,9 +82,9 @@ func (o Order) provision(ctx context.Context, w workshop) error {
 			return err
 		}
 	}
-	format, err := formatOf(source)
+	format, err := o.formatOf(source)
 	if err != nil {
-		return fmt.Errorf("vm.image: %s %w", o.source(), err)
+		return err
 	}
 	attempt := func(emulated bool) error {
 		if err := o.layOutDisks(w); err != nil {
@@ -73,7 +94,10 @@ func (o Order) provision(ctx context.Context, w workshop) error {
 		if err != nil {
 			return err
 		}
-		return w.run(ctx, j)
+		if err = w.run(ctx, j); errors.Is(err, errNeverBegan) {
+			return withConsole(err, w)
+		}
+		return err
 	}
 	// The test of the accelerator needs a guest's kernel, which there is not yet.
 	if accel != config.AccelSoftware && problem == "" {
@@ -84,14 +108,24 @@ func (o Order) provision(ctx context.Context, w workshop) error {
 	return attempt(true)
 }
 
+func withConsole(err error, w workshop) error {
+	console, _ := os.ReadFile(filepath.Join(w.dir, consoleLog)) // QEMU may not have come that far
+	if len(console) == 0 {
+		return err
+	}
+	tail := &process.Tail{Keep: 10}
+	_, _ = tail.Write(console)
+	return fmt.Errorf("%w\nThe end of its console:\n%s", err, strings.ReplaceAll(tail.String(), "\x1b", "^["))
+}
+
 // formatOf refuses at once what QEMU would take for a disk that never boots.
-func formatOf(path string) (string, error) {
+func (o Order) formatOf(path string) (string, error) {
 	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
-		return "", errors.New("is missing, or is not a file; name a cloud image")
+		return "", fmt.Errorf("vm.image: %s is missing, or is not a file; name a cloud image", o.source())
 	}
 	file, err := os.Open(path)
 	if err != nil {
-		return "", fmt.Errorf("cannot be read: %w", err)
+		return "", fmt.Errorf("vm.image: %w", err)
 	}
 	defer file.Close()
 	sector := make([]byte, 512)
@@ -102,7 +136,7 @@ func formatOf(path string) (string, error) {
 	case bytes.HasSuffix(sector, []byte{0x55, 0xAA}):
 		return "raw", nil
 	}
-	return "", errors.New("is neither a qcow2 image nor a raw disk that can boot; unpack it if it is compressed")
+	return "", fmt.Errorf("vm.image: %s is neither a qcow2 image nor a raw disk that can boot; unpack it if it is compressed", o.source())
 }
 
 func sourceArgs(path, format string) []string {
@@ -133,8 +167,7 @@ func (o Order) provisioningJob(w workshop, emulated bool, boot []string) (job, e
 		disk("seed", seedDisk), disk("exchange", exchangeDisk), disk("output", filepath.Join(filepath.Base(w.product()), Disk)),
 		[]string{
 			"-smp", strconv.Itoa(o.Settings.VM.CPUs), "-m", "1536",
-			// The image's kernel has its console there.
-			"-serial", "null",
+			"-serial", "file:" + consoleLog,
 			"-netdev", "user,id=net,ipv6=off,net=" + config.GuestNetwork, "-device", "virtio-net-pci,netdev=net,romfile=",
 			"-device", "virtio-rng-pci", "-device", "virtio-serial-pci",
 			"-chardev", "file,id=log,append=on,path=/dev/stdout", "-device", "virtserialport,name=rd.log,chardev=log",

@@ -59,6 +59,7 @@ install_packages() {
 }
 
 configure() {
+	rm -f $root/etc/docker/daemon.json
 	cp -r --remove-destination --no-preserve=mode recipe/root/. $root
 	cp recipe/{customize.sh,init,sharefs.c} $root/tmp
 	inside systemctl --quiet enable containerd.service
@@ -72,6 +73,10 @@ configure() {
 echo "stage: copying the system"
 if ! grep -qx VERSION_CODENAME=trixie /etc/os-release; then
 	echo "This is not Debian 13: $(grep PRETTY_NAME /etc/os-release)"
+	exit 1
+fi
+if user=$(id --name --user 1000 2>/dev/null); then
+	echo "The image has a user $user with id 1000, which is that of rd's; take an image with no users"
 	exit 1
 fi
 copy_system
