@@ -35,10 +35,7 @@ else
 	fi
 fi
 [[ $1 != bench && $1 != images ]] || need qemu-img qemu-utils
-if [[ $1 == arm64 ]]; then
-	need qemu-system-aarch64 qemu-system-arm
-	need arch-test arch-test
-fi
+[[ $1 != arm64 ]] || need qemu-system-aarch64 qemu-system-arm
 if [[ $1 != run && $1 != lint && $1 != wine ]]; then
 	# The race detector needs a C compiler.
 	need gcc gcc

@@ -26,7 +26,12 @@ func TestAnARM64HostsGuest(t *testing.T) {
 		GOARCH=amd64 go build -o "$0/amd64/" ./internal/arch
 		debugfs -R "dump -p /usr/bin/qemu-aarch64 $0/emulator" "$1/system.img"
 		debugfs -R "cat /usr/share/rd/emulator.conf" "$1/system.img" | sed "s|:/usr/[^:]*:|:$0/emulator:|"
-		chmod -R a+rX "$0/arm64" "$0/amd64"`
+		# The host's dpkg says amd64, so mmdebstrap asks whether arm64 runs natively, as it would on an arm64 host.
+		install -D /dev/stdin "$0/native/arch-test" <<-END
+			#!/bin/sh
+			echo arm64: ok
+		END
+		chmod -R a+rX "$0/native" "$0/arm64" "$0/amd64"`
 	registration := native.Must(rig.Run(exec.Command("sh", "-ec", build, folder, native.RD("image", "build"))))
 
 	account, cache := rig.Ordinary(t), filepath.Join(sharedCache, "arm64")
@@ -34,6 +39,7 @@ func TestAnARM64HostsGuest(t *testing.T) {
 	account.Own(t, cache)
 	in := withVM(t, rig.Options{Cache: cache, Account: account})
 	in.Emulate(registration)
+	in.Account.Prefix = append(in.Account.Prefix, "env", "PATH="+filepath.Join(folder, "native")+":"+os.Getenv("PATH"))
 	in.Binary = filepath.Join(folder, "arm64", "rd")
 	in.Configure(rig.Emulated)
 	assert.Assert(t, cmp.Contains(in.RD("image", "build"), "/arm64-"))
