@@ -234,7 +234,7 @@ func (l life) killedProcesses() {
 		l.Signal(syscall.SIGKILL, name)
 		l.AwaitEvent(began, rig.Hostagent, "recovered")
 		assert.Equal(l.t, l.Docker("volume", "ls", "-q"), "kept")
-		restarts := before.Restarts + 1 + l.Segfaults(began)
+		restarts := before.Restarts + 1 + len(l.EmulatorBugs(began))
 		assert.Assert(l.t, cmp.Regexp(fmt.Sprintf(`hostagent +- +running +\w+ +%d +hostagent=\d+ qemu=\d+ +\w`, restarts), l.RD("tree")))
 	}
 	l.expectVolume()

@@ -48,7 +48,7 @@ func (r *row) editThatReboots() {
 	r.AwaitGeneration(generation + 1)
 	assert.Equal(r.t, r.RD("shell", "nproc"), "3")
 	assert.Equal(r.t, r.Count("sleep 9006"), 1)
-	assert.Assert(r.t, cmp.Len(r.crashed(), min(r.Segfaults(r.began), 1)))
+	assert.Assert(r.t, cmp.Len(r.crashed(), min(len(r.EmulatorBugs(r.began)), 1)))
 	r.RD("set", "processes=")
 }
 

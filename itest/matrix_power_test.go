@@ -130,7 +130,7 @@ func (r *row) damagedSystemDisk() {
 	system := filepath.Join(filepath.Dir(r.Path("dataDisk")), "system")
 	r.overwrite(filepath.Join(system, "initrd"))
 	r.Configure(rig.Emulated + "supervisor.maxRestarts = 0\n")
-	r.Refused(1, words("start"), "stopped during boot", "console's last lines", "Kernel panic", "rd logs serial")
+	r.Refused(1, words("start"), "stopped during boot", "kernel panicked", "console's last lines", "Kernel panic", "rd logs serial")
 	r.Configure(matrixSettings)
 	r.RD("start")
 	assert.Assert(r.t, !bytes.HasPrefix(r.head(filepath.Join(system, "initrd")), []byte{0xA5}))

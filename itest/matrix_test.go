@@ -152,11 +152,11 @@ func (r *row) heals(fault rig.Fault) {
 	tree, path := r.Tree(), strings.TrimPrefix(fault.Actor, "root")
 	before, _ := r.tree.Find(path)
 	after, _ := tree.Find(path)
-	segfaults, lastCause := r.Segfaults(r.began), fault.Cause
-	if segfaults > 0 {
-		lastCause = rig.Segfault
+	restarts, lastCause := before.Restarts+1, fault.Cause
+	for _, crash := range r.EmulatorBugs(r.began) {
+		restarts, lastCause = restarts+1, crash.Message
 	}
-	assert.Equal(t, after.Restarts, before.Restarts+1+segfaults)
+	assert.Equal(t, after.Restarts, restarts)
 	assert.Assert(t, cmp.Contains(after.LastError, lastCause))
 
 	switch fault.Actor {

@@ -58,6 +58,28 @@ func readEnd(path string) string {
 	return string(data)
 }
 
+const kernelPanicked = "the guest's kernel panicked"
+
+var (
+	panicLine = regexp.MustCompile(`Kernel panic - not syncing: (.*)`)
+	oopsLine  = regexp.MustCompile(`Oops: [^:\[\n]*\w`)
+)
+
+// panicOr returns the panic that ends the console, or else the given cause. QEMU takes a panic
+// for a reboot until the guest has loaded pvpanic, and on arm64 always.
+func (i *Instance) panicOr(cause string) string {
+	const longestReport = 200
+	console := strings.Join(i.lastLines(config.SerialLog, longestReport), "\n")
+	reason := panicLine.FindStringSubmatch(console)
+	if reason == nil {
+		return cause
+	}
+	if oops := oopsLine.FindString(console); oops != "" {
+		return fmt.Sprintf("%s (%s, after %s)", kernelPanicked, reason[1], oops)
+	}
+	return fmt.Sprintf("%s (%s)", kernelPanicked, reason[1])
+}
+
 // Ended is the crash of a guest or its QEMU.
 type Ended struct {
 	Cause string

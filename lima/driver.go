@@ -78,7 +78,8 @@ func (d *qemuDriver) Start(ctx context.Context) (chan error, error) {
 	if m.QEMU.Alive() {
 		d.log.Info("adopted QEMU", zap.Int("pid", m.QEMU.PID))
 		go func() {
-			d.exited <- cmp.Or(m.QEMU.Wait(ctx), errors.New("QEMU exited, or the guest powered off or rebooted"))
+			err := m.QEMU.Wait(ctx)
+			d.exited <- cmp.Or(err, errors.New(d.instance.panicOr("QEMU exited, or the guest powered off or rebooted")))
 		}()
 		return d.exited, nil
 	}
@@ -94,7 +95,7 @@ func (d *qemuDriver) Start(ctx context.Context) (chan error, error) {
 func (d *qemuDriver) explainExit(p *process.Process) error {
 	<-p.Exited()
 	if p.Err() == nil {
-		return errors.New("the guest powered off or rebooted")
+		return errors.New(d.instance.panicOr("the guest powered off or rebooted"))
 	}
 	if said := d.instance.lastLines(config.QEMULog, 2); len(said) > 0 {
 		return fmt.Errorf("QEMU exited (%w): %s", p.Err(), strings.Join(said, " "))

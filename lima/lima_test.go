@@ -166,3 +166,17 @@ func TestTheConsoleShownIsTheLastBootsWithoutTerminalCodes(t *testing.T) {
 	assert.NilError(t, os.WriteFile(i.paths.Log(config.SerialLog), []byte(log), 0o600))
 	assert.DeepEqual(t, i.ended("").Console, []string{"panic", "end"})
 }
+
+func TestAPanicIsNotTakenForAReboot(t *testing.T) {
+	const fatal = "[ 1.38] Kernel panic - not syncing: Fatal exception in interrupt\r\n[ 3.06] Shutting down cpus with NMI\r\n"
+	for console, cause := range map[string]string{
+		"[ 25.7] reboot: Restarting system\r\n":      "rebooted",
+		fatal + bootMark + "now\nreboot: Power down": "rebooted",
+		fatal: "the guest's kernel panicked (Fatal exception in interrupt)",
+		"[ 1.38] Oops: int3: 0000 [#1] PREEMPT SMP NOPTI\r\n" + fatal: "the guest's kernel panicked (Fatal exception in interrupt, after Oops: int3)",
+	} {
+		i := scratch(t)
+		assert.NilError(t, os.WriteFile(i.paths.Log(config.SerialLog), []byte(console), 0o600))
+		assert.Check(t, cmp.Equal(i.panicOr("rebooted"), cause))
+	}
+}

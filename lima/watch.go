@@ -60,7 +60,7 @@ func (v *vitals) update(r reading, sinceLast time.Duration) string {
 	}
 	switch {
 	case r.run == qmp.GuestPanicked:
-		return "the guest's kernel panicked"
+		return kernelPanicked
 	case r.run == qmp.InternalError:
 		return `the accelerator failed (vm.accel = "software" avoids it)`
 	case v.stalled >= stallLimit:
@@ -118,7 +118,7 @@ func (i *Instance) Watch(ctx context.Context, m Machine, report func(GuestState)
 			cause = fmt.Sprintf("QEMU did not answer for %v", silence.Round(pollTimeout))
 		}
 		if cause != "" {
-			return i.ended(cause)
+			return i.ended(i.panicOr(cause))
 		}
 		if err == nil && (reported == nil || *reported != v.state) {
 			reported = new(v.state)

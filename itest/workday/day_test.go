@@ -65,7 +65,7 @@ path = %q
 	}
 	assert.Equal(t, d.BootID(), bootID, "something needed a reboot")
 	for _, event := range d.Events(began) {
-		assert.Check(t, event.Type != "crashed" || event.Message == rig.Segfault, "%v", event)
+		assert.Check(t, event.Type != "crashed" || event.IsEmulatorBug(), "%v", event)
 	}
 	t.Run("two instances", func(t *testing.T) { day{d.For(t), t}.twoInstances() })
 }

@@ -127,11 +127,14 @@ func (in *Instance) AwaitEvent(after time.Time, actor, kind string) (found Event
 	return found
 }
 
-// Segfault is the cause that rd gives when QEMU crashes by itself, as 7.2 now and then does while it emulates a boot.
-const Segfault = "QEMU exited (signal: segmentation fault)"
+// IsEmulatorBug tells a crash by one of the two races of QEMU 7.2's emulation, which now and then end a boot:
+// QEMU itself dies, or it runs a breakpoint that the kernel has patched away.
+func (e Event) IsEmulatorBug() bool {
+	return e.Type == "crashed" && (e.Message == "QEMU exited (signal: segmentation fault)" || strings.HasSuffix(e.Message, "after Oops: int3)"))
+}
 
-// Segfaults counts those after a moment. Each rightly costs the hostagent one more restart.
-func (in *Instance) Segfaults(after time.Time) int {
+// EmulatorBugs returns those after a moment. Each rightly costs the hostagent one more restart.
+func (in *Instance) EmulatorBugs(after time.Time) []Event {
 	in.T.Helper()
-	return len(slices.DeleteFunc(in.Events(after), func(e Event) bool { return e.Type != "crashed" || e.Message != Segfault }))
+	return slices.DeleteFunc(in.Events(after), func(e Event) bool { return !e.IsEmulatorBug() })
 }
