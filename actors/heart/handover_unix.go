@@ -54,11 +54,21 @@ var installedPath = sync.OnceValue(func() string {
 // ThisProgram is a path to the very program that is running, even after an upgrade has replaced its file.
 func ThisProgram() string {
 	installed, installedErr := os.Stat(installedPath())
-	running, runningErr := os.Stat(runningFile())
+	running, runningErr := statRunning()
 	if installedErr == nil && runningErr == nil && os.SameFile(installed, running) {
 		return installedPath()
 	}
 	return runningFile()
+}
+
+// statRunning opens the file, as under an emulator of our architecture a plain stat finds the emulator.
+func statRunning() (os.FileInfo, error) {
+	file, err := os.Open(runningFile())
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	return file.Stat()
 }
 
 // newestProgram is the file that is installed now, if there still is one.
