@@ -29,10 +29,13 @@ var dialects = map[string]dialect{
 
 func newEnv() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:     "env",
-		Short:   "Print the variables that point Docker's and Kubernetes's clients at this instance",
-		Example: "  eval \"$(rd env)\"\n  rd env --shell fish | source\n  rd env --shell powershell | Invoke-Expression",
-		Args:    takes(0, 0),
+		Use:   "env",
+		Short: "Print the variables that point Docker's and Kubernetes's clients at this instance",
+		Example: `  eval "$(rd env)"
+  rd env --shell fish | source
+  Remove-Item Alias:rd    # once in each PowerShell, where rd means Remove-Item
+  rd env --shell powershell | Invoke-Expression`,
+		Args: takes(0, 0),
 	}
 	names := slices.Sorted(maps.Keys(dialects))
 	// Not $SHELL, which names the user's shell and not the script's.
