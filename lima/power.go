@@ -26,6 +26,8 @@ const (
 	askToWake  powerRequest = "wake"
 	askToStart powerRequest = "start"
 	askForTime powerRequest = "time"
+	// askToResolveAt takes a port of the host's loopback.
+	askToResolveAt powerRequest = "resolver"
 )
 
 // powerLine is a connection to power.pl. A guest that was made ready for a save stays so only while it is open.
@@ -59,17 +61,22 @@ func (l powerLine) ask(ctx context.Context, request powerRequest, argument strin
 	return fmt.Errorf("the guest did not answer: %w", cmp.Or(context.Cause(ctx), err, l.answers.Err(), io.EOF))
 }
 
-// Idle reports whether the guest has said that it runs nothing of the user's.
-func (i *Instance) Idle(ctx context.Context) bool {
+// askBriefly has the line for one request.
+func (m Machine) askBriefly(ctx context.Context, request powerRequest, argument string) error {
 	ctx, cancel := context.WithTimeout(ctx, commandTimeout)
 	defer cancel()
-	m, _ := i.Machine() // without one, the dial fails
 	line, err := m.dialPower(ctx)
 	if err != nil {
-		return false
+		return err
 	}
 	defer line.Close()
-	return line.ask(ctx, askIdle, "") == nil
+	return line.ask(ctx, request, argument)
+}
+
+// Idle reports whether the guest has said that it runs nothing of the user's.
+func (i *Instance) Idle(ctx context.Context) bool {
+	m, _ := i.Machine() // without one, the dial fails
+	return m.askBriefly(ctx, askIdle, "") == nil
 }
 
 // revive has a dormant guest go on from wherever a save or a resume has got to, with its clock right.

@@ -55,7 +55,7 @@ path = %q
 		run  func(day)
 	}{
 		{"published ports", day.publishedPorts}, {"refused ports", day.refusedPorts}, {"many at once", day.manyAtOnce},
-		{"the host's network", day.hostsNetwork}, {"the SSH agent", day.sshAgent},
+		{"the host's network", day.hostsNetwork}, {"names", day.names}, {"the SSH agent", day.sshAgent},
 		{"shares", day.shares}, {"refused binds", day.refusedBinds}, {"hot reload", day.hotReload},
 		{"compose", day.compose}, {"the other architecture", day.otherArchitecture}, {"testcontainers", day.testcontainers},
 		{"a company's network", day.companyNetwork}, {"refused engine settings", day.refusedSettings},

@@ -8,6 +8,7 @@ import (
 	"os"
 	"strings"
 	"sync/atomic"
+	"time"
 
 	"gotest.tools/v3/assert"
 	"gotest.tools/v3/assert/cmp"
@@ -29,11 +30,46 @@ func (d day) hostsNetwork() {
 	for _, container := range words("bridged", "networked") {
 		assert.Equal(t, d.Tell(container, "wget -qO- http://host.docker.internal:"+port), "the host")
 		for _, n := range words("2", "3") {
-			// As a VPN does. In this namespace, that file is the tests' own.
-			assert.NilError(t, os.WriteFile(rig.Built("resolv.conf"), []byte("nameserver 127.0.0."+n+"\n"), 0o644))
+			d.setResolvers("127.0.0." + n)
 			d.Await("the resolver has changed", func() bool { return d.Tell(container, "probe lookup intranet.example") == "192.0.2."+n })
 		}
 	}
+}
+
+// setResolvers does as a VPN does; in this namespace, that file is the tests' own.
+// The file's time stays the same, as it does for changes in quick succession.
+func (d day) setResolvers(addresses ...string) {
+	list := rig.Built("resolv.conf")
+	assert.NilError(d.t, os.WriteFile(list, []byte("nameserver "+strings.Join(addresses, "\nnameserver ")+"\n"), 0o644))
+	assert.NilError(d.t, os.Chtimes(list, time.Time{}, time.Unix(1e9, 0)))
+}
+
+func (d day) names() {
+	resolves := func(after string) {
+		d.t.Helper()
+		d.Await("names resolve after "+after, func() bool {
+			return strings.HasPrefix(d.Guest("getent ahostsv4 intranet.example; true"), "192.0.2.2 ")
+		})
+	}
+	d.serveNames("127.0.0.2", "192.0.2.2")
+	d.setResolvers("127.0.0.9", "127.0.0.2")
+	resolves("the first resolver has gone")
+
+	qemusFiles := func() int {
+		files, err := os.ReadDir(fmt.Sprintf("/proc/%d/fd", d.PIDs()["qemu"]))
+		assert.NilError(d.t, err)
+		return len(files)
+	}
+	before := qemusFiles()
+	assert.Equal(d.t, d.Guest("getent ahostsv4 $(seq -f host%g.example 200) | grep -c '^192.0.2.2 *STREAM'"), "200")
+	assert.Assert(d.t, qemusFiles() < before+20, "each question costs QEMU a socket")
+	assert.Assert(d.t, cmp.Contains(d.Guest("RES_OPTIONS=use-vc getent ahostsv4 tcp.example"), "192.0.2.2 "))
+
+	d.RD("daemon", "restart")
+	resolves("a restart of the daemon")
+	d.RD("stop")
+	d.RD("start")
+	resolves("a resume")
 }
 
 func (d day) sshAgent() {

@@ -49,19 +49,22 @@ func (d day) serveAgent() string {
 
 // serveNames answers every question for an address with the same one.
 func (d day) serveNames(on, answer string) {
-	conn, err := net.ListenPacket("udp", on+":53")
+	datagrams, err := net.ListenPacket("udp", on+":53")
 	assert.NilError(d.t, err)
-	d.t.Cleanup(func() { conn.Close() })
-	go func() {
-		_ = dns.ActivateAndServe(nil, conn, dns.HandlerFunc(func(w dns.ResponseWriter, question *dns.Msg) {
-			reply := new(dns.Msg).SetReply(question)
-			if q := question.Question[0]; q.Qtype == dns.TypeA {
-				reply.Answer = []dns.RR{&dns.A{Hdr: dns.RR_Header{Name: q.Name, Rrtype: dns.TypeA, Class: dns.ClassINET, Ttl: 3600}, A: net.ParseIP(answer)}}
-			}
-			reply.RecursionAvailable = true
-			_ = w.WriteMsg(reply) // the client asks again
-		}))
-	}()
+	d.t.Cleanup(func() { datagrams.Close() })
+	streams, err := net.Listen("tcp", on+":53")
+	assert.NilError(d.t, err)
+	d.t.Cleanup(func() { streams.Close() })
+	handler := dns.HandlerFunc(func(w dns.ResponseWriter, question *dns.Msg) {
+		reply := new(dns.Msg).SetReply(question)
+		if q := question.Question[0]; q.Qtype == dns.TypeA {
+			reply.Answer = []dns.RR{&dns.A{Hdr: dns.RR_Header{Name: q.Name, Rrtype: dns.TypeA, Class: dns.ClassINET, Ttl: 3600}, A: net.ParseIP(answer)}}
+		}
+		reply.RecursionAvailable = true
+		_ = w.WriteMsg(reply) // the client asks again
+	})
+	go func() { _ = dns.ActivateAndServe(nil, datagrams, handler) }()
+	go func() { _ = dns.ActivateAndServe(streams, nil, handler) }()
 }
 
 func newRegistry() http.Handler { return registry.New(registry.Logger(log.New(io.Discard, "", 0))) }

@@ -1,4 +1,4 @@
-// Package hostagent is the actor that owns Lima's hostagent process, and watches QEMU.
+// Package hostagent is the actor that owns Lima's hostagent process, watches QEMU, and relays the guest's DNS.
 //
 // It reports a Status, and starts its process when a Spec says that the instance
 // is ready for it. A crash of it costs the hostagent alone: QEMU stays for the
@@ -10,6 +10,7 @@ import (
 	"crypto/rand"
 	"fmt"
 	"io"
+	"sync"
 	"time"
 
 	"example.com/rd/lima"
@@ -99,7 +100,13 @@ func (a *Agent) run(ctx context.Context) error {
 		return err
 	}
 	a.self.SetProcesses(append(owned, supervisor.Process{Name: "qemu", PID: machine.QEMU.PID})...)
-	report := func(guest lima.GuestState) { a.self.SendParent(Status{Life: a.life, Machine: machine, Guest: guest}) }
+	serveNames := sync.OnceFunc(func() { a.self.Go(machine.ServeNames) })
+	report := func(guest lima.GuestState) {
+		if guest.Up {
+			serveNames()
+		}
+		a.self.SendParent(Status{Life: a.life, Machine: machine, Guest: guest})
+	}
 	// When QEMU exits by itself, so does the hostagent, which knows more of why.
 	if err := a.Instance.Watch(ctx, machine, report); err != nil {
 		// Killed after this crash has been reported, or its exit would be taken for the cause.

@@ -114,6 +114,14 @@ sub wind_down {
     die "$report\n" if $?;
 }
 
+# resolve_at(PORT), which is on the host's loopback.
+sub resolve_at {
+    open my $file, '>', '/run/rd/resolver' or die "cannot name the resolver: $!\n";
+    print $file "server=192.168.5.2#$_[0]\n";
+    close $file or die "cannot name the resolver: $!\n";
+    kill 'HUP', map { $_->{pid} } processes_of('rd-dns');
+}
+
 my $slept = 0;
 
 my %requests = (
@@ -138,7 +146,8 @@ my %requests = (
         eval { wind_down('engine'); 1 } or warn "<3>$@" if $slept && boot_starts_containers();
         $slept = 0;
     },
-    wake => \&wake,
+    wake     => \&wake,
+    resolver => \&resolve_at,
     time => sub {
         my $time = pack 'q2', int( $_[0] / 1e6 ), $_[0] % 1e6;
         syscall( $SYS_settimeofday, $time, 0 ) == 0 or die "cannot set the clock: $!\n";
