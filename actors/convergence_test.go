@@ -18,10 +18,11 @@ import (
 	"gotest.tools/v3/assert"
 	"gotest.tools/v3/poll"
 
+	"example.com/rd/actors/internal/configwatcher"
 	"example.com/rd/actors/internal/root"
-	"example.com/rd/actors/internal/watcher"
 	"example.com/rd/actors/journal"
 	"example.com/rd/config"
+	"example.com/rd/config/paths"
 	"example.com/rd/lima"
 	"example.com/rd/messages"
 	"example.com/rd/messages/control"
@@ -32,7 +33,7 @@ import (
 type world struct {
 	t      *testing.T
 	random *rand.Rand
-	paths  config.Paths
+	paths  paths.Paths
 	tree   *supervisor.Tree
 	steps  []string
 
@@ -130,7 +131,7 @@ func (w *world) withStandIns(spec supervisor.Spec) supervisor.Spec {
 		spec.New = func() supervisor.Worker { return &portsStandIn{standIn: standIn{world: w}} }
 	case messages.ConfigWatcher:
 		spec.New = func() supervisor.Worker {
-			return &watcher.Watcher{Path: w.paths.Config, Interval: 2 * time.Millisecond}
+			return &configwatcher.Watcher{Path: w.paths.Config, Interval: 2 * time.Millisecond}
 		}
 	}
 	for i, child := range spec.Children {
@@ -267,7 +268,7 @@ func newWorld(t *testing.T, seed uint64) *world {
 	dir := t.TempDir()
 	t.Setenv("HOME", dir)
 	t.Setenv("LIMA_HOME", dir)
-	return &world{t: t, random: rand.New(rand.NewPCG(seed, 0)), paths: config.Paths{
+	return &world{t: t, random: rand.New(rand.NewPCG(seed, 0)), paths: paths.Paths{
 		Config: dir + "/rd.toml", Data: dir, Logs: dir, Sockets: dir, LimaHome: dir + "/lima", Short: "/none", Home: dir,
 	}}
 }

@@ -15,21 +15,21 @@ import (
 	"example.com/rd/actors/internal/root"
 	"example.com/rd/actors/journal"
 	"example.com/rd/actors/logfile"
-	"example.com/rd/config"
+	"example.com/rd/config/paths"
 	"example.com/rd/lima"
 	"example.com/rd/supervisor"
 )
 
 // RunDaemon is the process that the heart starts. It runs the tree until it is
 // asked to stop or ctx ends. For a restart it returns heart.ErrRestart.
-func RunDaemon(ctx context.Context, paths config.Paths) error {
-	link, err := heart.Attach(paths)
+func RunDaemon(ctx context.Context, dirs paths.Paths) error {
+	link, err := heart.Attach(dirs)
 	if err != nil {
 		return err
 	}
-	log := logfile.NewLogger(logfile.NewWriter(paths.Log(config.DaemonLog)))
+	log := logfile.NewLogger(logfile.NewWriter(dirs.Log(paths.DaemonLog)))
 	lima.LogTo(log)
-	history := root.NewHistory(log, func(event journal.Event) { journal.Append(paths, event) })
+	history := root.NewHistory(log, func(event journal.Event) { journal.Append(dirs, event) })
 	if link.LastDeath != "" {
 		history.DaemonDied(link.DiedAt, link.LastDeath)
 	}
@@ -40,7 +40,7 @@ func RunDaemon(ctx context.Context, paths config.Paths) error {
 	restartAsked, restart := context.WithCancel(context.Background())
 	defer restart()
 	w := wiring{
-		paths: paths, instance: lima.Open(paths), log: log, history: history,
+		paths: dirs, instance: lima.Open(dirs), log: log, history: history,
 		respawns: link.Respawns, lastDeath: link.LastDeath, program: heart.ThisProgram,
 	}
 	w.exit = func(reason supervisor.StopReason) {
@@ -78,7 +78,7 @@ func RunDaemon(ctx context.Context, paths config.Paths) error {
 	}
 	switch {
 	case orphaned && ctx.Err() != nil:
-		return NewOffline(paths).Sweep(endless) // as the heart would have
+		return NewOffline(dirs).Sweep(endless) // as the heart would have
 	case ctx.Err() != nil:
 	case orphaned:
 		return link.BecomeHeart()

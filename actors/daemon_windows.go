@@ -4,7 +4,8 @@ import (
 	"context"
 
 	"example.com/rd/config"
+	"example.com/rd/config/paths"
 )
 
 // RunDaemon refuses.
-func RunDaemon(context.Context, config.Paths) error { return config.ErrPlatform }
+func RunDaemon(context.Context, paths.Paths) error { return config.ErrPlatform }

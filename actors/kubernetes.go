@@ -5,9 +5,9 @@ import (
 	"errors"
 	"fmt"
 
-	"example.com/rd/actors/internal/cluster"
-	"example.com/rd/actors/internal/kubeconfig"
-	"example.com/rd/actors/internal/release"
+	"example.com/rd/actors/internal/lib/cluster"
+	"example.com/rd/actors/internal/lib/kubeconfig"
+	"example.com/rd/actors/internal/lib/release"
 	"example.com/rd/config"
 )
 

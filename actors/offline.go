@@ -12,10 +12,11 @@ import (
 	"time"
 
 	"example.com/rd/actors/internal/app"
-	"example.com/rd/actors/internal/dockercontext"
-	"example.com/rd/actors/internal/kubeconfig"
+	"example.com/rd/actors/internal/lib/dockercontext"
+	"example.com/rd/actors/internal/lib/kubeconfig"
 	"example.com/rd/actors/internal/processes"
 	"example.com/rd/config"
+	"example.com/rd/config/paths"
 	"example.com/rd/config/store"
 	"example.com/rd/lima"
 	"example.com/rd/messages"
@@ -25,13 +26,13 @@ import (
 // Offline does for an instance what needs no daemon. Every method that changes
 // something needs the daemon's lock.
 type Offline struct {
-	paths    config.Paths
+	paths    paths.Paths
 	instance *lima.Instance
 	ledger   app.Ledger
 }
 
 // NewOffline creates nothing.
-func NewOffline(paths config.Paths) Offline {
+func NewOffline(paths paths.Paths) Offline {
 	instance := lima.Open(paths)
 	return Offline{paths: paths, instance: instance, ledger: app.Ledger{Paths: paths, Instance: instance}}
 }

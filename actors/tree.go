@@ -9,25 +9,25 @@ import (
 
 	"go.uber.org/zap"
 
-	"example.com/rd/actors/internal/activity"
 	"example.com/rd/actors/internal/app"
+	"example.com/rd/actors/internal/app/dockerproxy"
+	"example.com/rd/actors/internal/app/engine"
+	"example.com/rd/actors/internal/app/fileevents"
+	"example.com/rd/actors/internal/app/kubernetes"
+	"example.com/rd/actors/internal/app/ports"
+	"example.com/rd/actors/internal/app/upkeep"
+	"example.com/rd/actors/internal/app/vm"
+	"example.com/rd/actors/internal/app/vm/hostagent"
+	"example.com/rd/actors/internal/app/vm/sshforwarder"
+	"example.com/rd/actors/internal/configwatcher"
 	"example.com/rd/actors/internal/control"
-	"example.com/rd/actors/internal/dockercontext"
-	"example.com/rd/actors/internal/dockerproxy"
-	"example.com/rd/actors/internal/engine"
-	"example.com/rd/actors/internal/fileevents"
-	"example.com/rd/actors/internal/forwarder"
-	"example.com/rd/actors/internal/hostagent"
-	"example.com/rd/actors/internal/kubernetes"
+	"example.com/rd/actors/internal/lib/activity"
+	"example.com/rd/actors/internal/lib/dockercontext"
 	"example.com/rd/actors/internal/logrotator"
-	"example.com/rd/actors/internal/ports"
 	"example.com/rd/actors/internal/processes"
 	"example.com/rd/actors/internal/root"
-	"example.com/rd/actors/internal/upkeep"
-	"example.com/rd/actors/internal/vm"
-	"example.com/rd/actors/internal/watcher"
 	"example.com/rd/actors/logfile"
-	"example.com/rd/config"
+	"example.com/rd/config/paths"
 	"example.com/rd/lima"
 	"example.com/rd/messages"
 	"example.com/rd/supervisor"
@@ -38,7 +38,7 @@ const guestStopTimeout = lima.PowerOffTimeout + 10*time.Second
 
 // wiring is what the actors share.
 type wiring struct {
-	paths    config.Paths
+	paths    paths.Paths
 	instance *lima.Instance
 	log      *zap.Logger
 	history  *root.History
@@ -68,7 +68,9 @@ func (w wiring) tree() supervisor.Spec {
 		actor(messages.Control, func() supervisor.Worker {
 			return &control.Server{Paths: w.paths, Log: w.log, Exit: w.exit, Respawns: w.respawns, LastDeath: w.lastDeath}
 		}),
-		actor(messages.ConfigWatcher, func() supervisor.Worker { return &watcher.Watcher{Path: w.paths.Config, Interval: watcher.Interval} }),
+		actor(messages.ConfigWatcher, func() supervisor.Worker {
+			return &configwatcher.Watcher{Path: w.paths.Config, Interval: configwatcher.Interval}
+		}),
 		actor(messages.App,
 			func() supervisor.Worker {
 				return &app.App{
@@ -92,10 +94,10 @@ func (w wiring) vm() supervisor.Spec {
 		return &hostagent.Agent{
 			Instance: w.instance,
 			Command:  func() []string { return []string{w.program(), "hostagent", "--instance", w.paths.Instance} },
-			Log:      logfile.NewWriter(w.paths.Log(config.HostagentLog)),
+			Log:      logfile.NewWriter(w.paths.Log(paths.HostagentLog)),
 		}
 	})
-	ssh := actor(messages.SSHForwarder, func() supervisor.Worker { return &forwarder.Forwarder{Paths: w.paths, Activity: w.activity} })
+	ssh := actor(messages.SSHForwarder, func() supervisor.Worker { return &sshforwarder.Forwarder{Paths: w.paths, Activity: w.activity} })
 
 	spec := actor(messages.VM,
 		func() supervisor.Worker {

@@ -5,11 +5,13 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+
+	"example.com/rd/config/paths"
 )
 
 // Binder decides what a container gets when it binds a path of the host.
 type Binder struct {
-	Paths    Paths
+	Paths    paths.Paths
 	Shares   Shares
 	SSHAgent string
 	// Test is the guest's test(1), as root.
@@ -31,16 +33,16 @@ func (b Binder) Source(written string) (string, error) {
 		return written, nil // the name of a volume
 	}
 	path := filepath.Clean(written)
-	target := resolved(path)
-	agent := b.Paths.SSHAgent(b.SSHAgent)
+	target := paths.Resolved(path)
+	agent := SSHAgentSocket(b.Paths, b.SSHAgent)
 	switch {
 	case path == "/var/run/docker.sock" || path == GuestDockerSocket:
 		return written, nil
-	case target == resolved(b.Paths.DockerSocket()):
+	case target == paths.Resolved(b.Paths.DockerSocket()):
 		return GuestDockerSocket, nil
-	case agent != "" && (path == GuestSSHAgent || target == resolved(agent)):
+	case agent != "" && (path == GuestSSHAgent || target == paths.Resolved(agent)):
 		return GuestSSHAgent, nil
-	case path == GuestSSHAgent || path == b.Paths.SSHAgent(Auto):
+	case path == GuestSSHAgent || path == SSHAgentSocket(b.Paths, Auto):
 		return "", errors.New("containers are not offered the host's SSH agent; run `rd set network.sshAgent=auto`, or give its socket's path there")
 	}
 

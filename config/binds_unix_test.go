@@ -10,17 +10,19 @@ import (
 
 	"gotest.tools/v3/assert"
 	"gotest.tools/v3/assert/cmp"
+
+	"example.com/rd/config/paths"
 )
 
 func TestWhatABindGets(t *testing.T) {
-	root := resolved(t.TempDir())
+	root := paths.Resolved(t.TempDir())
 	for _, dir := range []string{"real/home/src", "other", "job"} {
 		assert.NilError(t, os.MkdirAll(filepath.Join(root, dir), 0o700))
 	}
 	for link, target := range map[string]string{"home": "real/home", "real/home/out": root + "/other", "other/in": "../job"} {
 		assert.NilError(t, os.Symlink(target, filepath.Join(root, link)))
 	}
-	paths := Paths{Home: root + "/home", Sockets: root + "/home/run", UsersAgent: root + "/agent"}
+	paths := paths.Paths{Home: root + "/home", Sockets: root + "/home/run", UsersAgent: root + "/agent"}
 	linked := Mounts{{"~/out", true}, {"~", true}, {root + "/usb", true}}.Share(paths)
 	assert.DeepEqual(t, linked.Shares, Shares{{root + "/home", true}, {root + "/other", true}})
 	assert.DeepEqual(t, linked.Absent, []string{root + "/usb"})

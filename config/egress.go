@@ -8,12 +8,14 @@ import (
 	"net"
 	"net/netip"
 	"strings"
+
+	"example.com/rd/config/paths"
 )
 
 // What a guest needs to get out of a company's network.
 
 // Authorities takes only the certificates, so that a key in the same file stays on the host.
-func (n Network) Authorities(paths Paths) (all []byte, err error) {
+func (n Network) Authorities(paths paths.Paths) (all []byte, err error) {
 	for _, written := range n.CACertificates {
 		file, err := ReadSource(paths.Expand(written))
 		if err != nil {

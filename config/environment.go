@@ -4,13 +4,15 @@ import (
 	"os"
 	"slices"
 	"strings"
+
+	"example.com/rd/config/paths"
 )
 
 // Overruling lists the variables that would lead a Docker client elsewhere, whatever DOCKER_HOST says.
 var Overruling = []string{"DOCKER_CERT_PATH", "DOCKER_CONTEXT", "DOCKER_TLS", "DOCKER_TLS_VERIFY"}
 
-// Variables point a program on the host at this instance.
-func (p Paths) Variables() Variables {
+// InstanceVariables point a program on the host at this instance.
+func InstanceVariables(p paths.Paths) Variables {
 	return Variables{
 		{"DOCKER_HOST", "unix://" + p.DockerSocket()},
 		// Also while there is no cluster, so that a script cannot reach another.
@@ -24,7 +26,7 @@ func (p Paths) Variables() Variables {
 }
 
 // Environment returns NAME=value pairs with the instance's variables, and then some more, in force.
-func (p Paths) Environment(base []string, more Variables) []string {
+func Environment(p paths.Paths, base []string, more Variables) []string {
 	without := func(env []string, names ...string) []string {
 		return slices.DeleteFunc(env, func(pair string) bool {
 			name, _, _ := strings.Cut(pair, "=")
@@ -32,7 +34,7 @@ func (p Paths) Environment(base []string, more Variables) []string {
 		})
 	}
 	env := without(slices.Clone(base), Overruling...)
-	for _, v := range slices.Concat(p.Variables(), more) {
+	for _, v := range slices.Concat(InstanceVariables(p), more) {
 		env = append(without(env, v.Name), v.Name+"="+v.Value)
 	}
 	return env
@@ -48,4 +50,15 @@ func UsersEnviron() []string {
 		env = append(env, "LIMA_HOME="+usersLimaHome)
 	}
 	return env
+}
+
+// SSHAgentSocket is the socket that a value of network.sshAgent stands for, or empty.
+func SSHAgentSocket(p paths.Paths, setting string) string {
+	switch setting {
+	case Auto:
+		return p.UsersAgent
+	case None:
+		return ""
+	}
+	return p.Expand(setting)
 }

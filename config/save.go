@@ -12,12 +12,14 @@ import (
 	"time"
 
 	"example.com/rd/config/store"
+
+	"example.com/rd/config/paths"
 )
 
 // Update replaces a settings file with what change makes of it, while no other Update can.
 // A link stays a link, and the file keeps its mode, owner and group.
 func Update(ctx context.Context, path string, change func(Source) (Source, error)) error {
-	target := resolved(path)
+	target := paths.Resolved(path)
 	if err := brokenLink(path); err != nil {
 		return &Error{File: path, Cause: err.Error()}
 	}

@@ -9,6 +9,8 @@ import (
 	"syscall"
 
 	"golang.org/x/sys/unix"
+
+	"example.com/rd/config/paths"
 )
 
 // tryLock locks the folder, as the file is replaced and a lock file would be litter. It returns nil while another has it.
@@ -25,5 +27,5 @@ func mayWrite(path string) bool { return unix.Access(path, unix.W_OK) == nil }
 // replaceable reports whether a new file of ours would have the same names, owner and group.
 func replaceable(_ string, info fs.FileInfo) bool {
 	stat, ok := info.Sys().(*syscall.Stat_t)
-	return ok && stat.Nlink == 1 && ownedByUs(info) && int(stat.Gid) == os.Getegid()
+	return ok && stat.Nlink == 1 && paths.OwnedByUs(info) && int(stat.Gid) == os.Getegid()
 }

@@ -6,6 +6,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"example.com/rd/config/paths"
 )
 
 // guestsFolders can be neither covered by a share nor hold one.
@@ -38,10 +40,10 @@ type Sharing struct {
 }
 
 // Share leaves out each folder that cannot be shared now. An unplugged disk must not stop a boot.
-func (m Mounts) Share(paths Paths) (s Sharing) {
+func (m Mounts) Share(dirs paths.Paths) (s Sharing) {
 	wanted := slices.Clone(m)
 	for i := range wanted {
-		wanted[i].Path = filepath.Clean(paths.Expand(wanted[i].Path))
+		wanted[i].Path = filepath.Clean(dirs.Expand(wanted[i].Path))
 	}
 	byPath := func(a, b Mount) int { return strings.Compare(a.Path, b.Path) }
 	slices.SortFunc(wanted, byPath)
@@ -50,7 +52,7 @@ func (m Mounts) Share(paths Paths) (s Sharing) {
 		if inGuest, found := s.Shares.Find(each.Path); found && s.Shares.Hold(each.Path) {
 			each.Path = inGuest
 		} else if s.Shares.Hold(each.Path) {
-			each.Path = resolved(each.Path)
+			each.Path = paths.Resolved(each.Path)
 		}
 		if problem := unshareable(each.Path); problem != "" {
 			s.Absent = append(s.Absent, each.Path)
@@ -93,12 +95,12 @@ func (s Shares) Hold(path string) bool {
 
 // Find returns the guest's path for one of the host. It follows links, as the guest cannot follow those that leave a share.
 func (s Shares) Find(path string) (string, bool) {
-	target := resolved(path)
+	target := paths.Resolved(path)
 	if s.Hold(path) && s.Hold(target) {
 		return path, true
 	}
 	for _, share := range slices.Backward(s) {
-		if root := resolved(share.Path); Within(root, target) {
+		if root := paths.Resolved(share.Path); Within(root, target) {
 			return filepath.Join(share.Path, strings.TrimPrefix(target, root)), true
 		}
 	}

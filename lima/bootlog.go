@@ -9,13 +9,13 @@ import (
 	"time"
 	"unicode"
 
-	"example.com/rd/config"
+	"example.com/rd/config/paths"
 )
 
 // bootMark begins each boot's part of the logs that QEMU writes.
 const bootMark = "--- rd: boot at "
 
-func (i *Instance) beginLog(name config.LogName) (*os.File, error) {
+func (i *Instance) beginLog(name paths.LogName) (*os.File, error) {
 	file, err := os.OpenFile(i.paths.Log(name), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
 	if err == nil {
 		fmt.Fprintf(file, "\n%s%s\n", bootMark, time.Now().Format(time.RFC3339))
@@ -26,7 +26,7 @@ func (i *Instance) beginLog(name config.LogName) (*os.File, error) {
 var terminalCodes = regexp.MustCompile(`\x1b(\[[0-?]*[ -/]*[@-~]|[\]P][^\a\x1b]*(\a|\x1b\\)?|.)`)
 
 // lastLines returns the end of the latest boot's part of a log, fit to print.
-func (i *Instance) lastLines(name config.LogName, count int) []string {
+func (i *Instance) lastLines(name paths.LogName, count int) []string {
 	text := readEnd(i.paths.Log(name)+".1") + readEnd(i.paths.Log(name))
 	if mark := strings.LastIndex(text, bootMark); mark >= 0 {
 		_, text, _ = strings.Cut(text[mark:], "\n")
@@ -69,7 +69,7 @@ var (
 // for a reboot until the guest has loaded pvpanic, and on arm64 always.
 func (i *Instance) panicOr(cause string) string {
 	const longestReport = 200
-	console := strings.Join(i.lastLines(config.SerialLog, longestReport), "\n")
+	console := strings.Join(i.lastLines(paths.SerialLog, longestReport), "\n")
 	reason := panicLine.FindStringSubmatch(console)
 	if reason == nil {
 		return cause
@@ -90,5 +90,5 @@ type Ended struct {
 func (e *Ended) Error() string { return e.Cause }
 
 func (i *Instance) ended(cause string) *Ended {
-	return &Ended{Cause: cause, Console: i.lastLines(config.SerialLog, 25)}
+	return &Ended{Cause: cause, Console: i.lastLines(paths.SerialLog, 25)}
 }

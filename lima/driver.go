@@ -16,7 +16,7 @@ import (
 	"github.com/lima-vm/lima/v2/pkg/version"
 	"go.uber.org/zap"
 
-	"example.com/rd/config"
+	"example.com/rd/config/paths"
 	"example.com/rd/supervisor/process"
 )
 
@@ -97,7 +97,7 @@ func (d *qemuDriver) explainExit(p *process.Process) error {
 	if p.Err() == nil {
 		return errors.New(d.instance.panicOr("the guest powered off or rebooted"))
 	}
-	if said := d.instance.lastLines(config.QEMULog, 2); len(said) > 0 {
+	if said := d.instance.lastLines(paths.QEMULog, 2); len(said) > 0 {
 		return fmt.Errorf("QEMU exited (%w): %s", p.Err(), strings.Join(said, " "))
 	}
 	return fmt.Errorf("QEMU exited (%w)", p.Err())

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"example.com/rd/config"
+	"example.com/rd/config/paths"
 	"example.com/rd/lima/internal/image"
 )
 
@@ -20,7 +21,7 @@ func (i *Instance) BuildImage(ctx context.Context, s config.Settings, stage func
 }
 
 // RefreshImage is BuildImage even if the cache has it. It then drops the others that none of the instances uses.
-func (i *Instance) RefreshImage(ctx context.Context, s config.Settings, instances []config.Paths, stage func(string)) (string, error) {
+func (i *Instance) RefreshImage(ctx context.Context, s config.Settings, instances []paths.Paths, stage func(string)) (string, error) {
 	if err := config.CheckPlatform(); err != nil {
 		return "", err
 	}

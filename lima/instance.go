@@ -16,6 +16,7 @@ import (
 	"golang.org/x/crypto/ssh"
 
 	"example.com/rd/config"
+	"example.com/rd/config/paths"
 	"example.com/rd/config/store"
 	"example.com/rd/lima/internal/board"
 	"example.com/rd/lima/internal/hosttool"
@@ -24,12 +25,12 @@ import (
 
 // Instance is one VM's files and processes. It holds no state of its own.
 type Instance struct {
-	paths config.Paths
+	paths paths.Paths
 }
 
 // Open returns the instance at paths. It creates nothing. Lima finds its home in
 // the environment, so a process can open only one.
-func Open(paths config.Paths) *Instance {
+func Open(paths paths.Paths) *Instance {
 	_ = os.Setenv("LIMA_HOME", paths.LimaHome) // fails only on a NUL, which no path holds
 	return &Instance{paths: paths}
 }

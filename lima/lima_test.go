@@ -13,6 +13,7 @@ import (
 	"gotest.tools/v3/assert/cmp"
 
 	"example.com/rd/config"
+	"example.com/rd/config/paths"
 	"example.com/rd/config/store"
 	"example.com/rd/lima/internal/qmp"
 	"example.com/rd/lima/record"
@@ -22,7 +23,7 @@ import (
 func scratch(t *testing.T) *Instance {
 	t.Helper()
 	dir := t.TempDir()
-	return &Instance{paths: config.Paths{Data: dir, Logs: dir, Sockets: dir, LimaHome: filepath.Join(dir, "lima"), Short: "/none"}}
+	return &Instance{paths: paths.Paths{Data: dir, Logs: dir, Sockets: dir, LimaHome: filepath.Join(dir, "lima"), Short: "/none"}}
 }
 
 func TestKeysAreKeptWhenWholeAndRepairedWhenNot(t *testing.T) {
@@ -126,14 +127,14 @@ func TestVersion1MarkerOpens(t *testing.T) {
 
 func TestACommaInAPathAddsNoQEMUOption(t *testing.T) {
 	const odd = "/a,restrict=off"
-	args := qemuArgs(config.Paths{Data: odd, Logs: odd, Sockets: odd, LimaHome: odd}, plan{}, 22)
+	args := qemuArgs(paths.Paths{Data: odd, Logs: odd, Sockets: odd, LimaHome: odd}, plan{}, 22)
 	for n, arg := range args {
 		if n == 0 || args[n-1] != "-kernel" && args[n-1] != "-initrd" {
 			assert.Assert(t, !strings.Contains(arg, odd), arg)
 		}
 	}
 	assert.Assert(t, cmp.Contains(strings.Join(args, " "), ",restrict=on,"))
-	open := qemuArgs(config.Paths{}, plan{Hardware: Hardware{Outbound: true}}, 22)
+	open := qemuArgs(paths.Paths{}, plan{Hardware: Hardware{Outbound: true}}, 22)
 	assert.Assert(t, cmp.Contains(strings.Join(open, " "), ",restrict=off,"))
 }
 
@@ -163,7 +164,7 @@ func TestWhenAGuestIsBeyondHelp(t *testing.T) {
 func TestTheConsoleShownIsTheLastBootsWithoutTerminalCodes(t *testing.T) {
 	i := scratch(t)
 	log := "old boot\n" + bootMark + "now\n\x1b[!p\x1b]104\a\x1b[0;31mpanic\x1b[0m\r\n\r\nend"
-	assert.NilError(t, os.WriteFile(i.paths.Log(config.SerialLog), []byte(log), 0o600))
+	assert.NilError(t, os.WriteFile(i.paths.Log(paths.SerialLog), []byte(log), 0o600))
 	assert.DeepEqual(t, i.ended("").Console, []string{"panic", "end"})
 }
 
@@ -176,7 +177,7 @@ func TestAPanicIsNotTakenForAReboot(t *testing.T) {
 		"[ 1.38] Oops: int3: 0000 [#1] PREEMPT SMP NOPTI\r\n" + fatal: "the guest's kernel panicked (Fatal exception in interrupt, after Oops: int3)",
 	} {
 		i := scratch(t)
-		assert.NilError(t, os.WriteFile(i.paths.Log(config.SerialLog), []byte(console), 0o600))
+		assert.NilError(t, os.WriteFile(i.paths.Log(paths.SerialLog), []byte(console), 0o600))
 		assert.Check(t, cmp.Equal(i.panicOr("rebooted"), cause))
 	}
 }

@@ -15,7 +15,7 @@ import (
 	"github.com/lima-vm/lima/v2/pkg/limayaml"
 	limastore "github.com/lima-vm/lima/v2/pkg/store"
 
-	"example.com/rd/config"
+	"example.com/rd/config/paths"
 	"example.com/rd/lima/internal/image"
 )
 
@@ -60,7 +60,7 @@ func (i *Instance) ensureLimaInstance(ctx context.Context, h Hardware) error {
 		}
 	}
 	return i.create(limaFolder, func() error {
-		if _, err := instance.Create(ctx, config.LimaInstanceName, want, false); err != nil {
+		if _, err := instance.Create(ctx, paths.LimaInstanceName, want, false); err != nil {
 			return fmt.Errorf("creating the Lima instance: %w", err)
 		}
 		return nil
@@ -80,7 +80,7 @@ func (i *Instance) inspect(ctx context.Context) (*limatype.Instance, error) {
 			}
 		}
 	}
-	return limastore.Inspect(ctx, config.LimaInstanceName)
+	return limastore.Inspect(ctx, paths.LimaInstanceName)
 }
 
 // deleteLimaInstance may fail on a damaged folder. The intent that precedes it removes the rest.

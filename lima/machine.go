@@ -10,7 +10,7 @@ import (
 	"strconv"
 	"time"
 
-	"example.com/rd/config"
+	"example.com/rd/config/paths"
 	"example.com/rd/config/store"
 	"example.com/rd/lima/internal/board"
 	"example.com/rd/lima/internal/qmp"
@@ -28,7 +28,7 @@ const (
 // Machine is a QEMU. It belongs to the instance, and outlives the hostagent that started it.
 type Machine struct {
 	QEMU    process.Identity
-	paths   config.Paths
+	paths   paths.Paths
 	sshPort int
 	plan    plan
 	// platform is zero for a QEMU of an rd that could not save.
@@ -82,12 +82,12 @@ func (i *Instance) launch(sshPort int) (*process.Process, error) {
 	if err != nil {
 		return nil, err
 	}
-	console, err := i.beginLog(config.SerialLog)
+	console, err := i.beginLog(paths.SerialLog)
 	if err != nil {
 		return nil, err
 	}
 	console.Close()
-	output, err := i.beginLog(config.QEMULog)
+	output, err := i.beginLog(paths.QEMULog)
 	if err != nil {
 		return nil, err
 	}
@@ -174,7 +174,7 @@ func (i *Instance) ReopenConsole(ctx context.Context) error {
 		return err
 	}
 	return m.command(ctx, func(ctx context.Context, monitor *qmp.Monitor) error {
-		return monitor.ReopenFile(ctx, consoleID, i.paths.Log(config.SerialLog))
+		return monitor.ReopenFile(ctx, consoleID, i.paths.Log(paths.SerialLog))
 	})
 }
 

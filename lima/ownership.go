@@ -9,7 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 
-	"example.com/rd/config"
+	"example.com/rd/config/paths"
 	"example.com/rd/config/store"
 	"example.com/rd/lima/internal/image"
 )
@@ -51,7 +51,7 @@ func (i *Instance) owns(f folder) (bool, error) {
 	if _, err := os.Lstat(path); errors.Is(err, fs.ErrNotExist) {
 		return false, nil
 	}
-	found, err := store.ReadOrZero[marker](config.OwnerMarker(path))
+	found, err := store.ReadOrZero[marker](paths.OwnerMarker(path))
 	if errors.Is(err, store.ErrNewer) || errors.Is(err, fs.ErrPermission) {
 		return false, err
 	}
@@ -61,7 +61,7 @@ func (i *Instance) owns(f folder) (bool, error) {
 			remedy += `; if it holds your own data disk, write {"version": 1, "data": {"owner": "rd"}} to the marker`
 		}
 		return false, fmt.Errorf("%s lacks rd's owner marker (%s), so rd will neither use nor delete it; %s",
-			path, filepath.Base(config.OwnerMarker(path)), remedy)
+			path, filepath.Base(paths.OwnerMarker(path)), remedy)
 	}
 	return true, nil
 }
@@ -90,7 +90,7 @@ func (i *Instance) create(f folder, fill func() error) error {
 	path := i.pathOf(f)
 	err := fill()
 	if err == nil {
-		err = errors.Join(store.Write(config.OwnerMarker(path), ourMarker), store.Sync(filepath.Dir(path)))
+		err = errors.Join(store.Write(paths.OwnerMarker(path), ourMarker), store.Sync(filepath.Dir(path)))
 	}
 	if err == nil && f == transitFolder {
 		err = errors.Join(os.Rename(path, i.paths.Disks()), store.Sync(i.paths.Data))
@@ -136,7 +136,7 @@ func (i *Instance) finishIntent() error {
 		path := i.pathOf(f)
 		// The user may have moved the disks to a larger drive, and left a link.
 		if target, err := filepath.EvalSymlinks(path); err == nil && f == transitFolder {
-			if err := errors.Join(store.Remove(i.dataDiskIn(target)), store.Remove(config.OwnerMarker(target))); err != nil {
+			if err := errors.Join(store.Remove(i.dataDiskIn(target)), store.Remove(paths.OwnerMarker(target))); err != nil {
 				return err
 			}
 			_ = os.Remove(target) // it stays if it holds anything of theirs

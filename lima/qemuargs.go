@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"example.com/rd/config"
+	"example.com/rd/config/paths"
 	"example.com/rd/lima/internal/board"
 	"example.com/rd/lima/internal/image"
 )
@@ -53,7 +54,7 @@ func listArgs(name string, paths []string) []string {
 
 // qemuArgs stands in for Lima's qemu.Cmdline, which cannot choose the
 // accelerator, cut off the network, or take a path with a comma.
-func qemuArgs(paths config.Paths, p plan, sshPort int) []string {
+func qemuArgs(dirs paths.Paths, p plan, sshPort int) []string {
 	h := p.Hardware
 	kernelArgs := board.This.Console + " loglevel=5 panic=-1 cryptomgr.notests lsm=landlock,yama audit=0 i8042.nokbd i8042.noaux"
 	if p.Emulated {
@@ -75,17 +76,17 @@ func qemuArgs(paths config.Paths, p plan, sshPort int) []string {
 
 	return slices.Concat(board.This.Args(p.Emulated),
 		[]string{
-			"-name", "rd-" + paths.Instance,
+			"-name", "rd-" + dirs.Instance,
 			"-smp", strconv.Itoa(h.CPUs),
 			"-m", strconv.FormatInt(int64(h.Memory/config.MiB), 10),
-			"-kernel", filepath.Join(paths.System(), image.Kernel),
-			"-initrd", filepath.Join(paths.System(), image.Initrd),
+			"-kernel", filepath.Join(dirs.System(), image.Kernel),
+			"-initrd", filepath.Join(dirs.System(), image.Initrd),
 			"-append", kernelArgs,
-			"-fw_cfg", "name=opt/rd/host_key,file=" + board.Escaped(paths.HostKey()),
-			"-fw_cfg", "name=opt/rd/authorized_keys,file=" + board.Escaped(paths.UserKey()+".pub"),
+			"-fw_cfg", "name=opt/rd/host_key,file=" + board.Escaped(dirs.HostKey()),
+			"-fw_cfg", "name=opt/rd/authorized_keys,file=" + board.Escaped(dirs.UserKey()+".pub"),
 		},
-		disk("system", filepath.Join(paths.System(), image.Disk)),
-		disk("data", paths.DataDisk()),
+		disk("system", filepath.Join(dirs.System(), image.Disk)),
+		disk("data", dirs.DataDisk()),
 		shareArgs(p.Sharing),
 		[]string{
 			"-netdev", fmt.Sprintf("user,id=net,net=%s,ipv6=off,restrict=%s,hostfwd=tcp:127.0.0.1:%d-:22", config.GuestNetwork, restrict, sshPort),
@@ -98,7 +99,7 @@ func qemuArgs(paths config.Paths, p plan, sshPort int) []string {
 			"-device", "virtserialport,name=rd.lease,chardev=" + leaseID,
 			"-chardev", powerChannel.chardev(powerID),
 			"-device", "virtserialport,name=rd.power,chardev=" + powerID,
-			"-chardev", fmt.Sprintf("file,id=%s,append=on,path=%s", consoleID, board.Escaped(paths.Log(config.SerialLog))),
+			"-chardev", fmt.Sprintf("file,id=%s,append=on,path=%s", consoleID, board.Escaped(dirs.Log(paths.SerialLog))),
 			"-serial", "chardev:" + consoleID,
 		},
 		monitorArgs(commandChannel), monitorArgs(watchChannel))

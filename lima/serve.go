@@ -15,7 +15,7 @@ import (
 	"github.com/lima-vm/lima/v2/pkg/hostagent/api/server"
 	"go.uber.org/zap"
 
-	"example.com/rd/config"
+	"example.com/rd/config/paths"
 	"example.com/rd/config/store"
 )
 
@@ -26,7 +26,7 @@ func (i *Instance) RunHostagent(ctx context.Context, log *zap.Logger) error {
 	signal.Notify(interrupts, os.Interrupt)
 	theDriver.instance, theDriver.interrupts, theDriver.log = i, interrupts, log
 
-	agent, err := hostagent.New(ctx, config.LimaInstanceName, io.Discard, interrupts)
+	agent, err := hostagent.New(ctx, paths.LimaInstanceName, io.Discard, interrupts)
 	if err != nil {
 		return err
 	}

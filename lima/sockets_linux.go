@@ -8,18 +8,18 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"example.com/rd/config"
+	"example.com/rd/config/paths"
 	"example.com/rd/config/store"
 	"example.com/rd/supervisor/process"
 )
 
-func (c channel) address(_ config.Paths, qemu process.Identity) string {
+func (c channel) address(_ paths.Paths, qemu process.Identity) string {
 	return fmt.Sprintf("/proc/%d/fd/%d", qemu.PID, c.listenerFD()+1)
 }
 
 // listen leaves no name on disk, since QEMU could not make it again if that were deleted, and the guest
 // would be lost with it. QEMU holds a handle on the nameless file instead, and clients go through /proc.
-func (channel) listen(paths config.Paths) (listener, handle *os.File, err error) {
+func (channel) listen(paths paths.Paths) (listener, handle *os.File, err error) {
 	briefName := paths.NewSocket()
 	if err := store.Remove(briefName); err != nil {
 		return nil, nil, err

@@ -7,17 +7,17 @@ import (
 	"net"
 	"os"
 
-	"example.com/rd/config"
+	"example.com/rd/config/paths"
 	"example.com/rd/config/store"
 	"example.com/rd/supervisor/process"
 )
 
-func (c channel) address(paths config.Paths, _ process.Identity) string {
+func (c channel) address(paths paths.Paths, _ process.Identity) string {
 	return paths.QEMUSocket(int(c))
 }
 
 // listen keeps the socket's name, as there is no /proc to reach it through. The handle only fills its number.
-func (c channel) listen(paths config.Paths) (listener, handle *os.File, err error) {
+func (c channel) listen(paths paths.Paths) (listener, handle *os.File, err error) {
 	name := paths.QEMUSocket(int(c))
 	if err := store.Remove(name); err != nil {
 		return nil, nil, err

@@ -19,25 +19,25 @@ import (
 
 	"example.com/rd/actors/journal"
 	"example.com/rd/actors/logfile"
-	"example.com/rd/config"
+	"example.com/rd/config/paths"
 	"example.com/rd/messages"
 	"example.com/rd/supervisor"
 )
 
 // Spawn starts a heart that outlives us, and gives it the lock.
-func Spawn(paths config.Paths, lock *Lock) error {
+func Spawn(dirs paths.Paths, lock *Lock) error {
 	defer lock.Release()
-	if err := paths.MakePrivate(paths.Logs); err != nil {
+	if err := dirs.MakePrivate(dirs.Logs); err != nil {
 		return err
 	}
-	log, err := os.OpenFile(paths.Log(config.DaemonLog), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
+	log, err := os.OpenFile(dirs.Log(paths.DaemonLog), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
 	if err != nil {
 		return err
 	}
 	defer log.Close()
 	defer withholdInherited()()
 	cmd := &exec.Cmd{
-		Path: ThisProgram(), Args: heartArgs(paths.Instance), Dir: "/", Env: handover{LockFD: 3}.environment(),
+		Path: ThisProgram(), Args: heartArgs(dirs.Instance), Dir: "/", Env: handover{LockFD: 3}.environment(),
 		Stderr: log, ExtraFiles: []*os.File{lock.folder}, SysProcAttr: &syscall.SysProcAttr{Setsid: true},
 	}
 	if err := cmd.Start(); err != nil {
@@ -68,7 +68,7 @@ func withholdInherited() (undo func()) {
 
 // Run is the heart. It keeps a daemon running until that exits cleanly or ctx
 // ends, and then calls sweep, still holding the lock.
-func Run(ctx context.Context, paths config.Paths, sweep func(context.Context) error) error {
+func Run(ctx context.Context, paths paths.Paths, sweep func(context.Context) error) error {
 	h := heart{paths: paths, childExits: make(chan os.Signal, 1)}
 	var inherited bool
 	if h.record, inherited = takeHandover(); inherited {
@@ -96,7 +96,7 @@ func Run(ctx context.Context, paths config.Paths, sweep func(context.Context) er
 }
 
 type heart struct {
-	paths      config.Paths
+	paths      paths.Paths
 	lock       *Lock
 	record     handover
 	childExits chan os.Signal
@@ -127,7 +127,7 @@ func (h *heart) keepDaemon(ctx context.Context) {
 	}
 }
 
-func (r *handover) recordDeath(paths config.Paths, cause string) {
+func (r *handover) recordDeath(paths paths.Paths, cause string) {
 	r.Respawns, r.LastDeath, r.DiedAt = r.Respawns+1, cause, time.Now()
 	journal.Append(paths, journal.Event{Time: r.DiedAt, Actor: messages.Root, Type: journal.Type(supervisor.Crashed), Message: cause})
 }
@@ -193,7 +193,7 @@ func (h *heart) startDaemon() (*os.Process, *os.File, error) {
 	defer output.Close()
 	go func() {
 		defer printed.Close()
-		_, _ = io.Copy(logfile.NewWriter(h.paths.Log(config.DaemonLog)), printed)
+		_, _ = io.Copy(logfile.NewWriter(h.paths.Log(paths.DaemonLog)), printed)
 	}()
 
 	record := h.record
@@ -230,7 +230,7 @@ func reap(pid int) (status syscall.WaitStatus, ended bool) {
 }
 
 // execHeart turns this process into a heart, of the program that is installed now.
-func (l *Lock) execHeart(paths config.Paths, record handover) error {
+func (l *Lock) execHeart(paths paths.Paths, record handover) error {
 	record.LockFD, record.BeatFD = int(l.folder.Fd()), 0
 	if _, err := unix.FcntlInt(l.folder.Fd(), unix.F_SETFD, 0); err != nil {
 		return err

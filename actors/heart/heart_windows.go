@@ -4,22 +4,23 @@ import (
 	"context"
 
 	"example.com/rd/config"
+	"example.com/rd/config/paths"
 )
 
 // Lock cannot be had, as no daemon runs on this platform.
 type Lock struct{}
 
 // TryLock refuses.
-func TryLock(config.Paths) (*Lock, error) { return nil, config.ErrPlatform }
+func TryLock(paths.Paths) (*Lock, error) { return nil, config.ErrPlatform }
 
 // Held is never true.
-func Held(config.Paths) bool { return false }
+func Held(paths.Paths) bool { return false }
 
 // Release does nothing.
 func (*Lock) Release() {}
 
 // Spawn refuses.
-func Spawn(config.Paths, *Lock) error { return config.ErrPlatform }
+func Spawn(paths.Paths, *Lock) error { return config.ErrPlatform }
 
 // Run refuses.
-func Run(context.Context, config.Paths, func(context.Context) error) error { return config.ErrPlatform }
+func Run(context.Context, paths.Paths, func(context.Context) error) error { return config.ErrPlatform }

@@ -10,20 +10,20 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"example.com/rd/config"
+	"example.com/rd/config/paths"
 )
 
 // Link is the daemon's tie to its heart.
 type Link struct {
 	handover
-	paths             config.Paths
+	paths             paths.Paths
 	lock              *Lock
 	beats             *os.File
 	orphaned, evicted chan struct{}
 }
 
 // Attach finds the heart that started this process.
-func Attach(paths config.Paths) (*Link, error) {
+func Attach(paths paths.Paths) (*Link, error) {
 	record, ok := takeHandover()
 	if !ok || record.BeatFD == 0 {
 		return nil, errors.New("only the heart starts this command; use `rd daemon run`")

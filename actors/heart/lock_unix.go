@@ -9,7 +9,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"example.com/rd/config"
+	"example.com/rd/config/paths"
 )
 
 // Lock makes the daemon single. The heart and the daemon share it, so it lasts
@@ -18,7 +18,7 @@ import (
 type Lock struct{ folder *os.File }
 
 // TryLock creates the instance's folder if need be, and takes its lock.
-func TryLock(paths config.Paths) (*Lock, error) {
+func TryLock(paths paths.Paths) (*Lock, error) {
 	for {
 		if err := paths.MakePrivate(paths.Data); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return nil, err
@@ -35,7 +35,7 @@ func TryLock(paths config.Paths) (*Lock, error) {
 }
 
 // Held reports whether someone has the lock. It creates nothing.
-func Held(paths config.Paths) bool {
+func Held(paths paths.Paths) bool {
 	lock, err := take(paths.Data, unix.LOCK_SH)
 	if err == nil {
 		lock.Release()

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"example.com/rd/actors/logfile"
-	"example.com/rd/config"
+	"example.com/rd/config/paths"
 )
 
 // Event is one line of the history.
@@ -32,7 +32,7 @@ const (
 )
 
 // Append adds an event. History is best kept, and never a reason to fail.
-func Append(paths config.Paths, event Event) {
+func Append(dirs paths.Paths, event Event) {
 	event.Time = event.Time.UTC()
-	_ = json.NewEncoder(logfile.NewWriter(paths.Log(config.EventsLog))).Encode(event)
+	_ = json.NewEncoder(logfile.NewWriter(dirs.Log(paths.EventsLog))).Encode(event)
 }

@@ -12,6 +12,7 @@ import (
 
 	"example.com/rd/cmd/rd/internal/autostart"
 	"example.com/rd/config"
+	"example.com/rd/config/paths"
 )
 
 func newAutostart() *cobra.Command {
@@ -27,7 +28,7 @@ func newAutostart() *cobra.Command {
 	)
 }
 
-func loginEntry(paths config.Paths) (autostart.Entry, error) {
+func loginEntry(paths paths.Paths) (autostart.Entry, error) {
 	if err := config.CheckPlatform(); err != nil {
 		return nil, err
 	}

@@ -16,6 +16,7 @@ import (
 
 	"example.com/rd/cmd/rd/internal/ui"
 	"example.com/rd/config"
+	"example.com/rd/config/paths"
 	"example.com/rd/lima"
 	"example.com/rd/messages"
 	"example.com/rd/messages/control"
@@ -83,7 +84,7 @@ func examine(ctx context.Context, in *instance) []checkResult {
 	return results
 }
 
-func checkSpace(vm *lima.Instance, paths config.Paths) (string, error) {
+func checkSpace(vm *lima.Instance, paths paths.Paths) (string, error) {
 	free, err := vm.FreeSpace()
 	found := fmt.Sprintf("%s free for %s", units.BytesSize(float64(free)), paths.Data)
 	if err == nil && free < lowSpace {
@@ -92,7 +93,7 @@ func checkSpace(vm *lima.Instance, paths config.Paths) (string, error) {
 	return found, err
 }
 
-func checkSockets(ctx context.Context, paths config.Paths, status control.Status, daemonErr error) (string, error) {
+func checkSockets(ctx context.Context, paths paths.Paths, status control.Status, daemonErr error) (string, error) {
 	switch settled := status.Condition(control.Settled); {
 	case errors.Is(daemonErr, errNoDaemon):
 		for _, socket := range []string{paths.ControlSocket(), paths.DockerSocket()} {

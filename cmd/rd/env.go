@@ -53,7 +53,7 @@ func newEnv() *cobra.Command {
 			values[name] = nil
 			fmt.Fprintf(&script, d.unset, name)
 		}
-		for _, v := range in.paths.Variables() {
+		for _, v := range config.InstanceVariables(in.paths) {
 			values[v.Name] = &v.Value
 			fmt.Fprintf(&script, d.set, v.Name, d.escape.Replace(v.Value))
 		}

@@ -8,7 +8,7 @@ import (
 
 	"example.com/rd/actors/journal"
 	"example.com/rd/cmd/rd/internal/ui"
-	"example.com/rd/config"
+	"example.com/rd/config/paths"
 )
 
 func newEvents() *cobra.Command {
@@ -22,7 +22,7 @@ func newEvents() *cobra.Command {
 	cmd.RunE = onInstance(func(cmd *cobra.Command, in *instance, _ []string) error {
 		out := cmd.OutOrStdout()
 		style := ui.StyleFor(out)
-		return eachLine(cmd.Context(), in.paths.Log(config.EventsLog), *follow, func(line []byte) error {
+		return eachLine(cmd.Context(), in.paths.Log(paths.EventsLog), *follow, func(line []byte) error {
 			var event journal.Event
 			if json.Unmarshal(line, &event) != nil {
 				return nil //nolint:nilerr // a power cut or a full disk can leave half a line

@@ -10,13 +10,14 @@ import (
 	"example.com/rd/cmd/rd/internal/logins"
 	"example.com/rd/cmd/rd/internal/shell"
 	"example.com/rd/config"
+	"example.com/rd/config/paths"
 	"example.com/rd/messages/control"
 )
 
 // guest is how a command runs a program there.
 type guest struct {
 	*shell.Guest
-	paths  config.Paths
+	paths  paths.Paths
 	shares config.Shares
 	// dir is the current folder, or empty if that is not shared.
 	dir string

@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"example.com/rd/config"
+	"example.com/rd/config/paths"
 	"example.com/rd/lima"
 )
 
@@ -47,7 +47,7 @@ func (c *change) buildImage(ctx context.Context, refresh bool) (dir string, err 
 	if !refresh {
 		return lima.Open(c.paths).BuildImage(ctx, settings, c.progress.Stage)
 	}
-	instances, err := config.Instances(os.Getenv)
+	instances, err := paths.Instances(os.Getenv)
 	if err != nil {
 		return "", err
 	}

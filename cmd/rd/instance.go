@@ -12,7 +12,7 @@ import (
 
 	"example.com/rd/actors"
 	"example.com/rd/actors/heart"
-	"example.com/rd/config"
+	"example.com/rd/config/paths"
 	"example.com/rd/messages/control"
 )
 
@@ -24,7 +24,7 @@ const (
 
 // instance is how a command reaches the instance that it is about.
 type instance struct {
-	paths   config.Paths
+	paths   paths.Paths
 	daemon  *control.Client
 	offline actors.Offline
 }
@@ -33,16 +33,16 @@ func locate(cmd *cobra.Command) (*instance, error) {
 	name := cmd.Root().PersistentFlags().Lookup("instance")
 	if name.Changed && name.Value.String() == "" {
 		// Likely a script's unset variable, which must not come to mean the default instance.
-		return nil, fmt.Errorf("--instance is empty: %w", config.ErrInstanceName)
+		return nil, fmt.Errorf("--instance is empty: %w", paths.ErrInstanceName)
 	}
-	paths, err := config.Locate(name.Value.String(), os.Getenv)
+	paths, err := paths.Locate(name.Value.String(), os.Getenv)
 	if err != nil {
 		return nil, err
 	}
 	return open(paths)
 }
 
-func open(paths config.Paths) (*instance, error) {
+func open(paths paths.Paths) (*instance, error) {
 	if err := paths.CheckShort(); err != nil {
 		return nil, err
 	}

@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"example.com/rd/cmd/rd/internal/ui"
-	"example.com/rd/config"
+	"example.com/rd/config/paths"
 	"example.com/rd/messages/control"
 )
 
@@ -25,7 +25,7 @@ func newList() *cobra.Command {
 	cmd := &cobra.Command{Use: "list", Short: "Show every instance that has a VM or settings", Args: takes(0, 0)}
 	output := outputFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		all, err := config.Instances(os.Getenv)
+		all, err := paths.Instances(os.Getenv)
 		if err != nil {
 			return err
 		}
@@ -44,7 +44,7 @@ func newList() *cobra.Command {
 }
 
 // summarize gives the reason of the first condition that keeps Docker from answering.
-func summarize(ctx context.Context, paths config.Paths) summary {
+func summarize(ctx context.Context, paths paths.Paths) summary {
 	s := summary{Name: paths.Instance, State: control.Reason(control.Unknown), DockerSocket: paths.DockerSocket()}
 	var status control.Status
 	in, err := open(paths)

@@ -15,10 +15,11 @@ import (
 
 	"example.com/rd/actors/logfile"
 	"example.com/rd/config"
+	"example.com/rd/config/paths"
 	"example.com/rd/messages"
 )
 
-var ownLogs = []string{string(config.DaemonLog), string(config.HostagentLog), string(config.QEMULog), string(config.SerialLog)}
+var ownLogs = []string{string(paths.DaemonLog), string(paths.HostagentLog), string(paths.QEMULog), string(paths.SerialLog)}
 
 // logNames ends with the processes that are set, and those that have left a log.
 func (in *instance) logNames() []string {
@@ -32,13 +33,13 @@ func (in *instance) logNames() []string {
 }
 
 // findLog also takes a process by its actor's path, which reaches one that is named like a log of ours.
-func (in *instance) findLog(name string) (config.LogName, error) {
+func (in *instance) findLog(name string) (paths.LogName, error) {
 	if slices.Contains(ownLogs, name) {
-		return config.LogName(name), nil
+		return paths.LogName(name), nil
 	}
 	names := in.logNames()
 	if id := strings.ToLower(strings.TrimPrefix(name, messages.Processes+"/")); slices.Contains(names[len(ownLogs):], id) {
-		return config.ProcessLog(id), nil
+		return paths.ProcessLog(id), nil
 	}
 	return "", fmt.Errorf("there is no log %q; there are %s", name, strings.Join(names, ", "))
 }

@@ -14,6 +14,7 @@ import (
 	"go.uber.org/zap"
 
 	"example.com/rd/config"
+	"example.com/rd/config/paths"
 	"example.com/rd/lima"
 	"example.com/rd/messages/control"
 )
@@ -141,7 +142,7 @@ func exitCode(err error) int {
 		return 0
 	case explicit:
 		return int(status)
-	case is[usageError](err), errors.Is(err, config.ErrInstanceName), refusedAs(err, control.CodeBadRequest), refusedAs(err, control.CodeNotFound):
+	case is[usageError](err), errors.Is(err, paths.ErrInstanceName), refusedAs(err, control.CodeBadRequest), refusedAs(err, control.CodeNotFound):
 		return exitUsage
 	case is[*config.Error](err), refusedAs(err, control.CodeInvalidSettings):
 		return exitInvalidSettings

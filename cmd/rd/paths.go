@@ -9,10 +9,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"example.com/rd/cmd/rd/internal/ui"
-	"example.com/rd/config"
+	"example.com/rd/config/paths"
 )
 
-func pathsByKey(p config.Paths) map[string]string {
+func pathsByKey(p paths.Paths) map[string]string {
 	return map[string]string{
 		"config": p.Config, "data": p.Data, "dataDisk": p.DataDisk(), "logs": p.Logs, "cache": p.Cache,
 		"controlSocket": p.ControlSocket(), "dockerSocket": p.DockerSocket(),
@@ -21,7 +21,7 @@ func pathsByKey(p config.Paths) map[string]string {
 }
 
 func newPaths() *cobra.Command {
-	keys := slices.Sorted(maps.Keys(pathsByKey(config.Paths{})))
+	keys := slices.Sorted(maps.Keys(pathsByKey(paths.Paths{})))
 	cmd := &cobra.Command{
 		Use:       "paths [KEY]",
 		Short:     "Print where things are",

@@ -28,7 +28,7 @@ func newRun() *cobra.Command {
 				return err
 			}
 			// The command takes our place, so signals and the exit code are its own.
-			err = syscall.Exec(program, args, in.paths.Environment(config.UsersEnviron(), nil))
+			err = syscall.Exec(program, args, config.Environment(in.paths, config.UsersEnviron(), nil))
 			return fmt.Errorf("cannot run %s: %w", program, err)
 		}),
 	}

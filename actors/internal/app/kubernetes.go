@@ -1,8 +1,8 @@
 package app
 
 import (
-	"example.com/rd/actors/internal/cluster"
-	"example.com/rd/actors/internal/kubeconfig"
+	"example.com/rd/actors/internal/lib/cluster"
+	"example.com/rd/actors/internal/lib/kubeconfig"
 	"example.com/rd/messages"
 	"example.com/rd/messages/control"
 	"example.com/rd/supervisor"

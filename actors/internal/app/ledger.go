@@ -5,8 +5,9 @@ import (
 	"errors"
 	"fmt"
 
-	"example.com/rd/actors/internal/cluster"
+	"example.com/rd/actors/internal/lib/cluster"
 	"example.com/rd/config"
+	"example.com/rd/config/paths"
 	"example.com/rd/config/store"
 	"example.com/rd/messages"
 )
@@ -44,7 +45,7 @@ type Checker interface {
 
 // Ledger keeps the desired state on disk. Writing needs the daemon's lock.
 type Ledger struct {
-	Paths    config.Paths
+	Paths    paths.Paths
 	Instance Checker
 }
 

@@ -7,6 +7,7 @@ import (
 	"gotest.tools/v3/assert"
 
 	"example.com/rd/config"
+	"example.com/rd/config/paths"
 	"example.com/rd/messages"
 )
 
@@ -20,7 +21,7 @@ func (agreeable) CheckImage(config.Settings) error { return nil }
 func newLedger(t *testing.T) Ledger {
 	t.Helper()
 	dir := t.TempDir()
-	return Ledger{Paths: config.Paths{Data: dir, Config: dir + "/rd.toml"}, Instance: agreeable{}}
+	return Ledger{Paths: paths.Paths{Data: dir, Config: dir + "/rd.toml"}, Instance: agreeable{}}
 }
 
 func TestVersion1StateOpens(t *testing.T) {

@@ -11,9 +11,9 @@ import (
 
 	"go.uber.org/zap"
 
-	"example.com/rd/actors/internal/latest"
-	"example.com/rd/actors/internal/socket"
-	"example.com/rd/config"
+	"example.com/rd/actors/internal/lib/latest"
+	"example.com/rd/actors/internal/lib/socket"
+	"example.com/rd/config/paths"
 	"example.com/rd/messages"
 	api "example.com/rd/messages/control"
 	"example.com/rd/supervisor"
@@ -30,7 +30,7 @@ const (
 
 // Server is the actor's worker.
 type Server struct {
-	Paths config.Paths
+	Paths paths.Paths
 	Log   *zap.Logger
 	// Exit ends the daemon. It must not block.
 	Exit func(supervisor.StopReason)

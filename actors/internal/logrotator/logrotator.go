@@ -12,9 +12,10 @@ import (
 
 	"go.uber.org/zap"
 
-	"example.com/rd/actors/internal/latest"
+	"example.com/rd/actors/internal/lib/latest"
 	"example.com/rd/actors/logfile"
 	"example.com/rd/config"
+	"example.com/rd/config/paths"
 	"example.com/rd/supervisor"
 )
 
@@ -26,7 +27,7 @@ var eventLimits = Spec{MaxSize: config.MiB, Keep: 1}
 
 // Rotator is the actor's worker.
 type Rotator struct {
-	Paths config.Paths
+	Paths paths.Paths
 	Log   *zap.Logger
 	// ReopenConsole has QEMU, which keeps its file open, start a new one.
 	ReopenConsole func(context.Context) error
@@ -74,12 +75,12 @@ func (r *Rotator) sweep(ctx context.Context, spec Spec) error {
 	problems := r.Paths.MakePrivate(r.Paths.Logs)
 	for _, name := range r.Paths.LogNames() {
 		limits, path := spec, r.Paths.Log(name)
-		if name == config.EventsLog {
+		if name == paths.EventsLog {
 			limits = eventLimits
 		}
 		err := logfile.Rotate(path, int64(limits.MaxSize))
 		// Going by the missing file also mends a rotation that a crash cut short.
-		if _, statErr := os.Stat(path); name == config.SerialLog && errors.Is(statErr, fs.ErrNotExist) {
+		if _, statErr := os.Stat(path); name == paths.SerialLog && errors.Is(statErr, fs.ErrNotExist) {
 			err = errors.Join(err, r.ReopenConsole(ctx))
 		}
 		problems = errors.Join(problems, err, logfile.Prune(path, limits.Keep))

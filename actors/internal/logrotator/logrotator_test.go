@@ -10,11 +10,12 @@ import (
 	"gotest.tools/v3/assert"
 
 	"example.com/rd/config"
+	"example.com/rd/config/paths"
 )
 
 func TestTheHistoryHasABoundOfItsOwn(t *testing.T) {
-	r := Rotator{Paths: config.Paths{Logs: t.TempDir(), Short: "/none"}, ReopenConsole: func(context.Context) error { return nil }}
-	events := r.Paths.Log(config.EventsLog)
+	r := Rotator{Paths: paths.Paths{Logs: t.TempDir(), Short: "/none"}, ReopenConsole: func(context.Context) error { return nil }}
+	events := r.Paths.Log(paths.EventsLog)
 	writeAndSweep := func(size config.Size, spec Spec) []string {
 		assert.NilError(t, os.WriteFile(events, bytes.Repeat([]byte("\n"), int(size)), 0o600))
 		assert.NilError(t, r.sweep(t.Context(), spec))

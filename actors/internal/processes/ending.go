@@ -11,6 +11,7 @@ import (
 	"syscall"
 
 	"example.com/rd/config"
+	"example.com/rd/config/paths"
 	"example.com/rd/config/store"
 	"example.com/rd/lima/record"
 	"example.com/rd/supervisor/process"
@@ -20,7 +21,7 @@ import (
 var errKilled = errors.New("was killed")
 
 // end stops a program as its settings say, and drops its record.
-func end(ctx context.Context, paths config.Paths, p config.Process, stop func(context.Context, syscall.Signal) error) error {
+func end(ctx context.Context, paths paths.Paths, p config.Process, stop func(context.Context, syscall.Signal) error) error {
 	ctx, cancel := context.WithTimeout(ctx, p.StopTimeout)
 	defer cancel()
 	if err := stop(ctx, signalNamed(p.StopSignal)); err != nil {
@@ -34,13 +35,13 @@ func end(ctx context.Context, paths config.Paths, p config.Process, stop func(co
 }
 
 // Alive returns the latest run of each program, by ID, unless it has ended.
-func Alive(paths config.Paths) map[string]process.Identity {
+func Alive(paths paths.Paths) map[string]process.Identity {
 	runs := records(paths)
 	maps.DeleteFunc(runs, func(_ string, run process.Identity) bool { return !run.Alive() })
 	return runs
 }
 
-func records(paths config.Paths) map[string]process.Identity {
+func records(paths paths.Paths) map[string]process.Identity {
 	recorded := map[string]process.Identity{}
 	entries, _ := os.ReadDir(paths.ProcessRecords()) // no folder, no records
 	for _, entry := range entries {
@@ -54,7 +55,7 @@ func records(paths config.Paths) map[string]process.Identity {
 }
 
 // Clear ends what an earlier daemon has left of the programs. It needs the daemon's lock.
-func Clear(ctx context.Context, paths config.Paths, known config.Processes) error {
+func Clear(ctx context.Context, paths paths.Paths, known config.Processes) error {
 	recorded := records(paths)
 	problems := make(chan error, len(recorded))
 	var stops sync.WaitGroup

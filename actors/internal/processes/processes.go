@@ -12,8 +12,9 @@ import (
 	"strings"
 	"time"
 
-	"example.com/rd/actors/internal/latest"
+	"example.com/rd/actors/internal/lib/latest"
 	"example.com/rd/config"
+	"example.com/rd/config/paths"
 	"example.com/rd/messages"
 	"example.com/rd/supervisor"
 	"example.com/rd/supervisor/process"
@@ -24,7 +25,7 @@ const killMargin = 5 * time.Second
 
 // Processes is the actor's worker.
 type Processes struct {
-	Paths config.Paths
+	Paths paths.Paths
 
 	self  *supervisor.Self
 	state state

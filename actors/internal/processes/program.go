@@ -11,9 +11,10 @@ import (
 	"slices"
 	"strings"
 
-	"example.com/rd/actors/internal/latest"
+	"example.com/rd/actors/internal/lib/latest"
 	"example.com/rd/actors/logfile"
 	"example.com/rd/config"
+	"example.com/rd/config/paths"
 	"example.com/rd/lima/record"
 	"example.com/rd/messages"
 	"example.com/rd/supervisor"
@@ -23,7 +24,7 @@ import (
 // program is the worker of one of the user's programs.
 type program struct {
 	definition config.Process
-	paths      config.Paths
+	paths      paths.Paths
 	// services, if set, holds the start while one that is needed is away, so that no restart is wasted.
 	services *latest.Value[messages.Services]
 
@@ -45,7 +46,7 @@ func (w *program) Start(ctx context.Context, self *supervisor.Self) error {
 			err = fmt.Errorf("its last run cannot be ended, so end that yourself: %w", err)
 		}
 	}
-	log := logfile.NewWriter(w.paths.Log(config.ProcessLog(w.definition.Name)))
+	log := logfile.NewWriter(w.paths.Log(paths.ProcessLog(w.definition.Name)))
 	if err == nil {
 		command.Output, command.Record = log, record.At(path)
 		w.process, err = process.Start(command)
@@ -103,7 +104,7 @@ func (w *program) command() (process.Command, error) {
 		search = d.Env[i].Value
 	}
 	path, err := find(w.paths.Expand(d.Command[0]), dir, search)
-	return process.Command{Args: append([]string{path}, d.Command[1:]...), Dir: dir, Env: w.paths.Environment(config.UsersEnviron(), d.Env)}, err
+	return process.Command{Args: append([]string{path}, d.Command[1:]...), Dir: dir, Env: config.Environment(w.paths, config.UsersEnviron(), d.Env)}, err
 }
 
 // find looks in the program's own PATH, where exec.LookPath knows only ours.

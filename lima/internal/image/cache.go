@@ -14,7 +14,7 @@ import (
 
 	"github.com/gofrs/flock"
 
-	"example.com/rd/config"
+	"example.com/rd/config/paths"
 	"example.com/rd/config/store"
 )
 
@@ -93,7 +93,7 @@ func (o Order) Install(ctx context.Context, dir string, stage func(string)) erro
 }
 
 // Refresh makes the image anew, and then drops the images and downloads that neither it nor the instances use.
-func (o Order) Refresh(ctx context.Context, instances []config.Paths, stage func(string)) (dir string, err error) {
+func (o Order) Refresh(ctx context.Context, instances []paths.Paths, stage func(string)) (dir string, err error) {
 	err = o.locked(ctx, stage, func() error {
 		if dir, err = o.make(ctx, stage, time.Now()); err != nil {
 			return err

@@ -8,12 +8,13 @@ import (
 	"slices"
 
 	"example.com/rd/config"
+	"example.com/rd/config/paths"
 	"example.com/rd/lima/internal/hosttool"
 )
 
 // Order is the image that some settings ask for. One cache serves all instances.
 type Order struct {
-	Paths    config.Paths
+	Paths    paths.Paths
 	Settings config.Settings
 }
 

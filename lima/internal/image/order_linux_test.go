@@ -10,10 +10,11 @@ import (
 	"gotest.tools/v3/assert"
 
 	"example.com/rd/config"
+	"example.com/rd/config/paths"
 )
 
 func orderOf(cache, image string) Order {
-	o := Order{Paths: config.Paths{Cache: cache}, Settings: config.Defaults()}
+	o := Order{Paths: paths.Paths{Cache: cache}, Settings: config.Defaults()}
 	o.Settings.VM.Image, o.Settings.Network.Outbound = image, false
 	return o
 }

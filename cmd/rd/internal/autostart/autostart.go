@@ -9,6 +9,7 @@ import (
 	"os"
 
 	"example.com/rd/config"
+	"example.com/rd/config/paths"
 )
 
 // marker is in the first comment of a file that is ours.
@@ -26,11 +27,11 @@ type Entry interface {
 	// Remove deletes what Disable has left.
 	Remove() error
 	// Warnings say why a login might not find it.
-	Warnings(paths config.Paths, getenv func(string) string) []string
+	Warnings(paths paths.Paths, getenv func(string) string) []string
 }
 
 // Of returns the entry for an operating system.
-func Of(paths config.Paths, goos string, getenv func(string) string) (Entry, error) {
+func Of(paths paths.Paths, goos string, getenv func(string) string) (Entry, error) {
 	if goos == "darwin" {
 		path, err := paths.LoginAgent(getenv)
 		return launchdAgent(path), err

@@ -10,6 +10,7 @@ import (
 	"unicode/utf8"
 
 	"example.com/rd/config"
+	"example.com/rd/config/paths"
 	"example.com/rd/config/store"
 )
 
@@ -82,6 +83,6 @@ func (a launchdAgent) Disable() error {
 
 func (launchdAgent) Remove() error { return nil }
 
-func (launchdAgent) Warnings(config.Paths, func(string) string) []string { return nil }
+func (launchdAgent) Warnings(paths.Paths, func(string) string) []string { return nil }
 
 var escaped = strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;").Replace

@@ -11,6 +11,7 @@ import (
 	"unicode/utf8"
 
 	"example.com/rd/config"
+	"example.com/rd/config/paths"
 	"example.com/rd/config/store"
 )
 
@@ -75,7 +76,7 @@ func (e systemdUnit) Disable() error {
 
 func (e systemdUnit) Remove() error { return store.Remove(string(e)) }
 
-func (systemdUnit) Warnings(paths config.Paths, getenv func(string) string) (warnings []string) {
+func (systemdUnit) Warnings(paths paths.Paths, getenv func(string) string) (warnings []string) {
 	if _, err := os.Stat("/run/systemd/system"); err != nil {
 		warnings = append(warnings, "systemd is not running on this host, and nothing else reads the unit; have your session run `rd start`")
 	}

@@ -14,6 +14,7 @@ import (
 
 	"example.com/rd/actors/download"
 	"example.com/rd/config"
+	"example.com/rd/config/paths"
 )
 
 const (
@@ -23,7 +24,7 @@ const (
 )
 
 // Program returns the program that a value of containerEngine.nerdctl names. A release is fetched once.
-func Program(ctx context.Context, paths config.Paths, setting string, stage func(string)) (program []byte, err error) {
+func Program(ctx context.Context, paths paths.Paths, setting string, stage func(string)) (program []byte, err error) {
 	if setting == config.Auto {
 		setting = makers
 	}

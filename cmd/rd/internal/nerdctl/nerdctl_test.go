@@ -14,7 +14,7 @@ import (
 
 	"gotest.tools/v3/assert"
 
-	"example.com/rd/config"
+	"example.com/rd/config/paths"
 )
 
 func TestAReleaseIsVerifiedAndFetchedOnce(t *testing.T) {
@@ -31,7 +31,7 @@ func TestAReleaseIsVerifiedAndFetchedOnce(t *testing.T) {
 		"bad/" + archive: {}, "bad/SHA256SUMS": {Data: sums},
 	}))
 	defer server.Close()
-	paths := config.Paths{Cache: t.TempDir()}
+	paths := paths.Paths{Cache: t.TempDir()}
 	get := func(release string) (string, error) {
 		data, err := Program(t.Context(), paths, server.URL+release, func(string) {})
 		return string(data), err

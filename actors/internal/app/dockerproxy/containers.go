@@ -1,0 +1,137 @@
+package dockerproxy
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"net/http"
+	"net/netip"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+
+	"example.com/rd/actors/dockerapi"
+	"example.com/rd/messages"
+	"example.com/rd/messages/control"
+)
+
+// closeLimit is how long the answer to a stop waits for the ports to close. They do so in any case.
+const closeLimit = 30 * time.Second
+
+var (
+	starting = regexp.MustCompile(`^(?:/v[0-9.]+)?/containers/(.+)/(?:start|restart)$`)
+	stopping = regexp.MustCompile(`^(?:POST (?:/v[0-9.]+)?/containers/(.+)/(?:stop|kill)|DELETE (?:/v[0-9.]+)?/containers/.+)$`)
+)
+
+// afterwards is what must be done between the engine's success and its answer.
+type afterwards func(context.Context) error
+
+type afterwardsKey struct{}
+
+func finish(response *http.Response) error {
+	ctx := response.Request.Context()
+	if do, due := ctx.Value(afterwardsKey{}).(afterwards); due && do != nil && response.StatusCode < http.StatusBadRequest {
+		return do(ctx)
+	}
+	return nil
+}
+
+// prepare vets a request that concerns the host's ports or folders, and may rewrite it.
+func (h *handler) prepare(r *http.Request) (afterwards, error) {
+	if found := stopping.FindStringSubmatch(r.Method + " " + r.URL.Path); found != nil {
+		return func(ctx context.Context) error { return h.closePorts(ctx, found[1]) }, nil
+	}
+	if r.Method != http.MethodPost {
+		return nil, nil
+	}
+	if found := starting.FindStringSubmatch(r.URL.Path); found != nil {
+		return h.admit(r.Context(), found[1])
+	}
+	return nil, h.mapBinds(r)
+}
+
+// closePorts takes the name of a container that has been stopped, or none for one that has been removed.
+func (h *handler) closePorts(ctx context.Context, stopped string) error {
+	ctx, cancel := context.WithTimeout(ctx, closeLimit)
+	defer cancel()
+	if stopped != "" {
+		// dockerd answers a stop before its list shows it, and an inspection only after.
+		_, _ = h.docker.Inspect(ctx, stopped)
+	}
+	if spec, _ := h.spec.Get(); spec.Publisher != nil {
+		_ = spec.Publisher.Publish(ctx, "") // the container has stopped all the same
+	}
+	return nil
+}
+
+// admit refuses a start before the container runs, wherever that can be known.
+func (h *handler) admit(ctx context.Context, name string) (afterwards, error) {
+	container, err := h.docker.Inspect(ctx, name)
+	if _, own := errors.AsType[refusal](err); own {
+		return nil, err
+	} else if err != nil {
+		return nil, nil //nolint:nilerr // the engine says it better
+	}
+	c := container.HostConfig
+	publishes := c.NetworkMode != "host" && (c.PublishAllPorts || len(c.PortBindings) > 0)
+	err = h.checkBinds(ctx, container)
+	if err == nil && publishes && !container.State.Running {
+		err = h.withPublisher(ctx, func(p messages.Publisher) error { return p.Admit(fixedPorts(container)) })
+	}
+	if err != nil {
+		// After a start that fails, a client with --rm waits for the removal.
+		if c.AutoRemove && !container.State.Running {
+			_ = h.docker.Remove(ctx, container.ID) // the refusal matters more
+		}
+		return nil, refusal{err, http.StatusInternalServerError}
+	}
+	if !publishes {
+		return nil, nil
+	}
+	return func(ctx context.Context) error {
+		err := h.withPublisher(ctx, func(p messages.Publisher) error { return p.Publish(ctx, container.ID) })
+		if err == nil || ctx.Err() != nil {
+			return err
+		}
+		if !container.State.Running {
+			_ = h.docker.Stop(ctx, container.ID) // the refusal matters more
+		}
+		return refusal{err, http.StatusInternalServerError}
+	}, nil
+}
+
+// withPublisher waits for the ports actor, and for its successor if it stops meanwhile.
+func (h *handler) withPublisher(ctx context.Context, use func(messages.Publisher) error) error {
+	ctx, cancel := context.WithTimeout(ctx, holdLimit)
+	defer cancel()
+	stopped := func(spec messages.ProxySpec) bool { return spec.Refusal != "" && spec.Guest == nil }
+	var gone messages.Publisher
+	for {
+		spec, err := h.spec.Await(ctx, func(spec messages.ProxySpec) bool {
+			return spec.Publisher != nil && spec.Publisher != gone || spec.Unpublished || stopped(spec)
+		})
+		if err != nil || spec.Unpublished || stopped(spec) {
+			return cmp.Or(err, errors.New(cmp.Or(spec.Refusal, "no port can be published; see `rd status`")))
+		}
+		if err := use(spec.Publisher); !errors.Is(err, context.Canceled) || ctx.Err() != nil {
+			return err
+		}
+		gone = spec.Publisher
+	}
+}
+
+// fixedPorts leaves out those that the engine is to choose.
+func fixedPorts(container dockerapi.Container) (ports []messages.HostPort) {
+	for inside, bindings := range container.HostConfig.PortBindings {
+		_, written, _ := strings.Cut(inside, "/")
+		protocol := cmp.Or(control.Protocol(written), control.TCP)
+		for _, binding := range bindings {
+			address, _ := netip.ParseAddr(binding.HostIP) // not valid if there is none
+			if port, _ := strconv.ParseUint(binding.HostPort, 10, 16); port != 0 && (protocol == control.TCP || protocol == control.UDP) {
+				ports = append(ports, messages.HostPort{Protocol: protocol, Address: address, Port: uint16(port)})
+			}
+		}
+	}
+	return ports
+}

@@ -1,0 +1,167 @@
+package dockerproxy
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httputil"
+	"regexp"
+	"time"
+
+	"go.uber.org/zap"
+
+	"example.com/rd/actors/dockerapi"
+	"example.com/rd/actors/internal/lib/activity"
+	"example.com/rd/actors/internal/lib/latest"
+	"example.com/rd/config"
+	"example.com/rd/config/paths"
+	"example.com/rd/messages"
+)
+
+// holdLimit is how long a client waits for an engine that is on its way.
+const holdLimit = 5 * time.Minute
+
+// These take over the connection even when the client has not asked to upgrade it.
+var hijacking = regexp.MustCompile(`^(/v[0-9.]+)?/(containers/.+/attach|exec/[^/]+/start)$`)
+
+type handler struct {
+	life   context.Context
+	paths  paths.Paths
+	docker dockerapi.Client
+	spec   *latest.Value[messages.ProxySpec]
+	gate   *activity.Gate
+	plain  *httputil.ReverseProxy
+}
+
+// refusal is one of our own, with its HTTP status.
+type refusal struct {
+	error
+	status int
+}
+
+func newHandler(life context.Context, paths paths.Paths, spec *latest.Value[messages.ProxySpec], gate *activity.Gate, log *zap.Logger) *handler {
+	h := &handler{life: life, paths: paths, spec: spec, gate: gate}
+	h.docker = dockerapi.Over(h.dial)
+	h.plain = &httputil.ReverseProxy{
+		Rewrite: func(r *httputil.ProxyRequest) {
+			r.Out.URL.Scheme, r.Out.URL.Host, r.Out.URL.RawQuery = "http", "docker", r.In.URL.RawQuery
+		},
+		Transport:      h.docker.Transport,
+		ModifyResponse: finish,
+		FlushInterval:  -1,
+		ErrorHandler:   func(w http.ResponseWriter, _ *http.Request, err error) { refuse(w, err) },
+		ErrorLog:       zap.NewStdLog(log),
+	}
+	return h
+}
+
+func (h *handler) dial(ctx context.Context) (messages.Stream, error) {
+	stream, _, err := h.dialFor(ctx)
+	return stream, err
+}
+
+// dialFor holds the caller until the engine's socket takes a stream, and returns the spec that led there.
+func (h *handler) dialFor(ctx context.Context) (messages.Stream, messages.ProxySpec, error) {
+	ctx, cancel := context.WithTimeoutCause(ctx, holdLimit,
+		refusal{fmt.Errorf("the engine did not come within %s; see `rd status`", config.FormatDuration(holdLimit)), http.StatusServiceUnavailable})
+	defer cancel()
+	defer context.AfterFunc(h.life, cancel)()
+	for {
+		spec, changed := h.spec.Get()
+		var retry <-chan time.Time
+		if spec.Guest != nil {
+			if stream, err := spec.Guest.DialUnix(ctx, config.GuestDockerSocket); err == nil {
+				return stream, spec, nil
+			}
+			retry = time.After(250 * time.Millisecond)
+		}
+		if spec.Refusal != "" {
+			return nil, spec, refusal{errors.New(spec.Refusal), http.StatusServiceUnavailable}
+		}
+		select {
+		case <-changed:
+		case <-retry:
+		case <-ctx.Done():
+			return nil, spec, context.Cause(ctx)
+		}
+	}
+}
+
+func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	ctx, cancel := untilClientGone(h.life, r)
+	defer cancel()
+	r = r.WithContext(ctx)
+	// A request that will be refused wakes nothing.
+	if spec, _ := h.spec.Get(); (spec.Refusal == "" || spec.Guest != nil) && r.Header.Get(messages.HealthCheckHeader) == "" {
+		defer h.gate.Enter(ctx)()
+	}
+	if r.Header.Get("Upgrade") != "" || r.Method == http.MethodPost && hijacking.MatchString(r.URL.Path) {
+		h.splice(w, r)
+		return
+	}
+	then, err := h.prepare(r)
+	if err != nil {
+		refuse(w, err)
+		return
+	}
+	// A build reports progress while its context is still on the way.
+	_ = http.NewResponseController(w).EnableFullDuplex()
+	h.plain.ServeHTTP(w, r.WithContext(context.WithValue(ctx, afterwardsKey{}, then)))
+}
+
+// splice passes the request on, and then bytes both ways, each direction ending by itself.
+func (h *handler) splice(w http.ResponseWriter, r *http.Request) {
+	engine, err := h.dial(r.Context())
+	if err != nil {
+		refuse(w, err)
+		return
+	}
+	defer engine.Close()
+	defer context.AfterFunc(r.Context(), func() { engine.Close() })()
+	// dockerd does not take over for a detached exec, and the client's next request would then pass unseen.
+	r.Close = r.Header.Get("Upgrade") == ""
+	if err := r.Write(engine); err != nil {
+		refuse(w, err)
+		return
+	}
+	client, buffered, err := http.NewResponseController(w).Hijack()
+	if err != nil {
+		refuse(w, err)
+		return
+	}
+	defer client.Close()
+
+	input := make(chan struct{})
+	go func() {
+		defer close(input)
+		early := io.LimitReader(buffered, int64(buffered.Reader.Buffered()))
+		_, _ = io.Copy(engine, io.MultiReader(early, client))
+		_ = engine.CloseWrite()
+		if awaitHangUp(r.Context(), client) {
+			engine.Close()
+		}
+	}()
+	_, _ = io.Copy(client, engine)
+	// Closing with input unread would reset the connection, and cost the client the last of its output.
+	if half, ok := client.(messages.Stream); ok {
+		_ = half.CloseWrite()
+	}
+	select {
+	case <-input:
+	case <-time.After(time.Second):
+	}
+}
+
+// refuse answers as the engine would, so that every client prints the message.
+func refuse(w http.ResponseWriter, err error) {
+	status, message := http.StatusBadGateway, "lost the connection to the engine: "+err.Error()
+	if own, ok := errors.AsType[refusal](err); ok {
+		status, message = own.status, own.Error()
+	}
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(status)
+	_ = json.NewEncoder(w).Encode(map[string]string{"message": "rd: " + message})
+}

@@ -1,0 +1,115 @@
+package dockerproxy
+
+import (
+	"bufio"
+	"context"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"go.uber.org/zap"
+	"gotest.tools/v3/assert"
+	"gotest.tools/v3/assert/cmp"
+
+	"example.com/rd/actors/internal/lib/activity"
+	"example.com/rd/actors/internal/lib/latest"
+	"example.com/rd/config/paths"
+	"example.com/rd/messages"
+)
+
+// localGuest stands in for a guest whose engine listens on a socket here.
+type localGuest struct {
+	messages.Guest
+	socket string
+}
+
+func (g localGuest) DialUnix(context.Context, string) (messages.Stream, error) {
+	return net.DialUnix("unix", nil, &net.UnixAddr{Name: g.socket})
+}
+
+func serve(t *testing.T, handler http.Handler) string {
+	t.Helper()
+	dir, err := os.MkdirTemp("", "proxy") // t.TempDir can be too long for a socket
+	assert.NilError(t, err)
+	listener, err := net.Listen("unix", filepath.Join(dir, "s"))
+	assert.NilError(t, err)
+	server := &http.Server{Handler: handler, ConnContext: rememberConn}
+	go func() { _ = server.Serve(listener) }()
+	t.Cleanup(func() { server.Close(); os.RemoveAll(dir) })
+	return listener.Addr().String()
+}
+
+// request writes to a proxy that has no spec yet, and returns the means to give it one.
+func request(t *testing.T, text string) (*net.UnixConn, *latest.Value[messages.ProxySpec]) {
+	t.Helper()
+	var spec latest.Value[messages.ProxySpec]
+	conn, err := net.DialUnix("unix", nil, &net.UnixAddr{Name: serve(t, newHandler(t.Context(), paths.Paths{}, &spec, new(activity.Gate), zap.NewNop()))})
+	assert.NilError(t, err)
+	t.Cleanup(func() { conn.Close() })
+	fmt.Fprint(conn, text)
+	return conn, &spec
+}
+
+func engine(t *testing.T, handler http.HandlerFunc) messages.ProxySpec {
+	t.Helper()
+	return messages.ProxySpec{Guest: localGuest{socket: serve(t, handler)}}
+}
+
+func answer(t *testing.T, conn *net.UnixConn) string {
+	t.Helper()
+	assert.NilError(t, conn.CloseWrite())
+	text, err := io.ReadAll(conn)
+	assert.NilError(t, err)
+	return string(text)
+}
+
+func TestAHeldClientIsServedOrToldWhyNot(t *testing.T) {
+	const get = "GET /images/a%2Fb/json?x=1;y HTTP/1.1\r\nHost: docker\r\n\r\n"
+	conn, spec := request(t, get)
+	spec.Set(engine(t, func(w http.ResponseWriter, r *http.Request) { fmt.Fprint(w, r.RequestURI) }))
+	assert.Assert(t, cmp.Contains(answer(t, conn), "\r\n\r\n/images/a%2Fb/json?x=1;y"))
+
+	conn, spec = request(t, get)
+	spec.Set(messages.ProxySpec{Refusal: "stopped"})
+	assert.Assert(t, cmp.Regexp(`(?s)^HTTP/1.1 503 .*\{"message":"rd: stopped"\}`, answer(t, conn)))
+}
+
+func TestAHijackedStreamKeepsEarlyInputAndHalfClose(t *testing.T) {
+	for _, head := range []string{"POST /session HTTP/1.1\r\nUpgrade: h2c\r\nConnection: Upgrade", "POST /v1.45/exec/abc/start HTTP/1.1"} {
+		conn, spec := request(t, head+"\r\nHost: docker\r\nContent-Length: 2\r\n\r\n{}early ")
+		spec.Set(engine(t, func(w http.ResponseWriter, r *http.Request) {
+			body, _ := io.ReadAll(r.Body)
+			raw, buffered, err := http.NewResponseController(w).Hijack()
+			assert.Check(t, err)
+			defer raw.Close()
+			input, _ := io.ReadAll(buffered)
+			fmt.Fprintf(raw, "%s then %s", body, input)
+		}))
+		fmt.Fprint(conn, "late")
+		assert.Equal(t, answer(t, conn), "{} then early late")
+	}
+}
+
+func TestAClientThatLeavesEndsItsStream(t *testing.T) {
+	conn, spec := request(t, "GET /events HTTP/1.1\r\nHost: docker\r\n\r\n")
+	ended := make(chan struct{})
+	spec.Set(engine(t, func(w http.ResponseWriter, r *http.Request) {
+		assert.Check(t, http.NewResponseController(w).Flush())
+		<-r.Context().Done()
+		close(ended)
+	}))
+	_, err := bufio.NewReader(conn).ReadString('\n')
+	assert.NilError(t, err)
+	conn.Close()
+	<-ended
+}
+
+func TestADetachedExecEndsItsConnection(t *testing.T) {
+	conn, spec := request(t, "POST /exec/abc/start HTTP/1.1\r\nHost: docker\r\nContent-Length: 0\r\n\r\n")
+	spec.Set(engine(t, func(http.ResponseWriter, *http.Request) {}))
+	assert.Assert(t, cmp.Contains(answer(t, conn), "Connection: close"))
+}

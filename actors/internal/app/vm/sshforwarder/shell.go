@@ -1,0 +1,110 @@
+package sshforwarder
+
+import (
+	"context"
+	"crypto/ed25519"
+	"io"
+	"net"
+	"sync"
+
+	"golang.org/x/crypto/ssh"
+)
+
+// serveShells speaks SSH on a private socket and relays each channel over the open
+// connection. A shell so gets terminals, signals and exit codes from the protocol,
+// without the second that a login to an emulated guest takes.
+func (f *Forwarder) serveShells(ctx context.Context, listener net.Listener) error {
+	_, private, err := ed25519.GenerateKey(nil)
+	if err != nil {
+		return err
+	}
+	key, err := ssh.NewSignerFromKey(private)
+	if err != nil {
+		return err
+	}
+	// The socket's permissions are the authentication.
+	server := &ssh.ServerConfig{NoClientAuth: true}
+	server.AddHostKey(key)
+
+	defer context.AfterFunc(ctx, func() { listener.Close() })()
+	for {
+		client, err := listener.Accept()
+		if err != nil {
+			return err
+		}
+		stop := context.AfterFunc(ctx, func() { client.Close() })
+		f.self.Go(func(ctx context.Context) error {
+			defer stop()
+			defer client.Close()
+			f.serveShell(ctx, client, server)
+			return nil
+		})
+	}
+}
+
+func (f *Forwarder) serveShell(ctx context.Context, client net.Conn, server *ssh.ServerConfig) {
+	defer f.Activity.Enter(ctx)()
+	guest, err := f.live.Await(ctx, func(c *connection) bool { return c != nil && c.isOpen() })
+	if err != nil {
+		return
+	}
+	user, channels, requests, err := ssh.NewServerConn(client, server)
+	if err != nil {
+		return
+	}
+	f.self.Go(func(ctx context.Context) error {
+		relayOffers(ctx, user, requests, guest)
+		return nil
+	})
+	for channel := range channels {
+		f.self.Go(func(context.Context) error {
+			relayChannel(channel, guest.client)
+			return nil
+		})
+	}
+}
+
+// relayChannel ignores errors: each means that one side has gone, which closing tells the other.
+func relayChannel(offer ssh.NewChannel, to *ssh.Client) {
+	guest, guestRequests, err := to.OpenChannel(offer.ChannelType(), offer.ExtraData())
+	if err != nil {
+		_ = offer.Reject(ssh.ConnectionFailed, err.Error())
+		return
+	}
+	defer guest.Close()
+	user, userRequests, err := offer.Accept()
+	if err != nil {
+		return
+	}
+
+	// A quick command can end before the reply to "exec" has been passed on.
+	var replying sync.Mutex
+	go func() {
+		for request := range userRequests {
+			replying.Lock()
+			pass(request, guest)
+			replying.Unlock()
+		}
+		guest.Close()
+	}()
+	go func() {
+		_, _ = io.Copy(guest, user)
+		_ = guest.CloseWrite()
+	}()
+
+	var output sync.WaitGroup
+	output.Go(func() { _, _ = io.Copy(user, guest) })
+	output.Go(func() { _, _ = io.Copy(user.Stderr(), guest.Stderr()) })
+	for request := range guestRequests {
+		pass(request, user)
+	}
+	output.Wait()
+	replying.Lock()
+	defer replying.Unlock()
+	user.Close()
+}
+
+func pass(request *ssh.Request, to ssh.Channel) {
+	accepted, _ := to.SendRequest(request.Type, request.WantReply, request.Payload)
+	_ = request.Reply(accepted, nil)
+}

@@ -1,0 +1,74 @@
+// Package activity lets the vm fall asleep only between the uses of its guest. It is shared
+// memory and not a message, since a request must either come before that moment or wait for the waking.
+package activity
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"example.com/rd/actors/internal/lib/latest"
+)
+
+// Gate counts the guest's users. The zero Gate is open.
+type Gate struct {
+	mu      sync.Mutex
+	lastUse time.Time
+	// These change only under mu.
+	users latest.Value[int]
+	shut  latest.Value[bool]
+}
+
+// Enter begins a use, and returns when the gate is open or ctx has ended. Its result ends the use.
+func (g *Gate) Enter(ctx context.Context) (leave func()) {
+	g.count(1)
+	_, _ = g.shut.Await(ctx, func(shut bool) bool { return !shut }) // the caller's next step notices ctx
+	return func() { g.count(-1) }
+}
+
+// Touch is a use that takes no time.
+func (g *Gate) Touch() { g.count(0) }
+
+func (g *Gate) count(more int) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	users, _ := g.users.Get()
+	g.users.Set(users + more)
+	g.lastUse = time.Now()
+}
+
+// UnusedFor reports whether nobody has used the guest for so long.
+func (g *Gate) UnusedFor(d time.Duration) bool {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return g.unusedFor(d)
+}
+
+func (g *Gate) unusedFor(d time.Duration) bool {
+	users, _ := g.users.Get()
+	return users == 0 && time.Since(g.lastUse) >= d
+}
+
+// ShutIfUnusedFor reports whether it has shut the gate. Users then wait until Open.
+func (g *Gate) ShutIfUnusedFor(d time.Duration) bool {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	unused := g.unusedFor(d)
+	if unused {
+		g.shut.Set(true)
+	}
+	return unused
+}
+
+// Open lets users in.
+func (g *Gate) Open() {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.shut.Set(false)
+}
+
+// AwaitUser returns nil once there is one, whether in or waiting.
+func (g *Gate) AwaitUser(ctx context.Context) error {
+	_, err := g.users.Await(ctx, func(users int) bool { return users > 0 })
+	return err
+}

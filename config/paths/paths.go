@@ -1,0 +1,272 @@
+// Package paths locates the files of an instance.
+//
+// It is rd's own wiring and may change in any release.
+package paths
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"runtime"
+	"slices"
+	"strings"
+)
+
+// DefaultInstance is the instance that commands use unless told otherwise.
+const DefaultInstance = "default"
+
+// LimaInstanceName is the same for all instances, as each has a Lima home of its own.
+const LimaInstanceName = "rd"
+
+// Paths locates one instance's files. Every name on disk is in this file, except
+// those of guest images and those that Lima chooses.
+type Paths struct {
+	Instance string
+	// Config is rd.toml.
+	Config string
+	// Data holds the state and the disks. The daemon's lock is on this folder.
+	Data string
+	Logs string
+	// Cache holds guest images, for all instances.
+	Cache string
+	// Sockets follows from Data, so that whoever finds the lock finds them. It is not
+	// under XDG_RUNTIME_DIR, which differs between logins and vanishes at logout.
+	Sockets  string
+	LimaHome string
+	// Short is where Sockets and LimaHome go when their usual paths would not work.
+	Short string
+	// DockerConfig is the folder of the user's Docker client, or empty if nothing names one.
+	DockerConfig string
+	// Home is the user's, and UsersAgent their SSH agent's socket. Either may be empty.
+	Home, UsersAgent string
+	// UsersKubeconfig is their KUBECONFIG.
+	UsersKubeconfig string
+}
+
+var instanceName = regexp.MustCompile(`^[a-z0-9][a-z0-9_-]{0,31}$`)
+
+// ErrInstanceName reports a name that cannot be an instance's.
+var ErrInstanceName = errors.New("use up to 32 lower-case letters, digits, - and _, beginning with a letter or digit")
+
+// Locate works out an instance's paths from the environment. It creates nothing.
+// An empty name means RD_INSTANCE, or else the default.
+func Locate(instance string, getenv func(string) string) (Paths, error) {
+	instance = cmp.Or(instance, getenv("RD_INSTANCE"), DefaultInstance)
+	if !instanceName.MatchString(instance) {
+		return Paths{}, fmt.Errorf("%q cannot name an instance: %w", instance, ErrInstanceName)
+	}
+	r, err := findRoots(runtime.GOOS, getenv)
+	if err != nil {
+		return Paths{}, err
+	}
+
+	p := Paths{
+		Instance: instance,
+		Config:   filepath.Join(r.config, "rd.toml"),
+		Data:     filepath.Join(r.data, instance),
+		Logs:     filepath.Join(r.logs, instance),
+		Cache:    r.cache,
+
+		DockerConfig: r.docker,
+		Home:         getenv(homeVariable(runtime.GOOS)),
+		UsersAgent:   getenv("SSH_AUTH_SOCK"),
+
+		UsersKubeconfig: getenv("KUBECONFIG"),
+	}
+	if instance != DefaultInstance {
+		p.Config = filepath.Join(r.instanceConfigs(), instance, "rd.toml")
+	}
+	// Lima resolves links before it measures a path. Resolving also gives each
+	// spelling of a folder the same short one.
+	data := Resolved(p.Data)
+	p.LimaHome = filepath.Join(data, "lima")
+	// Not TMPDIR: every caller must arrive at the same folder.
+	p.Short = fmt.Sprintf("/tmp/rd-%d-%.6x", os.Getuid(), sha256.Sum256([]byte(data)))
+	if p.Sockets = filepath.Join(data, "run"); !suitsSockets(p.Sockets) {
+		p.Sockets = filepath.Join(p.Short, "run")
+	}
+	if !suitsSockets(p.LimaInstance()) {
+		p.LimaHome = filepath.Join(p.Short, "lima")
+	}
+	return p, nil
+}
+
+// Resolved follows the links in as much of a path as exists.
+func Resolved(path string) string {
+	if target, err := filepath.EvalSymlinks(path); err == nil {
+		return target
+	}
+	if parent := filepath.Dir(path); parent != path {
+		return filepath.Join(Resolved(parent), filepath.Base(path))
+	}
+	return path
+}
+
+var plainPath = regexp.MustCompile(`^[A-Za-z0-9/._+-]+$`)
+
+// suitsSockets reports whether a socket in dir fits the system's limit, and can stand in a unix:// URL.
+func suitsSockets(dir string) bool {
+	const limit, longestName = 104, len("/ssh.sock.1234567890123456")
+	return runtime.GOOS == "windows" || len(dir)+longestName < limit && plainPath.MatchString(dir)
+}
+
+// Expand puts the home folder in place of a leading ~.
+func (p Paths) Expand(path string) string {
+	if path == "~" || strings.HasPrefix(path, "~/") {
+		return filepath.Join("/", p.Home, path[1:])
+	}
+	return path
+}
+
+// Nerdctl is where the program from a release's URL is kept.
+func (p Paths) Nerdctl(release string) string {
+	return filepath.Join(p.Cache, "nerdctl", fmt.Sprintf("%.8x", sha256.Sum256([]byte(release))))
+}
+
+// KubernetesReleases is where the programs from a value of kubernetes.source are kept, a folder for each version.
+func (p Paths) KubernetesReleases(source string) string {
+	return filepath.Join(p.Cache, "kubernetes", fmt.Sprintf("%.8x", sha256.Sum256([]byte(source))))
+}
+
+// ControlSocket serves the control API.
+func (p Paths) ControlSocket() string { return filepath.Join(p.Sockets, "control.sock") }
+
+// DockerSocket serves the Docker API.
+func (p Paths) DockerSocket() string { return filepath.Join(p.Sockets, "docker.sock") }
+
+// ShellSocket relays SSH sessions to the guest.
+func (p Paths) ShellSocket() string { return filepath.Join(p.Sockets, "shell.sock") }
+
+// HostagentSocket serves the API of Lima's hostagent.
+func (p Paths) HostagentSocket() string { return filepath.Join(p.Sockets, "hostagent.sock") }
+
+// NewSocket is the name that each of QEMU's sockets has for the moment of its making.
+func (p Paths) NewSocket() string { return filepath.Join(p.Sockets, "new.sock") }
+
+// QEMUSocket is one of QEMU's sockets, on a host where they must keep a name.
+func (p Paths) QEMUSocket(number int) string {
+	return filepath.Join(p.Sockets, fmt.Sprintf("qemu%d.sock", number))
+}
+
+// State holds what the user last asked for.
+func (p Paths) State() string { return filepath.Join(p.Data, "state.json") }
+
+// Intent names the folders that are being created or deleted.
+func (p Paths) Intent() string { return filepath.Join(p.Data, "intent.json") }
+
+// BootPlan tells the hostagent what to boot.
+func (p Paths) BootPlan() string { return filepath.Join(p.Data, "boot.json") }
+
+// QEMURecord identifies the latest QEMU.
+func (p Paths) QEMURecord() string { return filepath.Join(p.Data, "qemu.json") }
+
+// HostagentRecord identifies the latest hostagent.
+func (p Paths) HostagentRecord() string { return filepath.Join(p.Data, "hostagent.json") }
+
+// ProbeRecord identifies the latest QEMU that tested hardware acceleration.
+func (p Paths) ProbeRecord() string { return filepath.Join(p.Data, "probe.json") }
+
+// AccelVerdict remembers whether hardware acceleration works.
+func (p Paths) AccelVerdict() string { return filepath.Join(p.Data, "accel.json") }
+
+// ProcessRecords holds the identity of each of the user's processes.
+func (p Paths) ProcessRecords() string { return filepath.Join(p.Data, "processes") }
+
+// ProcessRecord identifies the latest run of one of them.
+func (p Paths) ProcessRecord(id string) string { return filepath.Join(p.ProcessRecords(), id+".json") }
+
+// ContextRecord says what rd has changed in the Docker client's folder.
+func (p Paths) ContextRecord() string { return filepath.Join(p.Data, "context.json") }
+
+// Kubeconfig leads to this instance's cluster alone.
+func (p Paths) Kubeconfig() string { return filepath.Join(p.Data, "kubeconfig") }
+
+// KubeconfigRecord says which of the user's files has, or is to get, the cluster's entry.
+func (p Paths) KubeconfigRecord() string { return filepath.Join(p.Data, "kubeconfig.json") }
+
+// ClusterRecord describes the cluster on the data disk, and goes with that.
+func (p Paths) ClusterRecord() string { return filepath.Join(p.Disks(), "cluster.json") }
+
+// ClusterReset asks for that cluster to be deleted.
+func (p Paths) ClusterReset() string { return filepath.Join(p.Disks(), "cluster-reset.json") }
+
+// Disks is outside Lima's instance folder, which is disposable.
+func (p Paths) Disks() string { return filepath.Join(p.Data, "disks") }
+
+// DisksInTransit is the name of Disks while it is being made or removed.
+func (p Paths) DisksInTransit() string { return p.Disks() + ".tmp" }
+
+// DisksRecord says that Disks has been made, so that its absence is noticed.
+func (p Paths) DisksRecord() string { return filepath.Join(p.Data, "created.json") }
+
+// DataDisk holds images, containers and volumes.
+func (p Paths) DataDisk() string { return filepath.Join(p.Disks(), "data.img") }
+
+// SavedState holds the memory of a guest that is stopped or asleep. It is only a cache.
+func (p Paths) SavedState() string { return filepath.Join(p.Disks(), "saved.bin") }
+
+// SavedRecord says what SavedState is good for. Without it, that is never used.
+func (p Paths) SavedRecord() string { return filepath.Join(p.Disks(), "saved.json") }
+
+// System is this instance's copy of the guest image.
+func (p Paths) System() string { return filepath.Join(p.Disks(), "system") }
+
+// LimaInstance is Lima's instance folder.
+func (p Paths) LimaInstance() string { return filepath.Join(p.LimaHome, LimaInstanceName) }
+
+// Keys is where Lima expects the user's SSH key.
+func (p Paths) Keys() string { return filepath.Join(p.LimaHome, "_config") }
+
+// UserKey logs in to the guest. Its public half has ".pub" added.
+func (p Paths) UserKey() string { return filepath.Join(p.Keys(), "user") }
+
+// HostKey is how the guest proves itself.
+func (p Paths) HostKey() string { return filepath.Join(p.Keys(), "guest_host_key") }
+
+// OwnerMarker is the file that makes a folder ours.
+func OwnerMarker(folder string) string { return filepath.Join(folder, "rd-owner.json") }
+
+// LogName names a log file.
+type LogName string
+
+// The logs of an instance.
+const (
+	DaemonLog    LogName = "daemon"
+	HostagentLog LogName = "hostagent"
+	QEMULog      LogName = "qemu"
+	SerialLog    LogName = "serial"
+	EventsLog    LogName = "events"
+)
+
+const processLogPrefix = "process-"
+
+// ProcessLog is the log of one of the user's processes.
+func ProcessLog(name string) LogName { return LogName(processLogPrefix + strings.ToLower(name)) }
+
+// LoggedProcesses lists the IDs of the processes that have a log, which outlasts its process.
+func (p Paths) LoggedProcesses() (ids []string) {
+	entries, _ := os.ReadDir(p.Logs) // no folder, no logs
+	for _, entry := range entries {
+		name, _, _ := strings.Cut(entry.Name(), ".")
+		if id, found := strings.CutPrefix(name, processLogPrefix); found && !slices.Contains(ids, id) {
+			ids = append(ids, id)
+		}
+	}
+	return ids
+}
+
+// LogNames lists every log.
+func (p Paths) LogNames() []LogName {
+	names := []LogName{DaemonLog, HostagentLog, QEMULog, SerialLog, EventsLog}
+	for _, id := range p.LoggedProcesses() {
+		names = append(names, ProcessLog(id))
+	}
+	return names
+}
+
+// Log is the current file of a log. Older ones have ".1", ".2" and so on added.
+func (p Paths) Log(name LogName) string { return filepath.Join(p.Logs, string(name)+".log") }
