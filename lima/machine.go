@@ -12,6 +12,7 @@ import (
 
 	"example.com/rd/config/paths"
 	"example.com/rd/config/store"
+	"example.com/rd/config/timeouts"
 	"example.com/rd/lima/internal/board"
 	"example.com/rd/lima/internal/qmp"
 	"example.com/rd/lima/record"
@@ -118,7 +119,8 @@ func (i *Instance) powerOff(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	ctx, cancel := context.WithTimeout(ctx, PowerOffTimeout)
+	limit := timeouts.PowerButton.Or(PowerOffTimeout)
+	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
 	_ = m.QEMU.Resume() // it may have gone
 	if m.QEMU.Alive() {
@@ -127,7 +129,7 @@ func (i *Instance) powerOff(ctx context.Context) error {
 	}
 	if m.dormant && m.QEMU.Alive() {
 		// The button needs the rest of the time: a guest that does not answer this may still hear it.
-		brief, cancel := context.WithTimeout(ctx, PowerOffTimeout/3)
+		brief, cancel := context.WithTimeout(ctx, limit/3)
 		_ = m.revive(brief)
 		cancel()
 	}

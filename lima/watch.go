@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"example.com/rd/config"
+	"example.com/rd/config/timeouts"
 	"example.com/rd/lima/internal/qmp"
 )
 
@@ -14,12 +15,15 @@ import (
 // suspended or starved does not use them up.
 const (
 	pollTimeout = 5 * time.Second
-	// silentPolls is 30 seconds of QEMU not answering.
-	silentPolls = 6
-	// stallLimit is how long the guest may show no sign of life.
-	stallLimit = 2 * time.Minute
 	// roomToResume is the free space at which a guest paused by a full disk goes on.
 	roomToResume = 16 * config.MiB
+)
+
+var (
+	// silenceLimit is how long QEMU may not answer.
+	silenceLimit = timeouts.FrozenQEMU.Or(30 * time.Second)
+	// stallLimit is how long the guest may show no sign of life.
+	stallLimit = timeouts.HungGuest.Or(2 * time.Minute)
 )
 
 // GuestState is what QEMU knows of its guest.
@@ -114,7 +118,7 @@ func (i *Instance) Watch(ctx context.Context, m Machine, report func(GuestState)
 			silence += interval
 		}
 		// QEMU answers nothing while it reads a saved guest.
-		if silence >= silentPolls*pollTimeout && (!m.dormant || silence >= stallLimit) {
+		if silence >= silenceLimit && (!m.dormant || silence >= stallLimit) {
 			cause = fmt.Sprintf("QEMU did not answer for %v", silence.Round(pollTimeout))
 		}
 		if cause != "" {
