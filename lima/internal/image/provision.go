@@ -19,6 +19,7 @@ import (
 	"github.com/lima-vm/lima/v2/pkg/iso9660util"
 
 	"example.com/rd/config"
+	"example.com/rd/lima/guest/archive"
 	"example.com/rd/lima/internal/board"
 	"example.com/rd/supervisor/process"
 )
@@ -195,14 +196,8 @@ func (o Order) packInput() ([]byte, error) {
 	authorities, authoritiesErr := o.Settings.Network.Authorities(o.Paths)
 	proxies, proxiesErr := o.Settings.Network.GuestProxies(os.Getenv)
 	var packed bytes.Buffer
-	archive := tar.NewWriter(&packed)
-	add := func(name string, content []byte) error {
-		headerErr := archive.WriteHeader(&tar.Header{Name: name, Mode: 0o600, Size: int64(len(content))})
-		_, err := archive.Write(content)
-		return errors.Join(headerErr, err)
-	}
-	err := errors.Join(authoritiesErr, proxiesErr, add("authorities", authorities), add("proxies", proxies.Environment()),
-		archive.AddFS(recipe), archive.AddFS(cloud), archive.Close())
+	err := errors.Join(authoritiesErr, proxiesErr, archive.Write(&packed,
+		archive.Bytes("authorities", 0o600, authorities), archive.Bytes("proxies", 0o600, proxies.Environment()), archive.Tree(recipe), archive.Tree(cloud)))
 	return packed.Bytes(), err
 }
 
@@ -212,12 +207,12 @@ func takeKernel(w workshop) error {
 		return err
 	}
 	defer exchange.Close()
-	archive := tar.NewReader(exchange)
+	output := tar.NewReader(exchange)
 	for _, name := range []string{Kernel, Initrd} {
-		if header, err := archive.Next(); err != nil || header.Name != name {
+		if header, err := output.Next(); err != nil || header.Name != name {
 			return errors.New("it stopped before its end")
 		}
-		content, err := io.ReadAll(io.LimitReader(archive, int64(exchangeSize)))
+		content, err := io.ReadAll(io.LimitReader(output, int64(exchangeSize)))
 		if err := errors.Join(err, os.WriteFile(filepath.Join(w.product(), name), content, 0o644)); err != nil {
 			return err
 		}
