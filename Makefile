@@ -5,7 +5,7 @@ NFPM_VERSION := v2.48.0
 NFPM := _out/tools/nfpm-$(NFPM_VERSION)/nfpm
 # The integration tests drive Linux itself.
 PORTABLE := ./actors/... ./cmd/... ./config/... ./lima/... ./messages/... ./supervisor/...
-RECIPE := lima/internal/image/recipe
+RECIPE := lima/guest/rootfs/recipe
 PERL_SCRIPTS := $(wildcard $(RECIPE)/root/usr/libexec/rd/*.pl)
 SCRIPTS := .ci/run $(filter-out %.pl,$(wildcard .ci/*.sh .ci/dist/*.sh itest/*/*.sh $(RECIPE)/*.sh $(RECIPE)/../cloud/*.sh $(RECIPE)/root/usr/libexec/rd/*)) $(RECIPE)/init
 FAULTS ?= 200

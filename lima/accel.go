@@ -12,11 +12,11 @@ import (
 	"time"
 
 	"example.com/rd/config"
+	"example.com/rd/config/procrecord"
 	"example.com/rd/config/store"
 	"example.com/rd/lima/internal/board"
 	"example.com/rd/lima/internal/image"
 	"example.com/rd/lima/internal/qmp"
-	"example.com/rd/lima/record"
 	"example.com/rd/supervisor/process"
 )
 
@@ -97,7 +97,7 @@ func (i *Instance) probe(ctx context.Context) (problem string, err error) {
 			"-kernel", filepath.Join(i.paths.System(), image.Kernel), "-append", board.This.Console + " quiet panic=-1",
 		}),
 		Output: output,
-		Record: record.At(i.paths.ProbeRecord()),
+		Record: procrecord.Writer[process.Identity](i.paths.ProbeRecord()),
 	})
 	if err != nil {
 		return "", err

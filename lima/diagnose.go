@@ -5,8 +5,9 @@ import (
 	"fmt"
 
 	"example.com/rd/config"
+	"example.com/rd/config/procrecord"
 	"example.com/rd/lima/internal/board"
-	"example.com/rd/lima/record"
+	"example.com/rd/supervisor/process"
 )
 
 // DescribeAccel says how the guest will run, from what is known without running
@@ -34,7 +35,7 @@ func (i *Instance) Leftovers() []string {
 	if m, _ := i.Machine(); m.QEMU.Alive() {
 		left = append(left, fmt.Sprintf("an unsupervised QEMU (pid %d)", m.QEMU.PID))
 	}
-	if id, _ := record.Read(i.paths.HostagentRecord()); id.Alive() {
+	if id, _ := procrecord.Read[process.Identity](i.paths.HostagentRecord()); id.Alive() {
 		left = append(left, fmt.Sprintf("an unsupervised hostagent (pid %d)", id.PID))
 	}
 	unfinished, _ := i.intended()

@@ -11,7 +11,7 @@ import (
 
 	hostagentclient "github.com/lima-vm/lima/v2/pkg/hostagent/api/client"
 
-	"example.com/rd/lima/record"
+	"example.com/rd/config/procrecord"
 	"example.com/rd/supervisor/process"
 )
 
@@ -27,7 +27,7 @@ func (i *Instance) StartHostagent(args []string, log io.Writer) (*Hostagent, err
 	h := &Hostagent{instance: i, output: &process.Tail{Keep: 1}}
 	var err error
 	h.Process, err = process.Start(process.Command{
-		Args: args, Output: io.MultiWriter(h.output, log), Record: record.At(i.paths.HostagentRecord()),
+		Args: args, Output: io.MultiWriter(h.output, log), Record: procrecord.Writer[process.Identity](i.paths.HostagentRecord()),
 	})
 	if err != nil {
 		return nil, err

@@ -17,10 +17,11 @@ import (
 
 	"example.com/rd/config"
 	"example.com/rd/config/paths"
+	"example.com/rd/config/procrecord"
 	"example.com/rd/config/store"
 	"example.com/rd/lima/internal/board"
 	"example.com/rd/lima/internal/hosttool"
-	"example.com/rd/lima/record"
+	"example.com/rd/supervisor/process"
 )
 
 // Instance is one VM's files and processes. It holds no state of its own.
@@ -175,7 +176,7 @@ func (i *Instance) CheckHost(s config.Settings) error {
 
 // recover ends what a daemon that died may have left half done.
 func (i *Instance) recover() error {
-	return errors.Join(record.Kill(i.paths.HostagentRecord()), record.Kill(i.paths.ProbeRecord()), i.finishIntent())
+	return errors.Join(procrecord.Kill[process.Identity](i.paths.HostagentRecord()), procrecord.Kill[process.Identity](i.paths.ProbeRecord()), i.finishIntent())
 }
 
 // Halt leaves no process of the instance. At ctx's deadline it cuts the guest's

@@ -14,9 +14,9 @@ import (
 
 	"example.com/rd/config"
 	"example.com/rd/config/paths"
+	"example.com/rd/config/procrecord"
 	"example.com/rd/config/store"
 	"example.com/rd/lima/internal/qmp"
-	"example.com/rd/lima/record"
 	"example.com/rd/supervisor/process"
 )
 
@@ -109,7 +109,7 @@ func TestDamageThatTheGuestNotedIsSeen(t *testing.T) {
 
 func TestACopyOfAnInstanceLeavesTheOriginalsProcessesAlone(t *testing.T) {
 	original, copied := scratch(t), scratch(t)
-	p, err := process.Start(process.Command{Args: []string{"sleep", "600"}, Record: record.At(original.paths.HostagentRecord())})
+	p, err := process.Start(process.Command{Args: []string{"sleep", "600"}, Record: procrecord.Writer[process.Identity](original.paths.HostagentRecord())})
 	assert.NilError(t, err)
 	assert.NilError(t, os.CopyFS(copied.paths.Data, os.DirFS(original.paths.Data)))
 	assert.NilError(t, copied.Halt(t.Context()))

@@ -11,11 +11,11 @@ import (
 	"time"
 
 	"example.com/rd/config/paths"
+	"example.com/rd/config/procrecord"
 	"example.com/rd/config/store"
 	"example.com/rd/config/timeouts"
 	"example.com/rd/lima/internal/board"
 	"example.com/rd/lima/internal/qmp"
-	"example.com/rd/lima/record"
 	"example.com/rd/supervisor/process"
 )
 
@@ -43,9 +43,9 @@ type Machine struct {
 }
 
 type machineRecord struct {
-	QEMU    record.Owned `json:"qemu"`
-	SSHPort int          `json:"sshPort"`
-	Plan    plan         `json:"plan"`
+	QEMU    procrecord.Record[process.Identity] `json:"qemu"`
+	SSHPort int                                 `json:"sshPort"`
+	Plan    plan                                `json:"plan"`
 
 	Platform  platform `json:"platform,omitzero"`
 	Dormant   bool     `json:"dormant,omitempty"`
@@ -69,7 +69,7 @@ func (i *Instance) Machine() (Machine, error) {
 func (i *Instance) note(m Machine) error {
 	path := i.paths.QEMURecord()
 	return store.Write(path, machineRecord{
-		QEMU: record.Own(path, m.QEMU), SSHPort: m.sshPort, Plan: m.plan, Platform: m.platform, Dormant: m.dormant, AfterStop: m.afterStop, Ending: m.ending,
+		QEMU: procrecord.New(path, m.QEMU), SSHPort: m.sshPort, Plan: m.plan, Platform: m.platform, Dormant: m.dormant, AfterStop: m.afterStop, Ending: m.ending,
 	})
 }
 

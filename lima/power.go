@@ -36,6 +36,11 @@ type powerLine struct {
 	answers *bufio.Scanner
 }
 
+// refusal is the guest's answer to a request that it could not carry out.
+type refusal string
+
+func (r refusal) Error() string { return string(r) }
+
 var errOlderRD = errors.New("an older rd booted it")
 
 func (m Machine) dialPower(ctx context.Context) (powerLine, error) {
@@ -53,7 +58,7 @@ func (l powerLine) ask(ctx context.Context, request powerRequest, argument strin
 	_, err := fmt.Fprintln(l, token, request, argument)
 	for err == nil && l.answers.Scan() {
 		if problem, ours := strings.CutPrefix(l.answers.Text(), token+" "); ours && problem != "" {
-			return errors.New(problem)
+			return refusal(problem)
 		} else if ours {
 			return nil
 		}

@@ -44,7 +44,7 @@ build() {
 	mv cloud.tmp cloud.qcow2
 }
 
-added=$(sed -e '/^#/d' -e '/initramfs/d' -e s/ARCH/amd64/ "$(dirname "$0")/../../lima/internal/image/recipe/packages")
+added=$(sed -e '/^#/d' -e '/initramfs/d' -e s/ARCH/amd64/ "$(dirname "$0")/../../lima/guest/rootfs/recipe/packages")
 mkdir -p "$1"
 cd "$1"
 if [[ ! -e cloud.qcow2 || $(cat added 2>/dev/null) != "$added" ]]; then

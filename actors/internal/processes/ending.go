@@ -12,8 +12,8 @@ import (
 
 	"example.com/rd/config"
 	"example.com/rd/config/paths"
+	"example.com/rd/config/procrecord"
 	"example.com/rd/config/store"
-	"example.com/rd/lima/record"
 	"example.com/rd/supervisor/process"
 )
 
@@ -46,7 +46,7 @@ func records(paths paths.Paths) map[string]process.Identity {
 	entries, _ := os.ReadDir(paths.ProcessRecords()) // no folder, no records
 	for _, entry := range entries {
 		if id, isRecord := strings.CutSuffix(entry.Name(), ".json"); isRecord {
-			if identity, err := record.Read(paths.ProcessRecord(id)); err == nil {
+			if identity, err := procrecord.Read[process.Identity](paths.ProcessRecord(id)); err == nil {
 				recorded[id] = identity
 			}
 		}

@@ -15,7 +15,7 @@ import (
 	"example.com/rd/actors/logfile"
 	"example.com/rd/config"
 	"example.com/rd/config/paths"
-	"example.com/rd/lima/record"
+	"example.com/rd/config/procrecord"
 	"example.com/rd/messages"
 	"example.com/rd/supervisor"
 	"example.com/rd/supervisor/process"
@@ -42,13 +42,13 @@ func (w *program) Start(ctx context.Context, self *supervisor.Self) error {
 	path := w.paths.ProcessRecord(w.definition.ID())
 	if err == nil {
 		// A second copy would take the record of one that could not be ended.
-		if err = record.Kill(path); err != nil {
+		if err = procrecord.Kill[process.Identity](path); err != nil {
 			err = fmt.Errorf("its last run cannot be ended, so end that yourself: %w", err)
 		}
 	}
 	log := logfile.NewWriter(w.paths.Log(paths.ProcessLog(w.definition.Name)))
 	if err == nil {
-		command.Output, command.Record = log, record.At(path)
+		command.Output, command.Record = log, procrecord.Writer[process.Identity](path)
 		w.process, err = process.Start(command)
 	}
 	if err != nil {

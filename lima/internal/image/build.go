@@ -9,6 +9,7 @@ import (
 	"runtime"
 	"strings"
 
+	"example.com/rd/lima/guest/rootfs"
 	"example.com/rd/lima/internal/hosttool"
 )
 
@@ -47,7 +48,7 @@ func namespaceCommand(ctx context.Context) ([]string, error) {
 
 // build makes the guest from Debian's packages, with no VM.
 func (w workshop) build(ctx context.Context, unshare []string) error {
-	if err := os.CopyFS(w.dir, recipe); err != nil {
+	if err := os.CopyFS(w.dir, rootfs.Recipe); err != nil {
 		return err
 	}
 	path := strings.Join(append([]string{os.Getenv("PATH")}, hosttool.SystemDirs...), ":")

@@ -3,11 +3,8 @@ package image
 
 import (
 	"context"
-	"crypto/sha256"
-	"embed"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -15,10 +12,8 @@ import (
 	"time"
 
 	"example.com/rd/config/store"
+	"example.com/rd/lima/guest/rootfs"
 )
-
-//go:embed all:recipe
-var recipe embed.FS
 
 // The files of an image, in the cache and in an instance alike.
 const (
@@ -39,18 +34,7 @@ type manifest struct {
 }
 
 // builtID names the image that a build of this program's recipe gives.
-var builtID = sync.OnceValue(func() string { return runtime.GOARCH + "-" + hashOf(recipe) })
-
-func hashOf(embedded embed.FS) string {
-	hash := sha256.New()
-	// Embedded files cannot fail to be read.
-	_ = fs.WalkDir(embedded, ".", func(path string, _ fs.DirEntry, _ error) error {
-		content, _ := embedded.ReadFile(path)
-		fmt.Fprintf(hash, "%s %d %s", path, len(content), content)
-		return nil
-	})
-	return fmt.Sprintf("%.8x", hash.Sum(nil))
-}
+var builtID = sync.OnceValue(func() string { return runtime.GOARCH + "-" + rootfs.Hash(rootfs.Recipe) })
 
 // manifestIn is zero unless a folder holds a whole image.
 func manifestIn(dir string) manifest {

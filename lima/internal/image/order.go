@@ -9,6 +9,7 @@ import (
 
 	"example.com/rd/config"
 	"example.com/rd/config/paths"
+	"example.com/rd/lima/guest/rootfs"
 	"example.com/rd/lima/internal/hosttool"
 )
 
@@ -31,7 +32,7 @@ func (o Order) source() string {
 func (o Order) sourceHash() string { return fmt.Sprintf("%.4x", sha256.Sum256([]byte(o.source()))) }
 
 func (o Order) provisionedID() string {
-	return fmt.Sprintf("%s-%.4s-%s", builtID(), hashOf(cloud), o.sourceHash())
+	return fmt.Sprintf("%s-%.4s-%s", builtID(), rootfs.Hash(rootfs.Cloud), o.sourceHash())
 }
 
 // ids lists the images that will do, the better one first.

@@ -4,7 +4,6 @@ import (
 	"archive/tar"
 	"bytes"
 	"context"
-	"embed"
 	"errors"
 	"fmt"
 	"io"
@@ -20,12 +19,10 @@ import (
 
 	"example.com/rd/config"
 	"example.com/rd/lima/guest/archive"
+	"example.com/rd/lima/guest/rootfs"
 	"example.com/rd/lima/internal/board"
 	"example.com/rd/supervisor/process"
 )
-
-//go:embed cloud
-var cloud embed.FS
 
 // The disks of the VM that provisions, beside the cloud image and the system disk.
 const (
@@ -177,7 +174,7 @@ func (o Order) provisioningJob(w workshop, emulated bool, boot []string) (job, e
 }
 
 func (o Order) layOutDisks(w workshop) error {
-	userData, _ := cloud.ReadFile("cloud/user-data") // it is embedded
+	userData, _ := rootfs.Cloud.ReadFile("cloud/user-data") // it is embedded
 	seed := []iso9660util.Entry{
 		{Path: "user-data", Reader: bytes.NewReader(userData)}, {Path: "meta-data", Reader: strings.NewReader("instance-id: rd\n")},
 	}
@@ -197,7 +194,7 @@ func (o Order) packInput() ([]byte, error) {
 	proxies, proxiesErr := o.Settings.Network.GuestProxies(os.Getenv)
 	var packed bytes.Buffer
 	err := errors.Join(authoritiesErr, proxiesErr, archive.Write(&packed,
-		archive.Bytes("authorities", 0o600, authorities), archive.Bytes("proxies", 0o600, proxies.Environment()), archive.Tree(recipe), archive.Tree(cloud)))
+		archive.Bytes("authorities", 0o600, authorities), archive.Bytes("proxies", 0o600, proxies.Environment()), archive.Tree(rootfs.Recipe), archive.Tree(rootfs.Cloud)))
 	return packed.Bytes(), err
 }
 

@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"example.com/rd/config"
-	"example.com/rd/lima/record"
+	"example.com/rd/config/procrecord"
 	"example.com/rd/supervisor/process"
 )
 
@@ -28,7 +28,7 @@ func (w workshop) workerRecord() string { return filepath.Join(w.dir, "builder.j
 
 // clear removes the folder, once nothing can write to it.
 func (w workshop) clear() error {
-	if err := record.Kill(w.workerRecord()); err != nil {
+	if err := procrecord.Kill[process.Identity](w.workerRecord()); err != nil {
 		return err
 	}
 	return os.RemoveAll(w.dir)
@@ -64,7 +64,7 @@ func (w workshop) run(ctx context.Context, j job) error {
 		}
 	}}
 	worker, err := process.Start(process.Command{
-		Args: j.args, Dir: w.dir, Env: append(os.Environ(), j.env...), Stdin: lifeline, Output: output, Record: record.At(w.workerRecord()),
+		Args: j.args, Dir: w.dir, Env: append(os.Environ(), j.env...), Stdin: lifeline, Output: output, Record: procrecord.Writer[process.Identity](w.workerRecord()),
 	})
 	if err != nil {
 		return err

@@ -1,4 +1,4 @@
-// Package resolver relays DNS questions to the resolvers that the host has at that moment.
+// Package resolver relays DNS queries to the resolvers that the host has at that moment.
 //
 // QEMU has such a relay, but that asks only the first resolver with an IPv4 address, and never
 // sees a change to the list that keeps the file's size and comes in the same second as the last.
@@ -17,52 +17,64 @@ import (
 const (
 	// maxResolvers is as many as the C library asks.
 	maxResolvers = 3
-	// patience lets the last of them answer before a client gives up, which is usually after 5 seconds.
-	patience     = 2 * time.Second
-	lastPatience = 10 * time.Second
+	// timeout lets the last of them answer before a client gives up, which is usually after 5 seconds.
+	timeout     = 2 * time.Second
+	lastTimeout = 10 * time.Second
 	// portAttempts is how many free TCP ports are tried for one that is free for UDP too.
 	portAttempts = 20
 )
 
-// Resolvers says whom to ask.
+// Resolvers names the DNS servers that queries go to.
 type Resolvers struct {
 	// List is a file in the format of resolv.conf.
 	List string
 	Port uint16
 }
 
-// OfHost are the resolvers that the host's own programs ask.
-var OfHost = Resolvers{List: "/etc/resolv.conf", Port: 53}
+// Host is the resolvers that the host's own programs use.
+var Host = Resolvers{List: "/etc/resolv.conf", Port: 53}
 
-// Relay takes questions over UDP and TCP on the loopback address until ctx ends, and returns its port.
-func (r Resolvers) Relay(ctx context.Context) (uint16, error) {
-	streams, datagrams, err := listen(ctx)
-	if err != nil {
-		return 0, fmt.Errorf("opening a port for the guest's DNS questions: %w", err)
-	}
-	context.AfterFunc(ctx, func() { streams.Close(); datagrams.Close() })
-	handler := dns.HandlerFunc(func(client dns.ResponseWriter, question *dns.Msg) { r.answer(ctx, client, question) })
-	for _, server := range []*dns.Server{
-		{Handler: handler, Listener: streams},
-		{Handler: handler, PacketConn: datagrams, UDPSize: dns.DefaultMsgSize},
-	} {
-		go server.ActivateAndServe() //nolint:errcheck // it outlasts passing errors, and ends with its socket
-	}
-	return netip.MustParseAddrPort(streams.Addr().String()).Port(), nil
+// Relay takes queries over UDP and TCP on one port of the loopback address.
+type Relay struct {
+	resolvers Resolvers
+	tcp       net.Listener
+	udp       net.PacketConn
 }
 
-func listen(ctx context.Context) (streams net.Listener, datagrams net.PacketConn, err error) {
+// Listen opens a relay's port. Serve must follow, as that closes it.
+func (r Resolvers) Listen(ctx context.Context) (relay Relay, err error) {
 	var sockets net.ListenConfig
+	relay.resolvers = r
 	for range portAttempts {
-		if streams, err = sockets.Listen(ctx, "tcp4", "127.0.0.1:0"); err != nil {
-			return nil, nil, err
+		if relay.tcp, err = sockets.Listen(ctx, "tcp4", "127.0.0.1:0"); err != nil {
+			break
 		}
-		if datagrams, err = sockets.ListenPacket(ctx, "udp4", streams.Addr().String()); err == nil {
-			return streams, datagrams, nil
+		if relay.udp, err = sockets.ListenPacket(ctx, "udp4", relay.tcp.Addr().String()); err == nil {
+			return relay, nil
 		}
-		streams.Close()
+		relay.tcp.Close()
 	}
-	return nil, nil, err
+	return Relay{}, fmt.Errorf("opening a port for the guest's DNS queries: %w", err)
+}
+
+// Port returns the port that the relay listens on.
+func (r Relay) Port() uint16 { return netip.MustParseAddrPort(r.tcp.Addr().String()).Port() }
+
+// Serve answers queries until a socket fails, or returns nil when ctx ends.
+func (r Relay) Serve(ctx context.Context) error {
+	defer r.tcp.Close()
+	defer r.udp.Close()
+	handler := dns.HandlerFunc(func(client dns.ResponseWriter, query *dns.Msg) { r.resolvers.answer(ctx, client, query) })
+	failed := make(chan error, 2)
+	for _, server := range []*dns.Server{{Handler: handler, Listener: r.tcp}, {Handler: handler, PacketConn: r.udp, UDPSize: dns.DefaultMsgSize}} {
+		go func() { failed <- server.ActivateAndServe() }()
+	}
+	select {
+	case <-ctx.Done():
+		return nil
+	case err := <-failed:
+		return fmt.Errorf("relaying the guest's DNS queries: %w", err)
+	}
 }
 
 // addresses falls back on the host itself, as the C library does.
@@ -80,25 +92,25 @@ func (r Resolvers) addresses() (addresses []netip.AddrPort) {
 	return addresses
 }
 
-// answer passes over a resolver that is silent, fails or refuses. A client that has gone needs no answer.
-func (r Resolvers) answer(ctx context.Context, client dns.ResponseWriter, question *dns.Msg) {
+// answer skips a resolver that is silent, fails or refuses. A client that has gone needs no answer.
+func (r Resolvers) answer(ctx context.Context, client dns.ResponseWriter, query *dns.Msg) {
 	addresses := r.addresses()
 	for i, address := range addresses {
-		last, limit := i == len(addresses)-1, patience
+		last, limit := i == len(addresses)-1, timeout
 		if last {
-			limit = lastPatience
+			limit = lastTimeout
 		}
-		reply, code, err := ask(ctx, client.LocalAddr().Network(), address, question, limit)
+		reply, code, err := ask(ctx, client.LocalAddr().Network(), address, query, limit)
 		if err == nil && (last || code != dns.RcodeServerFailure && code != dns.RcodeRefused) {
 			_, _ = client.Write(reply)
 			return
 		}
 	}
-	_ = client.WriteMsg(new(dns.Msg).SetRcode(question, dns.RcodeServerFailure))
+	_ = client.WriteMsg(new(dns.Msg).SetRcode(query, dns.RcodeServerFailure))
 }
 
-// ask returns the reply as it came: packed anew, it might outgrow what the client takes.
-func ask(ctx context.Context, network string, address netip.AddrPort, question *dns.Msg, limit time.Duration) (reply []byte, code int, err error) {
+// ask returns the reply unchanged, because packing it again could make it too large for the client.
+func ask(ctx context.Context, network string, address netip.AddrPort, query *dns.Msg, limit time.Duration) (reply []byte, code int, err error) {
 	const codeBits = 0xF
 	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
@@ -108,9 +120,9 @@ func ask(ctx context.Context, network string, address netip.AddrPort, question *
 	}
 	context.AfterFunc(ctx, func() { socket.Close() })
 	conn := dns.Conn{Conn: socket, UDPSize: dns.DefaultMsgSize}
-	for err = conn.WriteMsg(question); err == nil; {
+	for err = conn.WriteMsg(query); err == nil; {
 		var header dns.Header
-		if reply, err = conn.ReadMsgHeader(&header); err == nil && header.Id == question.Id {
+		if reply, err = conn.ReadMsgHeader(&header); err == nil && header.Id == query.Id {
 			return reply, int(header.Bits & codeBits), nil
 		}
 	}

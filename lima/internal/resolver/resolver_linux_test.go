@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"net"
-	"net/netip"
 	"os"
 	"path/filepath"
 	"strings"
@@ -14,7 +13,6 @@ import (
 	"github.com/miekg/dns"
 	"gotest.tools/v3/assert"
 	"gotest.tools/v3/assert/cmp"
-	"gotest.tools/v3/poll"
 )
 
 // Each of the test's resolvers answers with its own address, unless its name says otherwise.
@@ -29,7 +27,7 @@ const (
 	absent   = "127.0.0.8"
 )
 
-func pretend(client dns.ResponseWriter, question *dns.Msg) {
+func answerWithOwnAddress(client dns.ResponseWriter, question *dns.Msg) {
 	self, _, _ := net.SplitHostPort(client.LocalAddr().String())
 	code := map[string]int{refusing: dns.RcodeRefused, failing: dns.RcodeServerFailure, denying: dns.RcodeNameError}[self]
 	reply := new(dns.Msg).SetRcode(question, code)
@@ -52,8 +50,8 @@ func serveResolvers(t *testing.T) Resolvers {
 		datagrams, err := net.ListenPacket("udp", address)
 		assert.NilError(t, err)
 		t.Cleanup(func() { streams.Close(); datagrams.Close() })
-		go func() { _ = dns.ActivateAndServe(streams, nil, dns.HandlerFunc(pretend)) }()
-		go func() { _ = dns.ActivateAndServe(nil, datagrams, dns.HandlerFunc(pretend)) }()
+		go func() { _ = dns.ActivateAndServe(streams, nil, dns.HandlerFunc(answerWithOwnAddress)) }()
+		go func() { _ = dns.ActivateAndServe(nil, datagrams, dns.HandlerFunc(answerWithOwnAddress)) }()
 	}
 	return r
 }
@@ -77,10 +75,12 @@ func lookUp(t *testing.T, network string, port uint16) string {
 	return dns.RcodeToString[reply.Rcode]
 }
 
-func TestEachQuestionGoesToTheResolversOfThatMoment(t *testing.T) {
+func TestEachQueryGoesToTheResolversOfThatMoment(t *testing.T) {
 	r := serveResolvers(t)
-	port, err := r.Relay(t.Context())
+	relay, err := r.Listen(t.Context())
 	assert.NilError(t, err)
+	go func() { _ = relay.Serve(t.Context()) }()
+	port := relay.Port()
 	assert.Equal(t, lookUp(t, "udp", port), local+" over udp", "there is no list")
 
 	for _, tc := range []struct {
@@ -113,16 +113,17 @@ func TestAResolverMayHaveAnIPv6Address(t *testing.T) {
 
 func TestTheRelayEndsWithItsContext(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
-	port, err := Resolvers{}.Relay(ctx)
+	relay, err := Resolvers{}.Listen(ctx)
 	cancel()
 	assert.NilError(t, err)
-	address := netip.AddrPortFrom(netip.MustParseAddr(local), port)
-	poll.WaitOn(t, func(poll.LogT) poll.Result {
-		datagrams, err := net.ListenPacket("udp", address.String())
-		if err != nil {
-			return poll.Continue("%v", err)
-		}
-		datagrams.Close()
-		return poll.Success()
-	}, poll.WithTimeout(time.Minute))
+	assert.NilError(t, relay.Serve(ctx))
+	assert.ErrorIs(t, relay.udp.Close(), net.ErrClosed)
+	assert.ErrorIs(t, relay.tcp.Close(), net.ErrClosed)
+}
+
+func TestARelayThatLosesASocketFails(t *testing.T) {
+	relay, err := Resolvers{}.Listen(t.Context())
+	assert.NilError(t, err)
+	relay.tcp.Close()
+	assert.ErrorIs(t, relay.Serve(t.Context()), net.ErrClosed)
 }

@@ -100,7 +100,7 @@ func (a *Agent) run(ctx context.Context) error {
 		return err
 	}
 	a.self.SetProcesses(append(owned, supervisor.Process{Name: "qemu", PID: machine.QEMU.PID})...)
-	serveNames := sync.OnceFunc(func() { a.self.Go(machine.ServeNames) })
+	serveNames := sync.OnceFunc(func() { a.self.Go(machine.ServeDNS) })
 	report := func(guest lima.GuestState) {
 		if guest.Up {
 			serveNames()
