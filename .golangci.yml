@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [bench, soak, workday, kubernetes, images, armguest]
+  build-tags: [bench, soak, slow, compat, firststeps, testtimeouts]
 
 linters:
   default: standard

@@ -13,8 +13,12 @@ SEED ?= 1
 ROUNDS ?= 5
 FUZZTIME ?= 1m
 KUBERNETES_VERSIONS ?= 1.33.4 1.34.3
+SLOW_SUITES := test-lifecycle test-faults test-workday test-kubernetes test-images test-arm64 test-wine
+IN_RUN := .ci/test-run.sh
+# `make lint` runs all of vet's checks.
+GO_TEST := $(IN_RUN) go test -count=1 -vet=off -timeout 90m
 
-.PHONY: build run dist test test-workday test-kubernetes test-images test-arm64 test-wine kubernetes-bundle test-short soak bench fuzz docs lint clean
+.PHONY: build run dist test test-short test-full $(SLOW_SUITES) kubernetes-bundle soak bench fuzz docs lint clean
 
 build:
 	go build -o $(RD) ./cmd/rd
@@ -29,25 +33,30 @@ run:
 dist: $(NFPM)
 	.ci/dist/build.sh $(NFPM) _out/dist
 
+# The suites with guests come first and take turns, so the other packages are tested while they wait.
 test:
 	.ci/setup.sh test
-	go test -race -count=1 -timeout 80m $(TESTFLAGS) ./...
+	$(GO_TEST) -race -p 6 $(TESTFLAGS) ./itest/... $(PORTABLE)
 
-test-workday:
+test-short:
 	.ci/setup.sh test
-	go test -race -tags workday -count=1 -timeout 60m $(TESTFLAGS) ./itest/workday
+	$(GO_TEST) -race -short $(TESTFLAGS) ./...
 
-test-kubernetes:
+# Each of these runs its suite's part of `make test` too.
+test-full:
+	$(IN_RUN) $(MAKE) --keep-going -j1 test-short $(SLOW_SUITES)
+
+test-lifecycle test-faults test-workday test-kubernetes:
 	.ci/setup.sh test
-	go test -race -tags kubernetes -count=1 -timeout 90m -run ClustersLife $(TESTFLAGS) ./itest
+	$(GO_TEST) -race -tags slow $(TESTFLAGS) ./itest/$(@:test-%=%)
 
 test-images:
 	.ci/setup.sh images
-	go test -tags images -p 1 -count=1 -timeout 90m -run 'Refreshed|CloudImage' $(TESTFLAGS) ./itest ./itest/cloud
+	$(GO_TEST) -tags slow $(TESTFLAGS) ./itest/images ./itest/cloud
 
 test-arm64:
 	.ci/setup.sh arm64
-	go test -tags armguest -count=1 -timeout 60m -run ARM64 $(TESTFLAGS) ./itest
+	$(GO_TEST) -tags slow $(TESTFLAGS) ./itest/arm64
 
 test-wine:
 	.ci/setup.sh wine
@@ -56,13 +65,9 @@ test-wine:
 kubernetes-bundle:
 	.ci/kubernetes-bundle.sh _out/kubernetes $(KUBERNETES_VERSIONS)
 
-test-short:
-	.ci/setup.sh test
-	go test -race -count=1 -short $(TESTFLAGS) ./...
-
 soak:
 	.ci/setup.sh test
-	go test -tags soak -count=1 -v -timeout 0 ./itest/soak -faults $(FAULTS) -seed $(SEED) -cache "$(RD_TEST_CACHE)"
+	$(GO_TEST) -tags soak -v -timeout 0 ./itest/soak -faults $(FAULTS) -seed $(SEED)
 
 bench:
 	.ci/setup.sh bench
@@ -77,7 +82,7 @@ docs:
 
 lint: $(LINT)
 	.ci/setup.sh lint
-	go vet -tags bench,soak,workday,kubernetes,images,armguest ./...
+	go vet -tags bench,soak,slow,compat,firststeps,testtimeouts ./...
 	GOOS=darwin GOARCH=arm64 go vet $(PORTABLE)
 	GOOS=windows GOARCH=amd64 go vet $(PORTABLE)
 	go -C itest/clients vet ./...

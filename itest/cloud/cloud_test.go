@@ -1,4 +1,4 @@
-//go:build images
+//go:build slow
 
 // Package cloud makes a guest from a cloud image. A proxy of its own stands for Debian's servers.
 package cloud
@@ -65,6 +65,7 @@ func serveDebian(t *testing.T, in *rig.Instance) *atomic.Int32 {
 
 func TestAHostThatCannotBuildProvisionsDebiansCloudImage(t *testing.T) {
 	in := rig.NewOffline(t)
+	assert.NilError(t, os.RemoveAll(in.Path("cache")))
 	downloads := serveDebian(t, in)
 	assert.NilError(t, os.WriteFile(filepath.Join(in.Root, "unshare"), []byte("#!/bin/sh\necho namespaces are forbidden; exit 1\n"), 0o755))
 	in.Env = append(in.Env, "PATH="+in.Root+":"+os.Getenv("PATH"))

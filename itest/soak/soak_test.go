@@ -23,7 +23,6 @@ import (
 var (
 	count = flag.Int("faults", 200, "how many faults to inject")
 	seed  = flag.Uint64("seed", 1, "the seed that picks them")
-	cache = flag.String("cache", "", "an image cache to use instead of building afresh")
 )
 
 // plan gives every kind a turn and shares the rest by weight. Those that replace
@@ -67,11 +66,10 @@ func spread(faults []rig.Fault) {
 	}
 }
 
+func TestMain(m *testing.M) { rig.Main(m) }
+
 func TestSoak(t *testing.T) {
-	binary, err := rig.Install(t.TempDir())
-	assert.NilError(t, err)
-	in := rig.New(t, rig.Options{Binary: binary, Cache: *cache})
-	in.MakeHome()
+	in := rig.WithVM(t, rig.Options{Binary: rig.PlainBinary(t)})
 	in.Configure(rig.Settings + "supervisor.maxRestarts = 100000\n")
 	in.RD("start")
 	in.ImportBusybox()

@@ -1,5 +1,3 @@
-//go:build workday
-
 package workday
 
 import (
@@ -34,7 +32,6 @@ func TestADaysWork(t *testing.T) {
 	d.Env = append(d.Env, "SSH_AUTH_SOCK="+d.serveAgent(), "PATH="+d.home("bin")+":"+os.Getenv("PATH"))
 	d.write(filepath.Join(d.Root, oddFolder, "file"), "odd")
 	d.Configure(fmt.Sprintf(`vm = {memory = '1536MiB', disk = '1GiB', accel = 'software'}
-containerEngine.nerdctl = %q
 [[mounts]]
 path = "~"
 [[mounts]]
@@ -42,7 +39,10 @@ path = %q
 writable = false
 [[mounts]]
 path = %q
-`, rig.Built("nerdctl"), filepath.Join(d.Root, oddFolder), d.Root+"/unplugged"))
+`, filepath.Join(d.Root, oddFolder), d.Root+"/unplugged"))
+	if rig.Slow {
+		d.RD("set", "containerEngine.nerdctl="+rig.Built("nerdctl"))
+	}
 	began := time.Now()
 	d.RD("start")
 	d.ImportBusybox(rig.Built("probe"))
@@ -50,24 +50,37 @@ path = %q
 	d.RD("shell", "--", "sh", "-c", `mkdir -p "$0" && cp -r /usr/libexec/docker/cli-plugins "$0"`, d.home(".docker"))
 	bootID := d.BootID()
 
-	for _, step := range []struct {
-		name string
-		run  func(day)
-	}{
-		{"published ports", day.publishedPorts}, {"refused ports", day.refusedPorts}, {"many at once", day.manyAtOnce},
-		{"the host's network", day.hostsNetwork}, {"names", day.names}, {"the SSH agent", day.sshAgent},
-		{"shares", day.shares}, {"refused binds", day.refusedBinds}, {"hot reload", day.hotReload},
-		{"compose", day.compose}, {"the other architecture", day.otherArchitecture}, {"testcontainers", day.testcontainers},
-		{"a company's network", day.companyNetwork}, {"refused engine settings", day.refusedSettings},
-		{"containerd", day.containerd}, {"the clock", day.clock}, {"a full disk", day.fullDisk},
-	} {
-		t.Run(step.name, func(t *testing.T) { step.run(day{d.For(t), t}) })
+	quick := func(name string, step func(day)) {
+		t.Run(name, func(t *testing.T) { step(day{d.For(t), t}) })
 	}
+	slow := func(name string, step func(day)) {
+		if rig.Slow {
+			quick(name, step)
+		}
+	}
+	quick("published ports", day.publishedPorts)
+	slow("refused ports", day.refusedPorts)
+	slow("many at once", day.manyAtOnce)
+	slow("the host's network", day.hostsNetwork)
+	quick("names", day.names)
+	slow("the SSH agent", day.sshAgent)
+	quick("shares", day.shares)
+	slow("refused binds", day.refusedBinds)
+	quick("hot reload", day.hotReload)
+	quick("compose", day.compose)
+	slow("the other architecture", day.otherArchitecture)
+	slow("testcontainers", day.testcontainers)
+	slow("a company's network", day.companyNetwork)
+	slow("refused engine settings", day.refusedSettings)
+	slow("containerd", day.containerd)
+	quick("the clock", day.clock)
+	quick("a full disk", day.fullDisk)
+
 	assert.Equal(t, d.BootID(), bootID, "something needed a reboot")
 	for _, event := range d.Events(began) {
 		assert.Check(t, event.Type != "crashed" || event.IsEmulatorBug(), "%v", event)
 	}
-	t.Run("two instances", func(t *testing.T) { day{d.For(t), t}.twoInstances() })
+	slow("two instances", day.twoInstances)
 }
 
 func (d day) home(name string) string { return filepath.Join(d.Root, "home", name) }

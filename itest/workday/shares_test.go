@@ -1,5 +1,3 @@
-//go:build workday
-
 package workday
 
 import (

@@ -1,6 +1,7 @@
 package rig
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -9,35 +10,81 @@ import (
 	"runtime/debug"
 	"slices"
 	"strings"
+	"testing"
+
+	"gotest.tools/v3/assert"
 )
 
-// Install runs `go install ./cmd/rd` in a copy of the checkout and removes the
-// copy, so that every test also shows that the binary needs no source. The binary
-// has the race detector if the test does.
-func Install(dir string) (string, error) {
+func run(dir string, args ...string) error {
+	cmd := exec.Command(args[0], args[1:]...)
+	cmd.Dir = dir
+	if output, err := cmd.CombinedOutput(); err != nil {
+		return fmt.Errorf("%s: %w\n%s", cmd, err, output)
+	}
+	return nil
+}
+
+// Install runs `go install ./cmd/rd` with some flags in a copy of the checkout, and returns the binary in dir.
+// It removes the copy, so that every test also shows that the binary needs no source.
+func Install(dir string, flags ...string) (string, error) {
 	module, err := exec.Command("go", "list", "-m", "-f", "{{.Dir}}").Output()
 	if err != nil {
 		return "", fmt.Errorf("finding the checkout: %w", err)
 	}
-	source := filepath.Join(dir, "source")
+	source, binary := filepath.Join(dir, "source"), filepath.Join(dir, "rd")
 	defer os.RemoveAll(source)
 	if err := os.Mkdir(source, 0o755); err != nil {
 		return "", err
 	}
-	copying := exec.Command("cp", "-r", "go.mod", "go.sum", "actors", "cmd", "config", "lima", "messages", "supervisor", source)
-	copying.Dir = strings.TrimSpace(string(module))
-
-	install := exec.Command("go", "install")
-	if info, ok := debug.ReadBuildInfo(); ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
-		install.Args = append(install.Args, "-race")
+	if err := run(strings.TrimSpace(string(module)), "cp", "-r", "go.mod", "go.sum", "actors", "cmd", "config", "lima", "messages", "supervisor", source); err != nil {
+		return "", err
 	}
-	install.Args = append(install.Args, "./cmd/rd")
-	install.Dir, install.Env = source, append(os.Environ(), "GOBIN="+dir)
-	for _, cmd := range []*exec.Cmd{copying, install} {
-		if output, err := cmd.CombinedOutput(); err != nil {
-			return "", fmt.Errorf("%s: %w\n%s", cmd, err, output)
-		}
+	if err := run(source, slices.Concat([]string{"env", "GOBIN=" + dir, "go", "install"}, flags, []string{"./cmd/rd"})...); err != nil {
+		return "", err
 	}
-	binary := filepath.Join(dir, "rd")
 	return binary, errors.Join(os.Chmod(dir, 0o755), os.Chmod(binary, 0o755))
+}
+
+// binary is set by Main.
+var binary string
+
+// Binary returns the rd that instances run by default. Its long limits can be shortened,
+// and it has the race detector if the test does.
+func Binary() string { return binary }
+
+func buildBinary() error {
+	name, flags := "test", []string{"-tags", "testtimeouts"}
+	if info, ok := debug.ReadBuildInfo(); ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
+		name, flags = "race", append(flags, "-race")
+	}
+	var err error
+	binary, err = installOnce(name, flags...)
+	return err
+}
+
+// PlainBinary returns the rd that `go install` gives a user.
+func PlainBinary(t testing.TB) string {
+	t.Helper()
+	plain, err := installOnce("plain")
+	assert.NilError(t, err)
+	return plain
+}
+
+func installOnce(name string, flags ...string) (string, error) {
+	dir, err := Once(name, func(dir string) error {
+		_, err := Install(dir, flags...)
+		return err
+	})
+	return filepath.Join(dir, "rd"), err
+}
+
+// buildImage returns a folder that holds the guest image's own folder. RD_TEST_CACHE keeps the image between runs.
+func buildImage() (string, error) {
+	return Once("images", func(dir string) error {
+		home := inRun("image-builder")
+		defer os.RemoveAll(home)
+		const script = `"$0" set vm.image=build; image=$("$0" image build); cp -a "$image" "$1"; chmod -R a+rX "$1"`
+		return run("", "env", "HOME="+home, "RD_HOME="+home, "RD_CACHE="+cmp.Or(os.Getenv("RD_TEST_CACHE"), filepath.Join(home, "cache")),
+			"sh", "-ec", script, binary, dir)
+	})
 }

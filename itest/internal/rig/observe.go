@@ -47,7 +47,11 @@ type Event struct {
 func (in *Instance) Events(after time.Time) (events []Event) {
 	in.T.Helper()
 	for line := range strings.Lines(in.RD("events", "-o", "json")) {
-		if event := Decode[Event](in.T, line); event.Time.After(after) {
+		event := Decode[Event](in.T, line)
+		if event.IsEmulatorBug() {
+			in.recordEmulatorBug(event)
+		}
+		if event.Time.After(after) {
 			events = append(events, event)
 		}
 	}
@@ -125,16 +129,4 @@ func (in *Instance) AwaitEvent(after time.Time, actor, kind string) (found Event
 		return i >= 0
 	})
 	return found
-}
-
-// IsEmulatorBug tells a crash by one of the two races of QEMU 7.2's emulation, which now and then end a boot:
-// QEMU itself dies, or it runs a breakpoint that the kernel has patched away.
-func (e Event) IsEmulatorBug() bool {
-	return e.Type == "crashed" && (e.Message == "QEMU exited (signal: segmentation fault)" || strings.HasSuffix(e.Message, "after Oops: int3)"))
-}
-
-// EmulatorBugs returns those after a moment. Each rightly costs the hostagent one more restart.
-func (in *Instance) EmulatorBugs(after time.Time) []Event {
-	in.T.Helper()
-	return slices.DeleteFunc(in.Events(after), func(e Event) bool { return !e.IsEmulatorBug() })
 }

@@ -1,6 +1,8 @@
 package rig
 
 import (
+	"encoding/json"
+	"fmt"
 	"io/fs"
 	"maps"
 	"path/filepath"
@@ -111,4 +113,17 @@ func (in *Instance) Files() (names []string) {
 	}
 	slices.Sort(names)
 	return names
+}
+
+// ExpectNoVMProcess checks that only the daemon and its heart are left.
+func (in *Instance) ExpectNoVMProcess() {
+	in.T.Helper()
+	assert.Equal(in.T, len(in.Processes()), 2, "%v", in.Processes())
+	assert.Equal(in.T, in.Count(" daemon "), 2)
+}
+
+// Script returns the argument of `rd set` that defines a process. It gives a folder, as the tests' HOME may not exist.
+func Script(name, text string, keys ...string) string {
+	command, _ := json.Marshal([]string{"sh", "-c", text})
+	return fmt.Sprintf("processes.%s={%s}", name, strings.Join(append(keys, "dir='.'", "command="+string(command)), ", "))
 }

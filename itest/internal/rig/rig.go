@@ -1,5 +1,23 @@
 // Package rig drives a built rd from outside, for the integration tests and the soak.
 // It signals only processes of the instances that it has made.
+//
+// A suite is a folder in itest. It begins like this:
+//
+//	func TestMain(m *testing.M) { rig.Main(m) }
+//
+//	func TestWithNoGuest(t *testing.T) {
+//		in := rig.WithoutVM(t)
+//		in.RD("daemon", "start")
+//	}
+//
+//	func TestWithAGuest(t *testing.T) {
+//		in := rig.Bootable(t, rig.Emulated)
+//		in.RD("start")
+//	}
+//
+// The suites of one run share one build of rd and one guest image, and take turns to boot guests.
+// [Once] shares other builds. A suite whose guests need outbound access uses [MainOffline] and [NewOffline].
+// A test that is too slow for `make test` has the build tag slow, or asks [Slow].
 package rig
 
 import (
@@ -30,8 +48,9 @@ const Emulated = Settings + "vm.accel = 'software'\n"
 
 // Options say where and as whom an instance runs.
 type Options struct {
+	// Binary is the rd to run. Empty means [Binary].
 	Binary string
-	// Cache is the image cache. Empty gives the instance an empty one of its own.
+	// Cache is the image cache. Empty gives the instance one of its own.
 	Cache string
 	// Home is the name of the RD_HOME folder. Empty gives a short, plain one.
 	Home    string
@@ -58,7 +77,7 @@ func New(t testing.TB, o Options) *Instance {
 	assert.NilError(t, err)
 	assert.NilError(t, os.Chmod(root, 0o755))
 	o.Account.Own(t, root)
-	in := &Instance{T: t, Binary: o.Binary, Root: root, Home: filepath.Join(root, cmp.Or(o.Home, "rd")), Account: o.Account}
+	in := &Instance{T: t, Binary: cmp.Or(o.Binary, binary), Root: root, Home: filepath.Join(root, cmp.Or(o.Home, "rd")), Account: o.Account}
 	in.Env = slices.DeleteFunc(os.Environ(), func(pair string) bool {
 		return slices.ContainsFunc([]string{"RD_", "XDG_", "DOCKER_", "LIMA_", "KUBECONFIG=", "SSH_AUTH_SOCK=", "TMPDIR="}, func(prefix string) bool { return strings.HasPrefix(pair, prefix) })
 	})
@@ -114,6 +133,9 @@ func (in *Instance) Explain() {
 
 func (in *Instance) remove() {
 	in.Explain()
+	if Exists(filepath.Join(in.Path("logs"), "serial.log")) {
+		in.Events(time.Now()) // which counts the emulator's bugs
+	}
 	in.Try("delete", "--yes", "--timeout", "2m")
 	in.Try("daemon", "stop", "--timeout", "2m")
 }
@@ -222,4 +244,18 @@ func (in *Instance) Guest(script string) string {
 func (in *Instance) BootID() string {
 	in.T.Helper()
 	return in.RD("shell", "--", "cat", "/proc/sys/kernel/random/boot_id")
+}
+
+// Exists reports whether there is anything at a path.
+func Exists(path string) bool {
+	_, err := os.Lstat(path)
+	return err == nil
+}
+
+// Read returns a file's text.
+func (in *Instance) Read(path string) string {
+	in.T.Helper()
+	data, err := os.ReadFile(path)
+	assert.NilError(in.T, err)
+	return string(data)
 }

@@ -1,15 +1,12 @@
-package itest
+package faults
 
 import (
 	"os"
 	"strings"
-	"testing"
-	"time"
 
 	"gotest.tools/v3/assert"
 	"gotest.tools/v3/assert/cmp"
 
-	"example.com/rd/itest/internal/rig"
 	"example.com/rd/messages/control"
 )
 
@@ -50,41 +47,4 @@ func (r *row) editThatReboots() {
 	assert.Equal(r.t, r.Count("sleep 9006"), 1)
 	assert.Assert(r.t, cmp.Len(r.crashed(), min(len(r.EmulatorBugs(r.began)), 1)))
 	r.RD("set", "processes=")
-}
-
-// Each boot goes only as far as QEMU's command line, which shows the settings that it was given.
-func TestEditsWhileTheVMComesAndGoes(t *testing.T) {
-	in := bootable(t, rig.Emulated)
-	awaitGuestWith := func(cpus string) {
-		t.Helper()
-		in.Await("a guest boots with "+cpus, func() bool {
-			assert.Assert(t, in.Count("qemu-system") <= 1)
-			return in.Count("-smp "+cpus+" ") == 1 && in.Count("sleep 9007") == 1
-		})
-	}
-	in.RD("set", "--wait=false", "vm.cpus=1", "running=true", script("idle", "exec sleep 9007"))
-	awaitGuestWith("1")
-	in.Configure(strings.Replace(read(t, in.Path("config")), "cpus = 1", "cpus = 3", 1))
-	awaitGuestWith("3")
-
-	for _, tc := range []struct {
-		request []string
-		cpus    string
-	}{{words("stop"), "4"}, {words("delete", "--yes"), "5"}} {
-		began := time.Now()
-		in.RD(append(tc.request, "--wait=false")...)
-		in.RD("set", "vm.cpus="+tc.cpus)
-		assert.Equal(t, len(in.Processes()), 2, "%v", in.Processes())
-		status := in.Status()
-		assert.Equal(t, status.Condition(control.Running).Reason, control.Reason("Stopped"))
-		if created := status.Condition(control.Created); tc.request[0] == "delete" {
-			assert.Assert(t, created.Status == control.False && created.LastTransitionTime.After(began))
-		}
-		in.RD("set", "--wait=false", "running=true")
-		awaitGuestWith(tc.cpus)
-	}
-
-	in.RD("set", "running=false", "vm.cpus=6")
-	assert.Equal(t, len(in.Processes()), 2, "%v", in.Processes())
-	assert.Equal(t, in.RD("get", "running")+in.RD("get", "vm.cpus"), "false6")
 }

@@ -1,6 +1,6 @@
-//go:build images
+//go:build slow
 
-package itest
+package images
 
 import (
 	"os"
@@ -14,7 +14,7 @@ import (
 )
 
 func TestARefreshedImageIsTakenAtTheNextStart(t *testing.T) {
-	in := withVM(t, rig.Options{})
+	in := rig.WithVM(t, rig.Options{})
 	in.Configure(rig.Emulated)
 	in.RD("start")
 	in.ImportBusybox()

@@ -1,4 +1,4 @@
-package itest
+package cli
 
 import (
 	"os"
@@ -14,7 +14,7 @@ import (
 
 func TestAutostartWritesAUnitThatSystemdReadsAsMeant(t *testing.T) {
 	t.Parallel()
-	in := rig.New(t, rig.Options{Binary: binary, Home: `a "b" 100% $HOME\é`, Account: rig.Ordinary(t)})
+	in := rig.New(t, rig.Options{Home: `a "b" 100% $HOME\é`, Account: rig.Ordinary(t)})
 	in.Env = append(in.Env, "RD_INSTANCE=work", "XDG_RUNTIME_DIR="+in.Root, "KUBECONFIG=/first:second", "https_proxy=http://me:secret@127.0.0.1:9")
 	unit := in.RD("autostart", "enable")
 	in.Refused(0, words("autostart", "enable"), "set network.proxy")
@@ -29,7 +29,7 @@ func TestAutostartWritesAUnitThatSystemdReadsAsMeant(t *testing.T) {
 	understood := atLogin()
 	for _, want := range words(
 		"Action: "+filepath.Base(unit)+" -> start", "Environment: RD_HOME="+in.Home+"\n", "UnsetEnvironment: XDG_DATA_HOME\n",
-		binary+" start --instance work", binary+" daemon stop --instance work",
+		rig.Binary()+" start --instance work", rig.Binary()+" daemon stop --instance work",
 	) {
 		assert.Check(t, strings.Contains(understood, want), want)
 	}

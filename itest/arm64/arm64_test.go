@@ -1,8 +1,9 @@
-//go:build armguest
+//go:build slow
 
-package itest
+package arm64
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"os/exec"
@@ -11,19 +12,19 @@ import (
 	"testing"
 
 	"gotest.tools/v3/assert"
-	"gotest.tools/v3/assert/cmp"
+	is "gotest.tools/v3/assert/cmp"
 
 	"example.com/rd/itest/internal/rig"
 )
 
 // On an amd64 host, the emulator that an amd64 guest has for arm64 containers runs rd itself.
 func TestAnARM64HostsGuest(t *testing.T) {
-	native := bootable(t, rig.Emulated)
-	folder := filepath.Dir(binary)
+	native := rig.Bootable(t, rig.Emulated)
+	folder := native.Root
 	const build = `
 		export CGO_ENABLED=0 PATH=$PATH:/usr/sbin
-		GOARCH=arm64 go build -o "$0/arm64/" ../cmd/rd ./internal/arch ./internal/probe
-		GOARCH=amd64 go build -o "$0/amd64/" ./internal/arch
+		GOARCH=arm64 go build -o "$0/arm64/" ../../cmd/rd ../internal/arch ../internal/probe
+		GOARCH=amd64 go build -o "$0/amd64/" ../internal/arch
 		debugfs -R "dump -p /usr/bin/qemu-aarch64 $0/emulator" "$1/system.img"
 		debugfs -R "cat /usr/share/rd/emulator.conf" "$1/system.img" | sed "s|:/usr/[^:]*:|:$0/emulator:|"
 		# The host's dpkg says amd64, so mmdebstrap asks whether arm64 runs natively, as it would on an arm64 host.
@@ -34,15 +35,15 @@ func TestAnARM64HostsGuest(t *testing.T) {
 		chmod -R a+rX "$0/native" "$0/arm64" "$0/amd64"`
 	registration := native.Must(rig.Run(exec.Command("sh", "-ec", build, folder, native.RD("image", "build"))))
 
-	account, cache := rig.Ordinary(t), filepath.Join(sharedCache, "arm64")
+	account, cache := rig.Ordinary(t), filepath.Join(cmp.Or(os.Getenv("RD_TEST_CACHE"), folder), "arm64-cache")
 	assert.NilError(t, os.MkdirAll(cache, 0o755))
 	account.Own(t, cache)
-	in := withVM(t, rig.Options{Cache: cache, Account: account})
+	in := rig.WithVM(t, rig.Options{Cache: cache, Account: account})
 	in.Emulate(registration)
 	in.Account.Prefix = append(in.Account.Prefix, "env", "PATH="+filepath.Join(folder, "native")+":"+os.Getenv("PATH"))
 	in.Binary = filepath.Join(folder, "arm64", "rd")
 	in.Configure(rig.Emulated)
-	assert.Assert(t, cmp.Contains(in.RD("image", "build"), "/arm64-"))
+	assert.Assert(t, is.Contains(in.RD("image", "build"), "/arm64-"))
 	in.RD("start")
 	assert.Equal(t, in.RD("shell", "uname", "-m"), "aarch64")
 	in.RunsBothArchitectures(folder)
@@ -64,5 +65,5 @@ func TestAnARM64HostsGuest(t *testing.T) {
 	assert.Equal(t, in.BootID(), bootID, "the guest was not resumed")
 
 	in.RD("daemon", "stop")
-	assert.Assert(t, cmp.Contains(in.RD("logs", "serial"), "reboot: Power down"), "the guest did not hear its power button")
+	assert.Assert(t, is.Contains(in.RD("logs", "serial"), "reboot: Power down"), "the guest did not hear its power button")
 }

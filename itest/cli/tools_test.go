@@ -1,9 +1,8 @@
-package itest
+package cli
 
 import (
 	"os"
 	"path/filepath"
-	"strings"
 	"testing"
 
 	"gotest.tools/v3/assert"
@@ -15,10 +14,10 @@ import (
 // How the user's own tools find an instance.
 
 func TestEnvPointsAShellAtTheInstance(t *testing.T) {
-	in := bare(t)
+	in := rig.WithoutVM(t)
 	socket := in.RD("paths", "dockerSocket", "--instance", "work")
 	const script = `export DOCKER_CONTEXT=production; eval "$("$0" env --instance work)"; echo "$DOCKER_HOST $RD_INSTANCE ${DOCKER_CONTEXT-unset}"`
-	assert.Equal(t, in.Must(rig.Run(in.Command("sh", "-c", script, binary))), "unix://"+socket+" work unset")
+	assert.Equal(t, in.Must(rig.Run(in.Command("sh", "-c", script, rig.Binary()))), "unix://"+socket+" work unset")
 	assert.Equal(t, in.RD("env", "--shell", "bash"), in.RD("env"))
 	assert.Assert(t, cmp.Contains(in.RD("env", "--shell", "fish"), "set -gx RD_INSTANCE 'default';"))
 	assert.Assert(t, cmp.Contains(in.RD("env", "--shell", "PowerShell"), "$env:RD_INSTANCE = 'default'"))
@@ -33,7 +32,7 @@ func TestEnvPointsAShellAtTheInstance(t *testing.T) {
 }
 
 func TestListShowsEveryInstanceEvenABrokenOne(t *testing.T) {
-	in := bare(t)
+	in := rig.WithoutVM(t)
 	in.RD("set", "--instance", "work", "logs.keep=1")
 	in.RD("daemon", "start")
 	in.AwaitSettled()
@@ -48,18 +47,4 @@ func TestListShowsEveryInstanceEvenABrokenOne(t *testing.T) {
 	}
 	assert.DeepEqual(t, rows, words("broken Unknown", "default NotCreated", "work NotCreated"))
 	assert.Assert(t, cmp.Regexp(`broken +Unknown .*newer rd`, in.RD("list")))
-}
-
-func (l life) contexts() string { return l.Docker("context", "ls", "--format", "{{.Name}}") }
-
-func (l life) toolsFindIt() {
-	t := l.t
-	assert.Equal(t, l.contexts(), "default\nrd")
-	assert.Equal(t, l.Docker("--context", "rd", "ps", "--format", "{{.Names}}"), "idle")
-	assert.Assert(t, cmp.Regexp(`default +Ready `, l.RD("list")))
-
-	run := l.RDCommand("run", "sh", "-c", `cat; docker ps --format '{{.Names}}'; echo "$0$LIMA_HOME"; exit 9`, "--instance $(id)")
-	run.Env, run.Stdin = append(run.Env, "DOCKER_HOST=unix://"+l.Root+"/none", "DOCKER_CONTEXT=none", "LIMA_HOME=/mine"), strings.NewReader("in\n")
-	result := rig.Run(run)
-	assert.DeepEqual(t, result, rig.Result{Args: result.Args, Stdout: "in\nidle\n--instance $(id)/mine\n", Code: 9})
 }

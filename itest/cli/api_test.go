@@ -1,4 +1,4 @@
-package itest
+package cli
 
 import (
 	"bufio"
@@ -39,7 +39,7 @@ func post(route, body string) string {
 }
 
 func TestAPIShapes(t *testing.T) {
-	in := bare(t)
+	in := rig.WithoutVM(t)
 	in.RD("daemon", "start")
 	in.AwaitSettled()
 	for route, shape := range map[string]string{
@@ -64,7 +64,7 @@ func TestAPIShapes(t *testing.T) {
 }
 
 func TestAPIRefusals(t *testing.T) {
-	in := bare(t)
+	in := rig.WithoutVM(t)
 	in.RD("daemon", "start")
 	cases := []struct {
 		request string

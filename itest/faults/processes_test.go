@@ -1,8 +1,6 @@
-package itest
+package faults
 
 import (
-	"encoding/json"
-	"fmt"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -18,12 +16,6 @@ import (
 
 // The rows of the matrix's VM that are about the user's own processes.
 
-// script is the pair that defines a process. It gives a folder, as the tests' HOME does not exist.
-func script(name, text string, keys ...string) string {
-	command, _ := json.Marshal(words("sh", "-c", text))
-	return fmt.Sprintf("processes.%s={%s}", name, strings.Join(append(keys, "dir='.'", "command="+string(command)), ", "))
-}
-
 func (r *row) awaitLog(name, text string) {
 	r.t.Helper()
 	r.Await(name+" has logged "+text, func() bool { return strings.Contains(r.RD("logs", name), text) })
@@ -32,9 +24,9 @@ func (r *row) awaitLog(name, text string) {
 func (r *row) processesFollowTheSettings() {
 	t := r.t
 	const odd = "a \"b\" 'c', $(id) `id` é\n\\"
-	client := script("client", `docker ps --format '{{.Names}}'; printf '<%s>' "$ODD" "$PWD" >&2; trap 'docker inspect -f "bye {{.Name}}" keeper; exit' HUP; sleep 9001 & wait`,
+	client := rig.Script("client", `docker ps --format '{{.Names}}'; printf '<%s>' "$ODD" "$PWD" >&2; trap 'docker inspect -f "bye {{.Name}}" keeper; exit' HUP; sleep 9001 & wait`,
 		"needs='engine'", "stopSignal='hup'")
-	r.RD("set", client, script("other", "exec sleep 9002"))
+	r.RD("set", client, rig.Script("other", "exec sleep 9002"))
 	r.awaitLog("client", "keeper\n<>")
 	r.RD("set", "processes.client.env.ODD="+odd)
 	r.awaitLog("client", "keeper\n<"+odd+"><"+r.Home+">")
@@ -45,7 +37,7 @@ func (r *row) processesFollowTheSettings() {
 	r.awaitLog("client", "bye /keeper\nkeeper\n<2>")
 	assert.Equal(t, r.PIDs()["other"], before["other"])
 
-	r.RD("set", script("looping", "echo no luck; exit 3"), "supervisor.maxRestarts=2")
+	r.RD("set", rig.Script("looping", "echo no luck; exit 3"), "supervisor.maxRestarts=2")
 	r.AwaitEvent(r.began, "processes/looping", "parked")
 	looping, _ := r.Tree().Find("processes/looping")
 	assert.Equal(t, looping.State, control.ActorFailed)
@@ -59,7 +51,7 @@ func (r *row) processesFollowTheSettings() {
 	assert.Equal(t, r.PIDs()["other"], before["other"])
 	assert.DeepEqual(t, r.crashed(), words("processes/looping"))
 
-	r.RD("set", script("setup", `echo "$RD_INSTANCE$LIMA_HOME"; [ -e tried ] || { : >tried; exit 1; }; rm tried`, "restart='transient'"))
+	r.RD("set", rig.Script("setup", `echo "$RD_INSTANCE$LIMA_HOME"; [ -e tried ] || { : >tried; exit 1; }; rm tried`, "restart='transient'"))
 	r.Await("it has failed once, and then finished", func() bool {
 		setup, _ := r.Tree().Find("processes/setup")
 		return setup.State == control.ActorStopped
@@ -67,8 +59,8 @@ func (r *row) processesFollowTheSettings() {
 	r.RD("start")
 	assert.Equal(t, r.RD("logs", "setup"), "default\ndefault")
 
-	r.RD("set", "logs.maxSize=1KiB", "logs.keep=1000", script("chatty", "seq 2000; exec sleep 9003"))
-	r.Await("its log has rotated", func() bool { return exists(filepath.Join(r.Path("logs"), "process-chatty.log.1")) })
+	r.RD("set", "logs.maxSize=1KiB", "logs.keep=1000", rig.Script("chatty", "seq 2000; exec sleep 9003"))
+	r.Await("its log has rotated", func() bool { return rig.Exists(filepath.Join(r.Path("logs"), "process-chatty.log.1")) })
 	r.awaitLog("chatty", "\n2000")
 	assert.Assert(t, cmp.Len(strings.Fields(r.RD("logs", "chatty")), 2000))
 
@@ -78,7 +70,7 @@ func (r *row) processesFollowTheSettings() {
 }
 
 func (r *row) descendantsDieWithTheirProcess() {
-	r.RD("set", script("forking", "trap '' TERM; (setsid sleep 9004 &); exec sleep 9005", "stopTimeout='200ms'"))
+	r.RD("set", rig.Script("forking", "trap '' TERM; (setsid sleep 9004 &); exec sleep 9005", "stopTimeout='200ms'"))
 	var last []rig.Process
 	for _, fault := range []func(){
 		func() {},

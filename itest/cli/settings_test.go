@@ -1,4 +1,4 @@
-package itest
+package cli
 
 import (
 	"encoding/json"
@@ -18,21 +18,14 @@ import (
 	"example.com/rd/messages/control"
 )
 
-func read(t *testing.T, path string) string {
-	t.Helper()
-	data, err := os.ReadFile(path)
-	assert.NilError(t, err)
-	return string(data)
-}
-
 func TestAskingAboutSettingsCreatesNothing(t *testing.T) {
-	in := bare(t)
+	in := rig.WithoutVM(t)
 	assert.Assert(t, cmp.Regexp(`(?s)\+cpus = 7\n.*This would start the VM`, in.RD("set", "--dry-run", "vm.cpus=7", "network.outbound=false", "running=true")))
 	assert.Assert(t, cmp.Regexp(`vm.cpus\n.*\n.*1 to 255.*reboots the VM`, in.RD("set", "running=true", "--help")))
 	assert.Assert(t, json.Valid([]byte(in.RD("config", "schema"))))
 	assert.Equal(t, in.RD("get", "vm.disk"), "100GiB")
 	in.RD("config", "check")
-	in.Must(rig.Run(in.Command("sh", "-c", `echo vm.cpus=2 | "$0" config check /dev/stdin`, binary)))
+	in.Must(rig.Run(in.Command("sh", "-c", `echo vm.cpus=2 | "$0" config check /dev/stdin`, rig.Binary())))
 	in.RD("set", "running=false")
 	for typed, offer := range map[string]string{"vm.c": "vm.cpus=", "vm.accel=s": "vm.accel=software", "processes.new.r": "processes.new.restart="} {
 		assert.Assert(t, strings.HasPrefix(in.RD("__complete", "set", typed), offer), typed)
@@ -49,10 +42,10 @@ func TestAskingAboutSettingsCreatesNothing(t *testing.T) {
 }
 
 func TestSetAndGetWithNoDaemon(t *testing.T) {
-	in := bare(t)
+	in := rig.WithoutVM(t)
 	in.Configure("# mine\r\n[VM]\r\ncpus = 7 # many\r\n")
 	in.RD("set", "vm.cpus=3", "vm.memory=4 GB")
-	assert.Equal(t, read(t, in.Path("config")), "# mine\r\n[VM]\r\ncpus = 3 # many\r\nmemory = \"4GiB\"\r\n")
+	assert.Equal(t, in.Read(in.Path("config")), "# mine\r\n[VM]\r\ncpus = 3 # many\r\nmemory = \"4GiB\"\r\n")
 	assert.Assert(t, cmp.Regexp(`^vm.cpus = 3\nvm.memory = "4GiB"\n`, in.RD("get", "vm")))
 	assert.Equal(t, rig.Decode[struct{ VM struct{ CPUs int } }](t, in.RD("get", "-o", "json")).VM.CPUs, 3)
 
@@ -69,7 +62,7 @@ func TestSetAndGetWithNoDaemon(t *testing.T) {
 }
 
 func TestConcurrentSetsLoseNoUpdate(t *testing.T) {
-	in := bare(t)
+	in := rig.WithoutVM(t)
 	in.RD("daemon", "start")
 	var calls sync.WaitGroup
 	for i := range 8 {
@@ -83,7 +76,7 @@ func TestConcurrentSetsLoseNoUpdate(t *testing.T) {
 }
 
 func TestEditsAreSeenHoweverTheyAreSaved(t *testing.T) {
-	in := bare(t)
+	in := rig.WithoutVM(t)
 	in.RD("daemon", "start")
 	for i, script := range []string{
 		`echo "$1" >"$0"`,
@@ -95,12 +88,12 @@ func TestEditsAreSeenHoweverTheyAreSaved(t *testing.T) {
 		before, text := in.Status().Generation, fmt.Sprint("logs.keep = 1", i)
 		in.Must(rig.Run(in.Command("sh", "-c", script, in.Path("config"), text, in.Root)))
 		in.AwaitGeneration(before + 1)
-		assert.Assert(t, cmp.Contains(read(t, filepath.Join(in.Path("data"), "state.json")), text))
+		assert.Assert(t, cmp.Contains(in.Read(filepath.Join(in.Path("data"), "state.json")), text))
 	}
 }
 
 func TestTheLastGoodSettingsStayInForce(t *testing.T) {
-	in := bare(t)
+	in := rig.WithoutVM(t)
 	in.RD("set", "logs.keep=9")
 	in.RD("daemon", "start")
 	path := in.Path("config")
@@ -142,7 +135,7 @@ func TestTheLastGoodSettingsStayInForce(t *testing.T) {
 }
 
 func TestConfigEdit(t *testing.T) {
-	in := rig.New(t, rig.Options{Binary: binary, Home: `it's $(odd)`})
+	in := rig.New(t, rig.Options{Home: `it's $(odd)`})
 	in.Configure("logs.keep = 1\n")
 	edit := func(editor string) rig.Result {
 		cmd := in.RDCommand("config", "edit")
@@ -168,13 +161,13 @@ func TestConfigEdit(t *testing.T) {
 		assert.Equal(t, result.Code, want.code, result.Stderr)
 		assert.Assert(t, cmp.Contains(result.Stderr, want.says))
 		_, draft, _ := strings.Cut(strings.TrimSpace(result.Stderr), "Your text is kept in ")
-		assert.Assert(t, strings.HasPrefix(read(t, draft), want.kept))
+		assert.Assert(t, strings.HasPrefix(in.Read(draft), want.kept))
 		assert.Equal(t, in.RD("get", "logs.keep"), "2")
 	}
 }
 
 func TestWhatIsSetWithNoDaemonBecomesTheLastGoodSettings(t *testing.T) {
-	in := bare(t)
+	in := rig.WithoutVM(t)
 	in.RD("set", "logs.keep=1")
 	in.RD("daemon", "start")
 	in.Signal(syscall.SIGKILL, "heart", "daemon")

@@ -1,4 +1,4 @@
-package itest
+package lifecycle
 
 import (
 	"os"
@@ -17,11 +17,6 @@ import (
 	"example.com/rd/messages/control"
 )
 
-func exists(path string) bool {
-	_, err := os.Lstat(path)
-	return err == nil
-}
-
 // killDaemonWhen asks for something and kills the daemon the moment that a step
 // shows on disk. It spins, as a step lasts milliseconds.
 func killDaemonWhen(in *rig.Instance, reached func() bool, request ...string) {
@@ -39,12 +34,12 @@ func killDaemonWhen(in *rig.Instance, reached func() bool, request ...string) {
 }
 
 func TestDaemonKilledDuringCreateAndDelete(t *testing.T) {
-	in := bootable(t, rig.Emulated)
+	in := rig.Bootable(t, rig.Emulated)
 	data, lima := in.Path("data"), in.Path("limaInstance")
 	disks := filepath.Dir(in.Path("dataDisk"))
 	intent, state := filepath.Join(data, "intent.json"), filepath.Join(data, "state.json")
-	there := func(path ...string) func() bool { return func() bool { return exists(filepath.Join(path...)) } }
-	gone := func(path ...string) func() bool { return func() bool { return !exists(filepath.Join(path...)) } }
+	there := func(path ...string) func() bool { return func() bool { return rig.Exists(filepath.Join(path...)) } }
+	gone := func(path ...string) func() bool { return func() bool { return !rig.Exists(filepath.Join(path...)) } }
 	either := func(a, b func() bool) func() bool { return func() bool { return a() || b() } }
 	deleteStored := func() bool { text, _ := os.ReadFile(state); return !strings.Contains(string(text), `"deleteAt": 0`) }
 	userKey := filepath.Join(filepath.Dir(lima), "_config", "user")
@@ -83,7 +78,7 @@ func TestDaemonKilledDuringCreateAndDelete(t *testing.T) {
 }
 
 func TestManyCommandsAtOnce(t *testing.T) {
-	in := bootable(t, rig.Emulated)
+	in := rig.Bootable(t, rig.Emulated)
 	for _, last := range [][]string{words("start", "--wait=false"), words("stop"), words("delete", "--yes")} {
 		var commands sync.WaitGroup
 		for i := range 12 {
@@ -108,74 +103,50 @@ func TestManyCommandsAtOnce(t *testing.T) {
 		assert.Equal(t, in.Count("daemon run"), 1)
 		assert.Equal(t, in.Status().Desired == control.DesiredRunning, wantVMs == 1)
 	}
-	assert.Assert(t, !exists(in.Path("dataDisk")))
+	assert.Assert(t, !rig.Exists(in.Path("dataDisk")))
 }
 
 func TestRemovingTheHomeEndsEveryProcess(t *testing.T) {
-	in := bootable(t, rig.Emulated)
+	in := rig.Bootable(t, rig.Emulated)
 	in.RD("start", "--wait=false")
 	in.AwaitStage("booting the guest")
 	assert.NilError(t, os.Rename(in.Home, in.Home+".gone"))
 	in.Await("every process has gone", func() bool { return len(in.Processes()) == 0 })
 }
 
-func TestHostDiskFull(t *testing.T) {
-	// The long name moves the sockets off the tmpfs, to where the test can reach them.
-	in := withVM(t, rig.Options{Cache: sharedCache, Home: strings.Repeat("long", 20)})
-	in.MountTmpfs("1600M")
-	// This VM also shows that its context becomes current: the client has no other way to it.
-	in.HideHostEngine()
-	in.Configure(rig.Emulated)
-	in.RD("start")
-	in.ImportBusybox()
-	in.Docker(append(words("run", "-d", "--name", "writer", "-v", "kept:/kept", rig.Image), rig.Idle...)...)
-	bootID, container, began := in.BootID(), in.Container("writer"), time.Now()
-
-	ballast := filepath.Join(in.Home, "ballast")
-	leaveFree := func(bytes string) {
-		in.Must(rig.Run(in.Command("sh", "-c", `fallocate -l $(($(df -B1 --output=avail "${0%/*}" | tail -n 1) - $1)) "$0"`, ballast, bytes)))
+// Each boot goes only as far as QEMU's command line, which shows the settings that it was given.
+func TestEditsWhileTheVMComesAndGoes(t *testing.T) {
+	in := rig.Bootable(t, rig.Emulated)
+	awaitGuestWith := func(cpus string) {
+		t.Helper()
+		in.Await("a guest boots with "+cpus, func() bool {
+			assert.Assert(t, in.Count("qemu-system") <= 1)
+			return in.Count("-smp "+cpus+" ") == 1 && in.Count("sleep 9007") == 1
+		})
 	}
-	leaveFree("10000000")
-	written := make(chan rig.Result)
-	go func() {
-		written <- rig.Run(in.Command("docker", "exec", "writer", "dd", "if=/dev/zero", "of=/kept/file", "bs=1M", "count=40", "conv=fsync"))
-	}()
-	in.Await("the guest is paused", func() bool { return in.Peek().Condition(control.Running).Reason == "HostDiskFull" })
-	assert.Equal(t, in.Status().Condition(control.ContainerEngineReady).Status, control.False)
-	assert.Assert(t, cmp.Regexp(`problem +disk space +only`, in.Try("doctor").Stdout))
-	// The pause outlasts the limits on SSH and Docker, which must not take it for a hang.
-	in.Refused(4, words("restart", rig.Hostagent, "--timeout", "20s"), "paused until the host's disk has room")
+	in.RD("set", "--wait=false", "vm.cpus=1", "running=true", rig.Script("idle", "exec sleep 9007"))
+	awaitGuestWith("1")
+	in.Configure(strings.Replace(in.Read(in.Path("config")), "cpus = 1", "cpus = 3", 1))
+	awaitGuestWith("3")
 
-	in.Must(rig.Run(in.Command("rm", ballast)))
-	in.Must(<-written)
-	in.AwaitSettled()
-	assert.Equal(t, in.Guest("wc -c <"+keptFile), "41943040")
-	assert.Equal(t, in.BootID(), bootID)
-	assert.Equal(t, in.Container("writer"), container)
-	assert.Assert(t, cmp.Len(in.Orphans(), 0))
-	for _, event := range in.Events(began) {
-		assert.Assert(t, event.Type != "crashed", "%v", event)
+	for _, tc := range []struct {
+		request []string
+		cpus    string
+	}{{words("stop"), "4"}, {words("delete", "--yes"), "5"}} {
+		began := time.Now()
+		in.RD(append(tc.request, "--wait=false")...)
+		in.RD("set", "vm.cpus="+tc.cpus)
+		assert.Equal(t, len(in.Processes()), 2, "%v", in.Processes())
+		status := in.Status()
+		assert.Equal(t, status.Condition(control.Running).Reason, control.Reason("Stopped"))
+		if created := status.Condition(control.Created); tc.request[0] == "delete" {
+			assert.Assert(t, created.Status == control.False && created.LastTransitionTime.After(began))
+		}
+		in.RD("set", "--wait=false", "running=true")
+		awaitGuestWith(tc.cpus)
 	}
 
-	// There is room for a save to begin, but not to end.
-	leaveFree("330000000")
-	in.Docker("stop", "writer")
-	in.RD("set", "vm.sleepAfter=5s")
-	in.Await("it has tried to sleep", func() bool {
-		return strings.Contains(strings.Join(in.Peek().Warnings, ""), "cannot sleep: saving would leave")
-	})
-	in.RD("set", "vm.sleepAfter=never")
-	assert.Equal(t, in.BootID(), bootID)
-
-	assert.Equal(t, in.Docker("context", "show"), "rd")
-	stop := in.Try("stop")
-	in.Must(stop)
-	assert.Assert(t, cmp.Contains(stop.Stderr, "powered off and not saved"))
-	assert.Assert(t, cmp.Contains(in.RD("logs", "serial"), "Power down"))
-	in.Must(rig.Run(in.Command("test", "!", "-e", in.Path("savedState"))))
-	assert.Assert(t, cmp.Contains(in.Must(rig.Run(in.Command("/usr/sbin/debugfs", "-R", "stat docker/volumes/kept/_data/file", in.Path("dataDisk")))), "Size: 41943040"))
-	assert.Equal(t, in.Docker("context", "show"), "default")
-
-	in.Must(rig.Run(in.Command("mv", in.Path("data"), in.Path("data")+".gone")))
-	in.Await("the context has gone with the folder", func() bool { return life{in, t}.contexts() == "default" })
+	in.RD("set", "running=false", "vm.cpus=6")
+	assert.Equal(t, len(in.Processes()), 2, "%v", in.Processes())
+	assert.Equal(t, in.RD("get", "running")+in.RD("get", "vm.cpus"), "false6")
 }

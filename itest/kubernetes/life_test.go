@@ -1,6 +1,6 @@
-//go:build kubernetes
+//go:build slow
 
-package itest
+package kubernetes
 
 import (
 	"os"

@@ -1,4 +1,4 @@
-package itest
+package lifecycle
 
 import (
 	"bytes"
@@ -9,7 +9,6 @@ import (
 	"net"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -47,24 +46,20 @@ func ending() []step {
 	return []step{{"delete", life.delete}, {"stop during a boot", life.stopDuringBoot}}
 }
 
-// TestFaultMatrix does the same as whoever runs the tests, with its rows for the middle.
-func TestLifecycleOfAnOrdinaryUserWithNoImageAndAnOddHome(t *testing.T) {
-	in := withVM(t, rig.Options{Account: rig.Ordinary(t), Home: `it's a "home", 100% $(odd) {{.Dir}} é/` + strings.Repeat("long", 20)})
+// The slow run begins with no guest image, so that the user builds one.
+func TestLifecycleOfAnOrdinaryUserWithAnOddHome(t *testing.T) {
+	in := rig.WithVM(t, rig.Options{Account: rig.Ordinary(t), Home: `it's a "home", 100% $(odd) {{.Dir}} é/` + strings.Repeat("long", 20)})
 	in.Configure(rig.Settings)
 	l := life{in, t}
-
-	// A build keeps only one processor busy, so the image of the later tests is built meanwhile.
-	later := withVM(t, rig.Options{Cache: sharedCache})
-	later.Configure(rig.Settings)
-	built := make(chan rig.Result, 1)
-	go func() { built <- later.Try("image", "build") }()
-	l.interruptedAndConcurrentBuilds()
-
-	l.take(slices.Concat(beginning(), []step{
-		{"stop and start, with damaged keys and a larger disk", life.stopAndStart},
-		{"killed processes", life.killedProcesses},
-	}, ending())...)
-	later.Must(<-built)
+	if rig.Slow {
+		assert.NilError(t, os.RemoveAll(in.Path("cache")))
+		l.interruptedAndConcurrentBuilds()
+	}
+	l.take(beginning()...)
+	if rig.Slow {
+		l.take(step{"stop and start, with damaged keys and a larger disk", life.stopAndStart}, step{"killed processes", life.killedProcesses})
+	}
+	l.take(ending()...)
 }
 
 func (l life) take(steps ...step) {
@@ -140,7 +135,7 @@ func (l life) hostDocker() {
 	assert.Assert(t, cmp.Regexp(`^/dev/pts/\d+$`, l.Docker("exec", "-t", "idle", "tty")))
 	assert.Equal(t, l.RD("--instance", "default", "docker", "ps", "--format", "{{.Names}}"), "idle")
 
-	loop := l.Command("sh", "-c", `printf '1\n2\n' | while read -r n; do "$0" docker inspect --format "$n" idle; done`, binary)
+	loop := l.Command("sh", "-c", `printf '1\n2\n' | while read -r n; do "$0" docker inspect --format "$n" idle; done`, rig.Binary())
 	assert.Equal(t, l.Must(rig.Run(loop)), "1\n2")
 
 	conn, err := net.DialUnix("unix", nil, &net.UnixAddr{Name: l.Path("dockerSocket")})
@@ -179,7 +174,7 @@ func (l life) keyFiles() (user, host string) {
 func (l life) othersAreKeptOut() {
 	stranger := l.For(l.t)
 	stranger.Account = rig.Stranger()
-	stranger.Must(rig.Run(stranger.Command("test", "-x", binary)))
+	stranger.Must(rig.Run(stranger.Command("test", "-x", rig.Binary())))
 	userKey, hostKey := l.keyFiles()
 	for _, path := range words(l.Path("controlSocket"), l.Path("dockerSocket"), userKey, hostKey, l.Path("dataDisk")) {
 		info, err := os.Stat(path)
@@ -195,12 +190,6 @@ func (l life) othersAreKeptOut() {
 	}
 }
 
-func (l life) expectNoVMProcess() {
-	l.t.Helper()
-	assert.Equal(l.t, len(l.Processes()), 2, "%v", l.Processes())
-	assert.Equal(l.t, l.Count(" daemon "), 2)
-}
-
 func (l life) expectVolume() {
 	l.t.Helper()
 	sum, err := os.ReadFile(filepath.Join(l.Root, "sum"))
@@ -212,7 +201,7 @@ func (l life) stopAndStart() {
 	l.Configure("not valid")
 	l.RD("stop")
 	l.RD("stop")
-	l.expectNoVMProcess()
+	l.ExpectNoVMProcess()
 	assert.Assert(l.t, cmp.Contains(rig.Run(l.Command("docker", "ps")).Stderr, "the VM is stopped; run `rd start`"))
 	l.Refused(1, words("shell", "true"), "rd start")
 
@@ -243,7 +232,7 @@ func (l life) killedProcesses() {
 func (l life) delete() {
 	l.Refused(2, words("delete"), "--yes")
 	l.RD("delete", "--yes")
-	l.expectNoVMProcess()
+	l.ExpectNoVMProcess()
 	assert.Equal(l.t, l.Status().Condition(control.Created).Status, control.False)
 	assert.Equal(l.t, l.contexts(), "default")
 	l.RD("daemon", "stop")
@@ -271,9 +260,23 @@ func (l life) stopDuringBoot() {
 		l.RD("stop")
 		l.t.Logf("a stop while %s took %v", stage, time.Since(asked).Round(time.Millisecond))
 		assert.Assert(l.t, cmp.Contains((<-start).Stderr, "a later request wants the VM stopped"))
-		l.expectNoVMProcess()
+		l.ExpectNoVMProcess()
 		for _, event := range l.Events(began) {
 			assert.Assert(l.t, !strings.HasPrefix(event.Message, "ContainerEngineReady=True"), "the stop waited for the boot")
 		}
 	}
+}
+
+func (l life) contexts() string { return l.Docker("context", "ls", "--format", "{{.Name}}") }
+
+func (l life) toolsFindIt() {
+	t := l.t
+	assert.Equal(t, l.contexts(), "default\nrd")
+	assert.Equal(t, l.Docker("--context", "rd", "ps", "--format", "{{.Names}}"), "idle")
+	assert.Assert(t, cmp.Regexp(`default +Ready `, l.RD("list")))
+
+	run := l.RDCommand("run", "sh", "-c", `cat; docker ps --format '{{.Names}}'; echo "$0$LIMA_HOME"; exit 9`, "--instance $(id)")
+	run.Env, run.Stdin = append(run.Env, "DOCKER_HOST=unix://"+l.Root+"/none", "DOCKER_CONTEXT=none", "LIMA_HOME=/mine"), strings.NewReader("in\n")
+	result := rig.Run(run)
+	assert.DeepEqual(t, result, rig.Result{Args: result.Args, Stdout: "in\nidle\n--instance $(id)/mine\n", Code: 9})
 }

@@ -1,4 +1,4 @@
-package itest
+package faults
 
 import (
 	"bytes"

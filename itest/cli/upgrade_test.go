@@ -1,4 +1,4 @@
-package itest
+package cli
 
 import (
 	"bytes"
@@ -13,9 +13,9 @@ import (
 )
 
 func TestADaemonOfAnotherVersionIsNamedAndReplaced(t *testing.T) {
-	in := bare(t)
+	in := rig.WithoutVM(t)
 	in.Configure(rig.Settings)
-	current, err := os.ReadFile(binary)
+	current, err := os.ReadFile(rig.Binary())
 	assert.NilError(t, err)
 	install := func(program []byte) {
 		in.Binary = filepath.Join(in.Root, "installed")
@@ -30,7 +30,7 @@ func TestADaemonOfAnotherVersionIsNamedAndReplaced(t *testing.T) {
 
 	const notice = "this rd is (devel), but its daemon is v0.0.11"
 	elsewhere := in.For(t)
-	elsewhere.Binary = binary
+	elsewhere.Binary = rig.Binary()
 	elsewhere.Refused(0, words("daemon", "restart"), notice, "`rd daemon stop` and then `rd start`")
 
 	install(current)

@@ -1,4 +1,4 @@
-package itest
+package kubernetes
 
 import (
 	"fmt"
@@ -26,11 +26,14 @@ type cluster struct {
 }
 
 func withBundle(t *testing.T, versions ...string) cluster {
-	in := bootable(t, "network.outbound = false\nvm = {accel = 'software', memory = '2GiB'}\n")
-	bundle, err := filepath.Abs("../_out/kubernetes")
+	bundle, err := filepath.Abs("../../_out/kubernetes")
 	assert.NilError(t, err)
-	output, err := exec.Command("../.ci/kubernetes-bundle.sh", append(words(bundle), versions...)...).CombinedOutput()
-	assert.NilError(t, err, string(output))
+	// The download comes first, so that it overlaps with other suites' guests.
+	if !testing.Short() {
+		output, err := exec.Command("../../.ci/kubernetes-bundle.sh", append(words(bundle), versions...)...).CombinedOutput()
+		assert.NilError(t, err, string(output))
+	}
+	in := rig.Bootable(t, "network.outbound = false\nvm = {accel = 'software', memory = '2GiB'}\n")
 	in.RD("set", "kubernetes.source="+bundle)
 	return cluster{in, t, filepath.Join(bundle, "v"+kubernetesVersion, "bin/linux", runtime.GOARCH, "kubectl")}
 }
@@ -119,20 +122,4 @@ func TestALocalImageRunsInKubernetes(t *testing.T) {
 
 	c.RD("delete", "--yes")
 	assert.Equal(t, c.ask("config", "get-contexts", "-o", "name"), "")
-}
-
-func TestWhatKubernetesRefusesChangesNothing(t *testing.T) {
-	in := bare(t)
-	enabling := func(more ...string) []string {
-		return append(words("set", "kubernetes.enabled=true", "kubernetes.source="+in.Root+"/no bundle"), more...)
-	}
-	in.Refused(3, enabling("vm.memory=1GiB"), "vm.memory", "2GiB")
-	in.Refused(3, enabling("vm.memory=2GiB", "kubernetes.version=v1.34.77"), "no bundle has no Kubernetes 1.34.77", "kubernetes.version")
-	in.Refused(3, enabling("kubernetes.version=1.99"), "from 1.32 to")
-	in.Refused(3, enabling("kubernetes.version=latest"), `such as "1.34"`)
-	in.Refused(1, words("kubectl", "get", "pods"), "kubernetes.enabled=true")
-	in.Refused(2, words("kubernetes", "reset"), "--yes")
-	assert.Assert(t, cmp.Contains(in.Try("kubernetes", "reset", "--yes").Stderr, "there is no cluster"))
-	assert.Assert(t, cmp.Contains(in.RD("env"), "KUBECONFIG='"+in.Path("kubeconfig")))
-	expectNothingCreated(t, in)
 }

@@ -1,4 +1,4 @@
-package itest
+package faults
 
 import (
 	"crypto/rand"
@@ -33,16 +33,11 @@ type row struct {
 	written   string
 }
 
-// The rows share one VM. Each begins by starting it, so any can run alone. Around
-// them, that VM goes through the steps of its life as whoever runs the tests.
+// The rows share one VM. Each begins by starting it, so any can run alone.
 func TestFaultMatrix(t *testing.T) {
-	t.Parallel() // no other test with a VM is, so that only one runs at a time
-	in := bootable(t, matrixSettings)
-	life{in, t}.take(beginning()...)
-
+	in := rig.Bootable(t, matrixSettings)
 	in.RD("start")
 	in.ImportBusybox()
-	in.Docker("rm", "--force", "idle")
 	in.Docker(append(words("run", "-di", "--name", "keeper", "--restart=always", "-v", "kept:/kept", "-p", "80", rig.Image,
 		"sh", "-c", `httpd -h /kept && exec "$@"`, "sh"), rig.Obedient...)...)
 
@@ -88,7 +83,6 @@ func TestFaultMatrix(t *testing.T) {
 		r.damagedDataDisk()
 	})
 	run("an edit that reboots", (*row).editThatReboots)
-	life{in, t}.take(ending()...)
 }
 
 func beginRow(t *testing.T, in *rig.Instance) *row {

@@ -1,4 +1,4 @@
-package itest
+package cli
 
 import (
 	"bufio"
@@ -27,7 +27,7 @@ func expectNothingCreated(t *testing.T, in *rig.Instance) {
 }
 
 func TestLookingAndStoppingCreateNothing(t *testing.T) {
-	in := bare(t)
+	in := rig.WithoutVM(t)
 	for _, line := range []string{
 		"", "--help", "start --help", "docker --help", "help daemon", "image", "version", "version -o json", "paths", "status", "tree", "logs", "events",
 		"completion bash", "completion zsh", "completion fish", "__complete kill a", "stop", "delete --yes", "daemon stop",
@@ -50,7 +50,7 @@ func TestLookingAndStoppingCreateNothing(t *testing.T) {
 }
 
 func TestWrongUsage(t *testing.T) {
-	in := bare(t)
+	in := rig.WithoutVM(t)
 	for line, says := range map[string]string{
 		"starr": "did you mean start", "help starr": "unknown command", "-o json status": "-o",
 		"delete --yes --instance=": "--instance is empty", "daemon stoq": "did you mean stop", "completion sh": "unknown command",
@@ -64,7 +64,7 @@ func TestWrongUsage(t *testing.T) {
 }
 
 func TestInvalidSettingsStopAStart(t *testing.T) {
-	in := bare(t)
+	in := rig.WithoutVM(t)
 	in.Configure("[network]\noutbound = false\n[vm]\nmemory = 4\n")
 	want := in.Path("config") + `:4:10: vm.memory = 4 has no unit; write "4GiB"`
 	in.Refused(3, words("start"), want)
@@ -77,7 +77,7 @@ func TestInvalidSettingsStopAStart(t *testing.T) {
 }
 
 func TestMissingProgramsAreNamed(t *testing.T) {
-	in := bare(t)
+	in := rig.WithoutVM(t)
 	in.Configure(rig.Settings)
 	in.Env = append(in.Env, "PATH="+in.Root)
 	in.Refused(1, words("start"), "qemu-system-x86_64", "sudo apt-get install qemu-system-x86 openssh-client mmdebstrap")
@@ -88,7 +88,7 @@ func TestMissingProgramsAreNamed(t *testing.T) {
 }
 
 func TestACloudImageThatCannotWorkIsRefusedAtOnce(t *testing.T) {
-	in := bare(t)
+	in := rig.WithoutVM(t)
 	in.Configure(rig.Emulated + "vm.image = 'download'\n")
 	in.Refused(3, words("image", "build"), "rd.toml:", "network.outbound is false")
 	in.Refused(3, words("set", "vm.image=debian.qcow2"), "begin it with / or ~/", "auto or build or download")
@@ -103,7 +103,7 @@ func TestAFolderWithoutOurMarkerIsLeftAlone(t *testing.T) {
 	} {
 		for _, key := range words("limaInstance", "dataDisk") {
 			t.Run(name+", "+key, func(t *testing.T) {
-				in := rig.New(t, rig.Options{Binary: binary, Account: account(t)})
+				in := rig.New(t, rig.Options{Account: account(t)})
 				in.Configure(rig.Settings)
 				precious := in.Path(key)
 				if key == "limaInstance" {
@@ -127,7 +127,7 @@ func TestAFolderWithoutOurMarkerIsLeftAlone(t *testing.T) {
 }
 
 func TestStateOfANewerVersionIsRefusedUntouched(t *testing.T) {
-	in := bare(t)
+	in := rig.WithoutVM(t)
 	in.Configure(rig.Settings)
 	state := filepath.Join(in.Path("data"), "state.json")
 	assert.NilError(t, os.MkdirAll(in.Path("data"), 0o700))
@@ -141,7 +141,7 @@ func TestStateOfANewerVersionIsRefusedUntouched(t *testing.T) {
 }
 
 func TestOneDaemonHoweverManyStartIt(t *testing.T) {
-	in := bare(t)
+	in := rig.WithoutVM(t)
 	results := make(chan rig.Result)
 	for range 8 {
 		go func() { results <- in.Try("daemon", "start") }()
@@ -160,7 +160,7 @@ func TestOneDaemonHoweverManyStartIt(t *testing.T) {
 }
 
 func TestDaemonInTheForeground(t *testing.T) {
-	in := bare(t)
+	in := rig.WithoutVM(t)
 	run := in.RDCommand("daemon", "run")
 	assert.NilError(t, run.Start())
 	in.AwaitSettled()
@@ -172,7 +172,7 @@ func TestDaemonInTheForeground(t *testing.T) {
 }
 
 func TestControlComesBackEvenPastItsLimit(t *testing.T) {
-	in := bare(t)
+	in := rig.WithoutVM(t)
 	in.Configure(rig.Settings + "supervisor.maxRestarts = 0")
 	in.RD("daemon", "start")
 	began := time.Now()
@@ -181,7 +181,7 @@ func TestControlComesBackEvenPastItsLimit(t *testing.T) {
 }
 
 func TestTreeIsColouredOnlyOnATerminalThatWantsIt(t *testing.T) {
-	in := bare(t)
+	in := rig.WithoutVM(t)
 	in.RD("daemon", "start")
 	onTerminal := func(env ...string) string {
 		cmd := in.RDCommand("tree")
@@ -201,7 +201,7 @@ func TestTreeIsColouredOnlyOnATerminalThatWantsIt(t *testing.T) {
 }
 
 func TestWatchingAndFollowing(t *testing.T) {
-	in := bare(t)
+	in := rig.WithoutVM(t)
 	in.RD("daemon", "start")
 	for _, args := range [][]string{words("tree", "--watch"), words("events", "-f"), words("logs", "-f")} {
 		in.RD("daemon", "stop")

@@ -1,4 +1,4 @@
-package itest
+package faults
 
 import (
 	"os"
@@ -19,7 +19,7 @@ import (
 
 // The rows of the fault matrix in which the guest is saved.
 
-func (r *row) saved() bool { return exists(r.Path("savedState")) }
+func (r *row) saved() bool { return rig.Exists(r.Path("savedState")) }
 
 // spinUntil is for a moment that passes in milliseconds.
 func (r *row) spinUntil(what string, isSo func() bool) {
@@ -56,9 +56,9 @@ func (r *row) stopAndResume() {
 
 	stop := r.Try("stop")
 	assert.Assert(t, stop.Code == 0 && r.saved(), stop.Stderr)
-	life{r.Instance, t}.expectNoVMProcess()
+	r.ExpectNoVMProcess()
 	r.expectCleanDataDisk()
-	assert.Equal(t, read(t, home+"/farewell"), "bye\n")
+	assert.Equal(t, r.Read(home+"/farewell"), "bye\n")
 	assert.NilError(t, os.WriteFile(home+"/farewell", []byte("welcome"), 0o644))
 	r.RD("daemon", "stop")
 
@@ -89,7 +89,7 @@ func (r *row) killWhileSaving(names ...string) {
 	}
 	r.AwaitEvent(began, "root", "started")
 	r.AwaitSettled()
-	life{r.Instance, r.t}.expectNoVMProcess()
+	r.ExpectNoVMProcess()
 	assert.Check(r.t, cmp.Len(r.Status().Warnings, 0))
 	r.RD("start")
 }

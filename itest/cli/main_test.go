@@ -1,0 +1,12 @@
+// Package cli tests the commands, the settings and the control API. It boots no VM.
+package cli
+
+import (
+	"testing"
+
+	"example.com/rd/itest/internal/rig"
+)
+
+func TestMain(m *testing.M) { rig.Main(m) }
+
+func words(args ...string) []string { return args }

@@ -1,0 +1,12 @@
+// Package lifecycle takes instances from their creation to their deletion, and interrupts them on the way.
+package lifecycle
+
+import (
+	"testing"
+
+	"example.com/rd/itest/internal/rig"
+)
+
+func TestMain(m *testing.M) { rig.Main(m) }
+
+func words(args ...string) []string { return args }
