@@ -13,6 +13,7 @@ import (
 	"example.com/rd/cmd/rd/internal/shell"
 	"example.com/rd/cmd/rd/internal/ui"
 	"example.com/rd/config"
+	"example.com/rd/config/download"
 	"example.com/rd/messages/control"
 )
 
@@ -57,7 +58,7 @@ func (g *guest) runNerdctl(cmd *cobra.Command, settings config.Settings, args []
 	if err != nil {
 		return err
 	}
-	if err := g.installNerdctl(cmd, settings.Engine.Nerdctl); err != nil {
+	if err := g.installNerdctl(cmd, settings); err != nil {
 		return err
 	}
 	logins, err := g.offerLogins()
@@ -67,10 +68,10 @@ func (g *guest) runNerdctl(cmd *cobra.Command, settings config.Settings, args []
 	return g.run(shell.Command{Args: append([]string{"sudo", config.GuestPrograms + "nerdctl", logins}, args...), NoInput: isDeaf(args)})
 }
 
-func (g *guest) installNerdctl(cmd *cobra.Command, setting string) error {
+func (g *guest) installNerdctl(cmd *cobra.Command, settings config.Settings) error {
 	progress := ui.NewProgress(cmd.ErrOrStderr())
 	defer progress.Close()
-	program, err := nerdctl.Program(cmd.Context(), g.paths, setting, progress.Stage)
+	program, err := nerdctl.Program(cmd.Context(), download.Client{Network: settings.Network, Paths: g.paths}, settings.Engine.Nerdctl, progress.Stage)
 	if err != nil {
 		return err
 	}

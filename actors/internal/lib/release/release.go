@@ -6,18 +6,16 @@ package release
 import (
 	"cmp"
 	"context"
-	"crypto/sha256"
 	"errors"
 	"fmt"
-	"net/http"
 	"os"
 	"path/filepath"
 	"runtime"
 	"slices"
 	"strings"
 
-	"example.com/rd/actors/download"
 	"example.com/rd/config"
+	"example.com/rd/config/download"
 	"example.com/rd/config/paths"
 )
 
@@ -39,17 +37,17 @@ type Source struct {
 	name, base, cache string
 	// packedDNS is the URL of coredns, if that is not beside the rest.
 	packedDNS string
-	client    *http.Client
+	client    download.Client
 }
 
 // From creates nothing.
 func From(paths paths.Paths, setting string) Source {
 	place := strings.TrimSuffix(paths.Expand(setting), "/")
-	s := Source{name: place, base: place, cache: paths.KubernetesReleases(place), client: http.DefaultClient}
+	s := Source{name: place, base: place, cache: paths.KubernetesReleases(place), client: download.Client{Paths: paths}}
 	if setting == config.Auto {
 		s.name, s.base, s.packedDNS = makers, makers, coreDNSMakers
 	} else if !strings.Contains(place, "://") || filepath.IsAbs(place) {
-		s.base, s.client = "file://", &http.Client{Transport: http.NewFileTransport(http.Dir(place + "/"))}
+		s.base, s.client.Dir = "file://", place+"/"
 	}
 	return s
 }
@@ -128,28 +126,20 @@ func (s Source) Fetch(ctx context.Context, v config.Version, stage func(string))
 }
 
 func (s Source) fetchOne(ctx context.Context, url, to string) error {
-	sum, err := s.firstWord(ctx, url+".sha256")
+	sum, err := s.client.Checksum(ctx, url+".sha256", "")
 	if err != nil {
 		return err
 	}
-	program, err := download.Get(ctx, s.client, url)
-	if err != nil {
-		return err
-	}
-	if !strings.EqualFold(sum, fmt.Sprintf("%x", sha256.Sum256(program))) {
-		return errors.New("it does not have the checksum that the source gives")
-	}
+	file := download.File{URL: url, Checksum: sum, Path: to}
 	if url == s.packedDNS {
-		if program, err = download.Unpack(program, coreDNS); err != nil {
-			return err
-		}
+		file.Extract = coreDNS
 	}
-	return download.Keep(to, program)
+	return s.client.Fetch(ctx, file)
 }
 
 func (s Source) firstWord(ctx context.Context, url string) (string, error) {
-	text, err := download.Get(ctx, s.client, url)
-	for word := range strings.FieldsSeq(string(text)) {
+	text, err := s.client.Text(ctx, url)
+	for word := range strings.FieldsSeq(text) {
 		return word, err
 	}
 	return "", err

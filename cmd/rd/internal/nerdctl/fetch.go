@@ -1,39 +1,35 @@
-// Package nerdctl gets the guest its nerdctl, which Debian lacks, and vets its command line.
+// Package nerdctl downloads nerdctl, which Debian lacks, and maps the bind mounts on its command line.
 package nerdctl
 
 import (
 	"bytes"
 	"context"
-	"crypto/sha256"
 	"fmt"
-	"net/http"
 	"os"
 	"path/filepath"
 	"runtime"
 	"strings"
 
-	"example.com/rd/actors/download"
 	"example.com/rd/config"
-	"example.com/rd/config/paths"
+	"example.com/rd/config/download"
 )
 
 const (
-	version = "2.4.2"
-	makers  = "https://github.com/containerd/nerdctl/releases/download/v" + version
-	archive = "nerdctl-" + version + "-linux-" + runtime.GOARCH + ".tar.gz"
+	version  = "2.4.2"
+	upstream = "https://github.com/containerd/nerdctl/releases/download/v" + version
+	archive  = "nerdctl-" + version + "-linux-" + runtime.GOARCH + ".tar.gz"
 )
 
 // Program returns the program that a value of containerEngine.nerdctl names. A release is fetched once.
-func Program(ctx context.Context, paths paths.Paths, setting string, stage func(string)) (program []byte, err error) {
+func Program(ctx context.Context, client download.Client, setting string, stage func(string)) (program []byte, err error) {
 	if setting == config.Auto {
-		setting = makers
+		setting = upstream
 	}
-	path := paths.Expand(setting)
+	path := client.Paths.Expand(setting)
 	if !filepath.IsAbs(path) {
-		path = paths.Nerdctl(setting + "/" + archive)
+		path = client.Paths.Nerdctl(setting + "/" + archive)
 		if _, err := os.Stat(path); err != nil {
-			stage("fetching nerdctl " + version)
-			if err := fetch(ctx, strings.TrimSuffix(setting, "/"), path); err != nil {
+			if err := fetch(ctx, client, strings.TrimSuffix(setting, "/"), path, stage); err != nil {
 				return nil, fmt.Errorf("cannot fetch nerdctl: %w; try again, or set containerEngine.nerdctl to a copy of the program", err)
 			}
 		}
@@ -41,7 +37,7 @@ func Program(ctx context.Context, paths paths.Paths, setting string, stage func(
 	file, err := os.Open(path)
 	if err == nil {
 		defer file.Close()
-		program, err = download.ReadAll(file)
+		program, err = download.ReadAll(file, download.DefaultLimit)
 	}
 	if err == nil && !bytes.HasPrefix(program, []byte("\x7fELF")) {
 		err = fmt.Errorf("%s is not a Linux program", path)
@@ -52,21 +48,15 @@ func Program(ctx context.Context, paths paths.Paths, setting string, stage func(
 	return program, nil
 }
 
-func fetch(ctx context.Context, release, to string) error {
-	sums, err := download.Get(ctx, http.DefaultClient, release+"/SHA256SUMS")
+func fetch(ctx context.Context, client download.Client, release, path string, stage func(string)) error {
+	const fetching = "fetching nerdctl " + version
+	stage(fetching)
+	sum, err := client.Checksum(ctx, release+"/SHA256SUMS", archive)
 	if err != nil {
 		return err
 	}
-	packed, err := download.Get(ctx, http.DefaultClient, release+"/"+archive)
-	if err != nil {
-		return err
-	}
-	if !strings.Contains("\n"+string(sums)+"\n", fmt.Sprintf("\n%x  %s\n", sha256.Sum256(packed), archive)) {
-		return fmt.Errorf("%s does not have the checksum that %s/SHA256SUMS gives", archive, release)
-	}
-	program, err := download.Unpack(packed, "nerdctl")
-	if err != nil {
-		return err
-	}
-	return download.Keep(to, program)
+	return client.Fetch(ctx, download.File{
+		URL: release + "/" + archive, Checksum: sum, Extract: "nerdctl", Path: path,
+		Progress: func(p download.Progress) { stage(fetching + ": " + p.String()) },
+	})
 }

@@ -14,6 +14,7 @@ import (
 
 	"gotest.tools/v3/assert"
 
+	"example.com/rd/config/download"
 	"example.com/rd/config/paths"
 )
 
@@ -31,9 +32,10 @@ func TestAReleaseIsVerifiedAndFetchedOnce(t *testing.T) {
 		"bad/" + archive: {}, "bad/SHA256SUMS": {Data: sums},
 	}))
 	defer server.Close()
-	paths := paths.Paths{Cache: t.TempDir()}
+	client := download.Client{Paths: paths.Paths{Cache: t.TempDir()}}
+	var stage string
 	get := func(release string) (string, error) {
-		data, err := Program(t.Context(), paths, server.URL+release, func(string) {})
+		data, err := Program(t.Context(), client, server.URL+release, func(s string) { stage = s })
 		return string(data), err
 	}
 
@@ -47,6 +49,7 @@ func TestAReleaseIsVerifiedAndFetchedOnce(t *testing.T) {
 		assert.Equal(t, got, program)
 		server.Close()
 	}
+	assert.Assert(t, strings.HasPrefix(stage, "fetching nerdctl "+version+": 0 of 0 MiB, "), stage)
 }
 
 func TestMapBinds(t *testing.T) {
