@@ -19,6 +19,7 @@ import (
 	"gotest.tools/v3/poll"
 
 	"example.com/rd/actors/internal/configwatcher"
+	"example.com/rd/actors/internal/lib/actor"
 	"example.com/rd/actors/internal/root"
 	"example.com/rd/actors/journal"
 	"example.com/rd/config"
@@ -38,9 +39,9 @@ type world struct {
 	steps  []string
 
 	// What should come about.
-	valid   config.Settings
-	running bool
-	spoilt  bool
+	valid       config.Settings
+	running     bool
+	invalidFile bool
 
 	// What the stand-ins were last told.
 	mu     sync.Mutex
@@ -78,8 +79,8 @@ func (s *standIn) Receive(msg supervisor.Message) error {
 		s.status = msg
 	case messages.VMSpec:
 		s.vm = msg
-		s.self.SendParent(messages.VMStatus{
-			Generation: msg.Generation, Guest: connection{},
+		actor.Report(s.self, messages.VMStatus{
+			Status:  messages.Status{Generation: msg.Generation, Guest: connection{}},
 			Created: condition(control.Created, true, msg.Generation), Running: condition(control.Running, msg.Running, msg.Generation),
 		})
 	}
@@ -99,8 +100,8 @@ func (e *engineStandIn) Receive(msg supervisor.Message) error {
 		if spec.Guest != nil {
 			finding = messages.Yes(messages.ReasonReady)
 		}
-		e.self.SendParent(messages.EngineStatus{
-			Guest: spec.Guest, Ready: finding.After(control.Condition{Type: control.ContainerEngineReady}, spec.Generation, time.Now()),
+		actor.Report(e.self, messages.EngineStatus{
+			Status: messages.Status{Generation: spec.Generation, Guest: spec.Guest}, Ready: finding.After(control.Condition{Type: control.ContainerEngineReady}, spec.Generation, time.Now()),
 		})
 	}
 	return nil
@@ -114,8 +115,8 @@ type portsStandIn struct {
 
 func (p *portsStandIn) Receive(msg supervisor.Message) error {
 	if spec, isSpec := msg.(messages.ServiceSpec); isSpec && (p.last == nil || p.last.Generation != spec.Generation || p.last.Guest != spec.Guest) {
-		p.last = &messages.PortsStatus{Generation: spec.Generation, Guest: spec.Guest}
-		p.self.SendParent(*p.last)
+		p.last = &messages.PortsStatus{Status: messages.Status{Generation: spec.Generation, Guest: spec.Guest}}
+		actor.Report(p.self, *p.last)
 	}
 	return nil
 }
@@ -128,7 +129,7 @@ func (w *world) withStandIns(spec supervisor.Spec) supervisor.Spec {
 	case messages.Engine:
 		spec.New = func() supervisor.Worker { return &engineStandIn{standIn: standIn{world: w}} }
 	case messages.Ports:
-		spec.New = func() supervisor.Worker { return &portsStandIn{standIn: standIn{world: w}} }
+		spec.New, spec.Children = func() supervisor.Worker { return &portsStandIn{standIn: standIn{world: w}} }, nil
 	case messages.ConfigWatcher:
 		spec.New = func() supervisor.Worker {
 			return &configwatcher.Watcher{Path: w.paths.Config, Interval: 2 * time.Millisecond}
@@ -176,14 +177,14 @@ func (w *world) edit() {
 	}
 	file, err := config.Parse("", text)
 	assert.NilError(w.t, err)
-	w.valid, w.spoilt = file.Settings, false
+	w.valid, w.invalidFile = file.Settings, false
 	w.save(text)
 }
 
-// spoil waits first, as a text that is replaced before it has been quiet never counts.
-func (w *world) spoil() {
+// breakFile waits first, as a text that is replaced before it has been quiet never counts.
+func (w *world) breakFile() {
 	w.await(w.converged)
-	w.spoilt = true
+	w.invalidFile = true
 	text := []string{"vm.cpus = ", "vm.cpus = 7\nvm.cpu = 1", "", "\n"}[w.random.IntN(4)]
 	if w.save(text); text == "" && w.random.IntN(2) == 0 {
 		assert.NilError(w.t, os.Remove(w.paths.Config))
@@ -200,7 +201,7 @@ func (w *world) request(change messages.Change) {
 		select {
 		case reply := <-replies:
 			if _, invalid := errors.AsType[*config.Error](reply.Err); invalid {
-				assert.Assert(w.t, w.spoilt && change != messages.Stop)
+				assert.Assert(w.t, w.invalidFile && change != messages.Stop)
 			} else if reply.Err != nil {
 				return reply.Err
 			} else if change != messages.Reload {
@@ -256,7 +257,7 @@ func (w *world) converged() error {
 	switch {
 	case !w.vm.Settings.Equal(w.valid) || w.vm.Running != w.running:
 		return fmt.Errorf("the vm was told %+v", w.vm)
-	case settled.Status != control.True || settled.ObservedGeneration != w.vm.Generation || w.spoilt != (w.status.SettingsError != nil):
+	case settled.Status != control.True || settled.ObservedGeneration != w.vm.Generation || w.invalidFile != (w.status.SettingsError != nil):
 		return fmt.Errorf("the status is %+v", w.status)
 	case !slices.Equal(programs, want):
 		return fmt.Errorf("%v run, and not %v", programs, want)
@@ -316,7 +317,7 @@ func TestTheTreeConvergesOnTheLastValidSettings(t *testing.T) {
 
 			start := func() { w.request(messages.Start) }
 			steps := map[string]func(){
-				"edit": w.edit, "edit again": w.edit, "spoil": w.spoil, "crash": w.crash, "crash again": w.crash, "start": start, "start again": start,
+				"edit": w.edit, "edit again": w.edit, "breakFile": w.breakFile, "crash": w.crash, "crash again": w.crash, "start": start, "start again": start,
 				"stop": func() { w.request(messages.Stop) }, "reload": func() { w.request(messages.Reload) },
 			}
 			names := slices.Sorted(maps.Keys(steps))

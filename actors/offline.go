@@ -28,18 +28,18 @@ import (
 type Offline struct {
 	paths    paths.Paths
 	instance *lima.Instance
-	ledger   app.Ledger
+	state    app.StateStore
 }
 
 // NewOffline creates nothing.
 func NewOffline(paths paths.Paths) Offline {
 	instance := lima.Open(paths)
-	return Offline{paths: paths, instance: instance, ledger: app.Ledger{Paths: paths, Instance: instance}}
+	return Offline{paths: paths, instance: instance, state: app.StateStore{Paths: paths, Instance: instance}}
 }
 
 // Status is what the disk tells.
 func (o Offline) Status() (control.Status, error) {
-	desired, err := o.ledger.Read()
+	desired, err := o.state.Read()
 	if err != nil {
 		return control.Status{}, err
 	}
@@ -72,7 +72,7 @@ func (o Offline) Status() (control.Status, error) {
 	for _, t := range messages.ConditionTypes() {
 		status.Conditions = append(status.Conditions, findings[t].After(control.Condition{Type: t}, desired.Generation, since))
 	}
-	return messages.WithSettingsError(status, o.ledger.Reviewed(desired).Problem), nil
+	return messages.WithSettingsError(status, o.state.Reviewed(desired).Problem), nil
 }
 
 // CheckStart returns what is known to stand in the way of a start, so that no daemon is left running for nothing.
@@ -109,11 +109,11 @@ func (o Offline) Leftovers() []string {
 
 // Remember makes the settings in rd.toml the last good ones, if any are stored, and withdraws a cluster that they disable.
 func (o Offline) Remember(ctx context.Context) error {
-	desired, err := o.ledger.Read()
+	desired, err := o.state.Read()
 	if _, statErr := os.Stat(o.paths.State()); err == nil && statErr == nil {
-		o.ledger.Close(desired)
+		o.state.Close(desired)
 		// A cluster in a guest that runs unsupervised is left for the next daemon to stop.
-		if !o.ledger.Reviewed(desired).Settings.Kubernetes.Enabled && !o.instance.GuestAlive() {
+		if !o.state.Reviewed(desired).Settings.Kubernetes.Enabled && !o.instance.GuestAlive() {
 			return kubeconfig.Of(o.paths).Remove(ctx)
 		}
 	}
@@ -122,18 +122,18 @@ func (o Offline) Remember(ctx context.Context) error {
 
 // Apply carries out messages.Stop or messages.Delete.
 func (o Offline) Apply(ctx context.Context, change messages.Change) error {
-	desired, err := o.ledger.Read()
+	desired, err := o.state.Read()
 	if err != nil {
 		return err
 	}
-	if desired, err = o.ledger.Apply(desired, change); err != nil {
+	if desired, err = o.state.Apply(desired, change); err != nil {
 		return err
 	}
 	if desired.DeleteAt != 0 {
 		if err := cmp.Or(processes.Clear(ctx, o.paths, desired.Settings.Processes), o.instance.Delete(ctx)); err != nil {
 			return err
 		}
-		if _, err := o.ledger.Apply(desired, app.Deleted); err != nil {
+		if _, err := o.state.Apply(desired, app.Deleted); err != nil {
 			return err
 		}
 	}
@@ -144,12 +144,12 @@ func (o Offline) Apply(ctx context.Context, change messages.Change) error {
 // instance that has no VM it leaves only rd.toml and the logs, and the last good
 // settings while the file does not hold them.
 func (o Offline) Sweep(ctx context.Context) error {
-	desired, readErr := o.ledger.Read()
+	desired, readErr := o.state.Read()
 	problems := errors.Join(processes.Clear(ctx, o.paths, desired.Settings.Processes), o.instance.Halt(ctx))
 	for _, socket := range []string{o.paths.ControlSocket(), o.paths.DockerSocket(), o.paths.ShellSocket()} {
 		problems = errors.Join(problems, store.Remove(socket))
 	}
-	if problems == nil && readErr == nil && !o.ledger.Close(desired) && !desired.Running && desired.DeleteAt == 0 && !o.instance.Created() {
+	if problems == nil && readErr == nil && !o.state.Close(desired) && !desired.Running && desired.DeleteAt == 0 && !o.instance.Created() {
 		problems = store.Remove(o.paths.State())
 	}
 	leave := dockercontext.Of(o.paths).Withdraw
@@ -159,7 +159,7 @@ func (o Offline) Sweep(ctx context.Context) error {
 	if err := leave(ctx); err != nil {
 		problems = errors.Join(problems, errors.New(err.Error())) // not to be taken for invalid settings
 	}
-	if readErr == nil && (!o.instance.Created() || !o.ledger.Reviewed(desired).Settings.Kubernetes.Enabled) {
+	if readErr == nil && (!o.instance.Created() || !o.state.Reviewed(desired).Settings.Kubernetes.Enabled) {
 		problems = errors.Join(problems, kubeconfig.Of(o.paths).Remove(ctx))
 	}
 	// These stay if they hold anything.

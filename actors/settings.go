@@ -16,21 +16,21 @@ import (
 // Settings judges rd.toml by the daemon's rules, for a command that reads or changes it. It writes nothing.
 type Settings struct {
 	instance *lima.Instance
-	ledger   app.Ledger
+	state    app.StateStore
 	desired  app.Desired
 	daemon   bool
 }
 
 // Settings reads the instance's state as it is now.
 func (o Offline) Settings() (Settings, error) {
-	desired, err := o.ledger.Read()
-	return Settings{instance: o.instance, ledger: o.ledger, desired: desired, daemon: heart.Held(o.paths)}, err
+	desired, err := o.state.Read()
+	return Settings{instance: o.instance, state: o.state, desired: desired, daemon: heart.Held(o.paths)}, err
 }
 
 // Effective returns what the daemon follows or would follow, with a warning if that is not the file.
 // With no daemon, an invalid file is an error: the next start would refuse it.
 func (s Settings) Effective() (listing config.Listing, warning string, err error) {
-	d := s.ledger.Reviewed(s.desired)
+	d := s.state.Reviewed(s.desired)
 	if d.Problem != nil {
 		if !s.daemon && !d.Problem.Blank {
 			return nil, "", d.Problem
@@ -41,7 +41,7 @@ func (s Settings) Effective() (listing config.Listing, warning string, err error
 }
 
 func (s Settings) forStart() (config.Settings, error) {
-	d := s.ledger.Reviewed(s.desired)
+	d := s.state.Reviewed(s.desired)
 	if d.Problem != nil && !d.Problem.Blank {
 		return d.Settings, d.Problem
 	}
@@ -61,7 +61,7 @@ func (s Settings) Base(source config.Source) config.Source {
 
 // Check says whether the instance would accept a text. Its error is a *config.Error.
 func (s Settings) Check(source config.Source) error {
-	_, err := s.ledger.Check(s.desired, source)
+	_, err := s.state.Check(s.desired, source)
 	return err
 }
 

@@ -22,6 +22,7 @@ import (
 	"example.com/rd/actors/internal/configwatcher"
 	"example.com/rd/actors/internal/control"
 	"example.com/rd/actors/internal/lib/activity"
+	"example.com/rd/actors/internal/lib/actor"
 	"example.com/rd/actors/internal/lib/dockercontext"
 	"example.com/rd/actors/internal/logrotator"
 	"example.com/rd/actors/internal/processes"
@@ -51,61 +52,55 @@ type wiring struct {
 	activity *activity.Gate
 }
 
-// actor is a child that parks, so that the root never exits and a broken child never ends a healthy guest.
-func actor(name string, newWorker func() supervisor.Worker, children ...supervisor.Spec) supervisor.Spec {
-	return supervisor.Spec{Name: name, New: newWorker, OnLimit: supervisor.Park, Children: children}
-}
-
 func (w wiring) tree() supervisor.Spec {
 	w.activity = new(activity.Gate)
-	return actor(messages.Root,
+	return actor.Spec(messages.Root,
 		func() supervisor.Worker {
 			return &root.Root{
 				Processes: []supervisor.Process{{Name: "daemon", PID: os.Getpid()}, {Name: "heart", PID: os.Getppid()}},
 				HoldLease: w.instance.HoldLease, History: w.history,
 			}
 		},
-		actor(messages.Control, func() supervisor.Worker {
+		actor.Spec(messages.Control, func() supervisor.Worker {
 			return &control.Server{Paths: w.paths, Log: w.log, Exit: w.exit, Respawns: w.respawns, LastDeath: w.lastDeath}
 		}),
-		actor(messages.ConfigWatcher, func() supervisor.Worker {
+		logrotator.ForRoot(w.paths, w.instance.ReopenConsole),
+		actor.Spec(messages.ConfigWatcher, func() supervisor.Worker {
 			return &configwatcher.Watcher{Path: w.paths.Config, Interval: configwatcher.Interval}
 		}),
-		actor(messages.App,
+		actor.Spec(messages.App,
 			func() supervisor.Worker {
 				return &app.App{
-					Ledger:     app.Ledger{Paths: w.paths, Instance: w.instance},
-					Kubernetes: actor(messages.Kubernetes, func() supervisor.Worker { return &kubernetes.Kubernetes{Paths: w.paths} }),
+					Store:      app.StateStore{Paths: w.paths, Instance: w.instance},
+					Kubernetes: actor.Spec(messages.Kubernetes, func() supervisor.Worker { return &kubernetes.Kubernetes{Paths: w.paths} }),
 				}
 			},
-			actor(messages.DockerProxy, func() supervisor.Worker { return &dockerproxy.Proxy{Paths: w.paths, Log: w.log, Activity: w.activity} }),
+			actor.Spec(messages.DockerProxy, func() supervisor.Worker { return &dockerproxy.Proxy{Paths: w.paths, Log: w.log, Activity: w.activity} }),
 			w.vm(),
-			actor(messages.Engine, func() supervisor.Worker { return &engine.Engine{Paths: w.paths, Context: dockercontext.Of(w.paths)} }),
-			actor(messages.Ports, func() supervisor.Worker { return new(ports.Ports) }),
-			actor(messages.FileEvents, func() supervisor.Worker { return new(fileevents.Relay) }),
-			actor(messages.Upkeep, func() supervisor.Worker { return new(upkeep.Upkeep) }),
+			actor.Spec(messages.Engine, func() supervisor.Worker { return &engine.Engine{Paths: w.paths, Context: dockercontext.Of(w.paths)} }),
+			actor.Spec(messages.Ports, func() supervisor.Worker { return new(ports.Ports) }),
+			actor.Spec(messages.FileEvents, func() supervisor.Worker { return new(fileevents.Relay) }),
+			upkeep.Spec(),
 		),
-		actor(messages.Processes, func() supervisor.Worker { return &processes.Processes{Paths: w.paths} }),
+		actor.Spec(messages.Processes, func() supervisor.Worker { return &processes.Processes{Paths: w.paths} }),
 	)
 }
 
 func (w wiring) vm() supervisor.Spec {
-	agent := actor(messages.Hostagent, func() supervisor.Worker {
+	agent := actor.Spec(messages.Hostagent, func() supervisor.Worker {
 		return &hostagent.Agent{
 			Instance: w.instance,
 			Command:  func() []string { return []string{w.program(), "hostagent", "--instance", w.paths.Instance} },
 			Log:      logfile.NewWriter(w.paths.Log(paths.HostagentLog)),
 		}
 	})
-	ssh := actor(messages.SSHForwarder, func() supervisor.Worker { return &sshforwarder.Forwarder{Paths: w.paths, Activity: w.activity} })
+	ssh := actor.Spec(messages.SSHForwarder, func() supervisor.Worker { return &sshforwarder.Forwarder{Paths: w.paths, Activity: w.activity} })
 
-	spec := actor(messages.VM,
+	spec := actor.Spec(messages.VM,
 		func() supervisor.Worker {
 			return &vm.VM{Instance: w.instance, Activity: w.activity, Hostagent: agent, Forwarder: ssh}
 		},
-		actor(messages.LogRotator, func() supervisor.Worker {
-			return &logrotator.Rotator{Paths: w.paths, Log: w.log, ReopenConsole: w.instance.ReopenConsole}
-		}),
+		logrotator.ForVM(w.paths),
 	)
 	spec.StopTimeout = guestStopTimeout
 	return spec

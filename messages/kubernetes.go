@@ -7,6 +7,9 @@ import (
 	"example.com/rd/messages/control"
 )
 
+// Kubernetes is the actor's name.
+const Kubernetes = "kubernetes"
+
 // KubernetesSpec goes from the app to the kubernetes actor. All but Guest changes only with the generation.
 type KubernetesSpec struct {
 	Generation int64
@@ -17,22 +20,17 @@ type KubernetesSpec struct {
 	Settings    config.Kubernetes
 	Engine      config.EngineName
 	BindAddress string
+	Limits      config.Supervisor
 }
 
-// KubernetesStatus goes back.
+// KubernetesStatus goes back. With a Failure, an earlier version may be ready all the same.
 type KubernetesStatus struct {
-	// Generation and Guest are those of the spec that the rest is about.
-	Generation int64
-	Guest      Guest
-	Finding    Finding
-	// Failure is why waiting will not bring the spec about, or empty. An earlier version may be ready all the same.
-	Failure string
+	Status
+	Finding Finding
 	// Idle says that nothing is left for the actor to do or undo.
 	Idle bool
-	// Ports are for the ports actor to open. Forwards has the API's, which is open already.
-	Ports    []ClusterPort
-	Forwards []control.Forward
-	Warnings []string
+	// Ports are for the ports actor to open. Forwards has the API's port, which is open already.
+	Ports []ClusterPort
 }
 
 // ClusterPort is a port that a service wants at network.bindAddress.

@@ -7,14 +7,13 @@ import (
 	"example.com/rd/messages/control"
 )
 
-// PortsStatus goes from the ports actor to the app.
+// Ports is the actor's name.
+const Ports = "ports"
+
+// PortsStatus goes from the ports actor to the app. Its Generation and Guest are those of the spec for which the forwards are complete.
 type PortsStatus struct {
-	// Generation and Guest are those of the spec for which the forwards are complete.
-	Generation int64
-	Guest      Guest
-	Publisher  Publisher
-	Forwards   []control.Forward
-	Warnings   []string
+	Status
+	Publisher Publisher
 }
 
 // Publisher opens containers' ports on the host, in step with a client's request. It is safe in any goroutine.

@@ -11,7 +11,8 @@
 // # Crashes
 //
 // A worker crashes when one of its methods or tasks returns an error or
-// panics. Its [RestartPolicy] says whether it comes back, and its parent's
+// panics, or when it stays in Receive past its spec's ReceiveTimeout.
+// Its [RestartPolicy] says whether it comes back, and its parent's
 // [Strategy] says which siblings restart with it. A restart stops the actor
 // and its children in the usual order and builds them afresh from the spec, so
 // children added at run time are gone.
@@ -25,5 +26,5 @@
 // # Defaults
 //
 // The zero value of a field means: one_for_one, permanent, escalate, 5
-// restarts in 5 minutes, backoff from 100 ms to 30 s, and 5 s to stop.
+// restarts in 5 minutes, backoff from 100 ms to 30 s, 5 s to stop, and no limit on Receive.
 package supervisor

@@ -21,9 +21,12 @@ type runner struct {
 	mailbox actor.Mailbox
 	worker  Worker
 
+	receiveTimeout time.Duration
+
 	ctx    context.Context // of Start and the tasks
 	cancel context.CancelFunc
 	exited atomic.Bool // it gets no more messages
+	stuck  atomic.Bool // its Receive has run past the timeout
 	gone   atomic.Bool // it sends no more messages
 
 	mu       sync.Mutex // orders new tasks and clean-ups against the stop
@@ -36,7 +39,7 @@ type runner struct {
 type envelope struct{ msg Message }
 
 func spawnRunner(n *node) *runner {
-	r := &runner{node: n, mailbox: actor.Unbounded()()}
+	r := &runner{node: n, mailbox: actor.Unbounded()(), receiveTimeout: n.record.spec.ReceiveTimeout}
 	// Not derived from the parent's: cancelling that would bypass the stop order.
 	r.ctx, r.cancel = context.WithCancel(context.Background())
 	r.pid = n.ctx.Spawn(actor.PropsFromProducer(
@@ -54,7 +57,7 @@ func (r *runner) Receive(ctx actor.Context) {
 		guard(r.start, r.exitOn)
 	case envelope:
 		if !r.exited.Load() && r.ctx.Err() == nil {
-			guard(func() error { return r.worker.Receive(msg.msg) }, r.exitOn)
+			guard(func() error { return r.receive(msg.msg) }, r.exitOn)
 		}
 	case step:
 		msg()
@@ -86,6 +89,9 @@ func (r *runner) stop(reason StopReason, timeout time.Duration) {
 	r.mu.Lock()
 	r.cancel()
 	r.mu.Unlock()
+	if r.stuck.Load() {
+		timeout = 0 // Stop could only follow the Receive that is stuck.
+	}
 
 	go func() {
 		deadline, cancel := context.WithTimeout(context.Background(), timeout)

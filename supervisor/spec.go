@@ -24,6 +24,9 @@ type Spec struct {
 	// StopTimeout is how long the worker may take to stop, counted from when
 	// its last child has gone.
 	StopTimeout time.Duration
+	// ReceiveTimeout is how long one call of Receive may take. Past it the actor crashes with
+	// a [*StuckError], and its worker is abandoned without a call of Stop. Zero sets no limit.
+	ReceiveTimeout time.Duration
 
 	// Children start in this order.
 	Children []Spec
@@ -134,6 +137,8 @@ func (s Spec) validate() error {
 		return fmt.Errorf("unknown limit policy %q; use Escalate or Park", s.OnLimit)
 	case s.StopTimeout < 0:
 		return fmt.Errorf("a stop timeout of %v is negative", s.StopTimeout)
+	case s.ReceiveTimeout < 0:
+		return fmt.Errorf("a receive timeout of %v is negative", s.ReceiveTimeout)
 	case s.Backoff.Min < 0 || s.Backoff.Max < s.Backoff.Min:
 		return fmt.Errorf("a backoff needs 0 < Min <= Max, not %v and %v", s.Backoff.Min, s.Backoff.Max)
 	}

@@ -7,11 +7,11 @@ package app
 import (
 	"context"
 	"errors"
-	"path"
 	"reflect"
 	"slices"
 	"time"
 
+	"example.com/rd/actors/internal/lib/actor"
 	"example.com/rd/messages"
 	"example.com/rd/messages/control"
 	"example.com/rd/supervisor"
@@ -25,14 +25,14 @@ var ErrBusy = errors.New("too many requests are waiting; try again")
 
 // App is the actor's worker.
 type App struct {
-	Ledger Ledger
+	Store StateStore
 	// Kubernetes is a child only while it has something to do.
 	Kubernetes supervisor.Spec
 
 	self     *supervisor.Self
 	observed observed
 	status   control.Status
-	// The ledger takes one thing at a time: the first of the queue, or else the edit.
+	// The store takes one thing at a time: the first of the queue, or else the edit.
 	queue   []messages.Request
 	edit    messages.Edited
 	editDue bool
@@ -46,18 +46,16 @@ type (
 		desired Desired
 		err     error
 	}
-	followed  Desired
-	saveAgain struct{}
+	editApplied Desired
+	saveAgain   struct{}
 )
 
 // Start implements supervisor.Worker.
 func (a *App) Start(_ context.Context, self *supervisor.Self) error {
-	desired, err := a.Ledger.Open()
-	a.self, a.observed = self, observed{desired: desired, parked: map[string]error{}, up: map[string]bool{}}
-	a.observed.processes.Generation, a.observed.kubernetes.judgedAt = messages.NoGeneration, messages.NoGeneration
-	if err == nil {
-		a.setLimits()
-	}
+	desired, err := a.Store.Open()
+	a.self, a.observed = self, observed{desired: desired}
+	a.observed.processes.Generation, a.observed.kubernetes.decidedAt = messages.NoGeneration, messages.NoGeneration
+	actor.SetLimits(self, desired.Settings.Supervisor)
 	return err
 }
 
@@ -76,32 +74,20 @@ func (a *App) Receive(msg supervisor.Message) error {
 		request := a.queue[0]
 		a.queue, a.writing = a.queue[1:], false
 		o.setDesired(msg.desired)
-		a.setLimits()
+		actor.SetLimits(a.self, o.desired.Settings.Supervisor)
 		reply = func() { request.Reply <- messages.Reply{Generation: msg.desired.Generation, Err: msg.err} }
 	case messages.Edited:
 		a.edit, a.editDue = msg, true
-	case followed:
+	case editApplied:
 		a.writing = false
 		o.setDesired(Desired(msg))
-		a.setLimits()
+		actor.SetLimits(a.self, o.desired.Settings.Supervisor)
 	case saveAgain:
 		a.saveDue, a.editDue = false, true
 	case messages.ProcessesStatus:
 		o.processes = msg
-	case messages.VMStatus:
-		o.vm = &msg
-	case messages.EngineStatus:
-		o.setEngine(msg)
-	case messages.PortsStatus:
-		o.ports = &msg
-	case messages.FileEventsStatus:
-		o.fileEvents = msg
-	case messages.UpkeepStatus:
-		o.upkeep = msg
-	case messages.KubernetesStatus:
-		o.kubernetes.status = &msg
-	case supervisor.Event:
-		o.childEvent(path.Base(msg.Path), msg)
+	default:
+		o.observeChild(msg)
 	}
 
 	if o.desired.Unsaved && !a.saveDue {
@@ -109,10 +95,13 @@ func (a *App) Receive(msg supervisor.Message) error {
 		a.self.SendAfter(5*time.Second, saveAgain{})
 	}
 	a.writeNext()
-	a.staffKubernetes()
-	a.instruct()
+	a.syncKubernetesChild()
+	a.sendSpecs()
 	a.status = o.status(a.status, time.Now())
-	a.self.SendParent(messages.AppStatus{Status: a.status, SettingsText: o.desired.SettingsText, Processes: o.processesSpec(a.status)})
+	actor.Report(a.self, messages.AppStatus{
+		Status: messages.Status{Generation: o.desired.Generation}, Instance: a.status,
+		SettingsText: o.desired.SettingsText, Logs: o.desired.Settings.Logs, Processes: o.processesSpec(a.status),
+	})
 	if reply != nil {
 		reply()
 	}
@@ -125,11 +114,6 @@ func (a *App) Stop(context.Context, supervisor.StopReason) error {
 		request.Reply <- messages.Reply{Err: supervisor.ErrNotRunning}
 	}
 	return nil
-}
-
-func (a *App) setLimits() {
-	limits := a.observed.desired.Settings.Supervisor
-	a.self.SetIntensity(supervisor.Intensity{MaxRestarts: limits.MaxRestarts, Period: limits.Period})
 }
 
 // writeNext takes requests one at a time, so the last to arrive wins.
@@ -147,17 +131,17 @@ func (a *App) writeNext() {
 	case len(a.queue) > 0:
 		change := a.queue[0].Change
 		a.write(func(context.Context) supervisor.Message {
-			desired, err := a.Ledger.Apply(from, change)
+			desired, err := a.Store.Apply(from, change)
 			return written{desired, err}
 		})
 	case a.editDue:
 		a.editDue = false
 		a.write(func(ctx context.Context) supervisor.Message {
-			desired := a.Ledger.Follow(from, edit)
+			desired := a.Store.Follow(from, edit)
 			if desired.Generation != from.Generation {
 				_ = a.self.Tree().RetryIf(ctx, messages.IsOwn) // fails only when this actor is stopping
 			}
-			return followed(desired)
+			return editApplied(desired)
 		})
 	}
 }
@@ -170,14 +154,14 @@ func (a *App) write(work func(context.Context) supervisor.Message) {
 	})
 }
 
-// instruct sends each child its spec. The vm answers every one, so it gets only those that are new to it.
-func (a *App) instruct() {
+// sendSpecs sends each child its spec. The vm answers every one, so it gets only those that are new to it.
+func (a *App) sendSpecs() {
 	o := &a.observed
 	if o.waitsForProcesses() {
 		return
 	}
-	if spec := o.vmSpec(); o.up[messages.VM] && !o.rebootWaits() && (o.toldVM == nil || !reflect.DeepEqual(*o.toldVM, spec)) {
-		o.toldVM = &spec
+	if spec := o.vmSpec(); o.children.Up(messages.VM) && !o.rebootWaits() && (o.sentVMSpec == nil || !reflect.DeepEqual(*o.sentVMSpec, spec)) {
+		o.sentVMSpec = &spec
 		a.self.SendChild(messages.VM, spec)
 	}
 	a.self.SendChild(messages.Engine, o.engineSpec())
@@ -185,7 +169,5 @@ func (a *App) instruct() {
 	if spec, due := o.kubernetesSpec(); due {
 		a.self.SendChild(messages.Kubernetes, spec)
 	}
-	for _, service := range services {
-		a.self.SendChild(service, o.serviceSpec())
-	}
+	o.children.Send(a.self, o.serviceSpec())
 }

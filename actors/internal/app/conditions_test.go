@@ -23,23 +23,28 @@ func reported(t control.ConditionType, f messages.Finding) control.Condition {
 }
 
 func healthy() *observed {
-	return &observed{
+	o := &observed{
 		desired: Desired{Generation: 7, Running: true, Settings: config.Defaults()},
 		vm: &messages.VMStatus{
-			Generation: 7, Guest: someGuest{},
+			Status:  messages.Status{Generation: 7, Guest: someGuest{}},
 			Created: reported(control.Created, messages.Yes(messages.ReasonCreated)),
 			Running: reported(control.Running, messages.Yes(messages.ReasonStarted)),
 		},
 		engine:    &messages.EngineStatus{Ready: reported(control.ContainerEngineReady, messages.Yes(messages.ReasonReady))},
-		ports:     &messages.PortsStatus{Generation: 7, Guest: someGuest{}},
-		processes: messages.ProcessesStatus{Generation: 7, Services: messages.Services{config.NeedsEngine: true}},
-		up:        map[string]bool{messages.DockerProxy: true}, parked: map[string]error{},
+		ports:     &messages.PortsStatus{Status: messages.Status{Generation: 7, Guest: someGuest{}}},
+		processes: messages.ProcessesStatus{Status: messages.Status{Generation: 7}, Services: messages.Services{config.NeedsEngine: true}},
 	}
+	o.observeChild(supervisor.Event{Path: messages.DockerProxy, Kind: supervisor.Started})
+	return o
+}
+
+func (o *observed) park(name string) {
+	o.observeChild(supervisor.Event{Path: name, Kind: supervisor.Parked, Err: errors.New("no")})
 }
 
 func TestConditions(t *testing.T) {
 	crash := func(name string) func(*observed) {
-		return func(o *observed) { o.childEvent(name, supervisor.Event{Kind: supervisor.Crashed}) }
+		return func(o *observed) { o.observeChild(supervisor.Event{Path: name, Kind: supervisor.Crashed}) }
 	}
 	for name, tc := range map[string]struct {
 		change  func(*observed)
@@ -55,8 +60,8 @@ func TestConditions(t *testing.T) {
 		"the engine is down":                     {crash(messages.Engine), control.Unknown, control.ReasonProgressing, false},
 		"the ports actor is down":                {crash(messages.Ports), control.True, control.ReasonProgressing, false},
 		"the ports are an earlier guest's":       {func(o *observed) { o.ports.Guest = nil }, control.True, control.ReasonProgressing, false},
-		"the ports actor is parked":              {func(o *observed) { o.ports, o.parked[messages.Ports] = nil, errors.New("no") }, control.True, control.ReasonFailed, false},
-		"upkeep is parked":                       {func(o *observed) { o.parked[messages.Upkeep] = errors.New("no") }, control.True, messages.ReasonSettled, false},
+		"the ports actor is parked":              {func(o *observed) { o.park(messages.Ports) }, control.True, control.ReasonFailed, false},
+		"upkeep is parked":                       {func(o *observed) { o.park(messages.Upkeep) }, control.True, messages.ReasonSettled, false},
 		"the engine is containerd":               {func(o *observed) { o.desired.Settings.Engine.Name = config.Containerd }, control.True, messages.ReasonSettled, true},
 		"the connection is lost":                 {func(o *observed) { o.vm.Guest = nil }, control.False, control.ReasonProgressing, false},
 		"asked to stop":                          {func(o *observed) { o.desired.Running = false }, control.False, control.ReasonProgressing, true},
@@ -68,7 +73,7 @@ func TestConditions(t *testing.T) {
 			func(o *observed) { o.vm.Guest, o.vm.Failure, o.desired.Generation = nil, "no", 8 }, control.False, control.ReasonProgressing, false,
 		},
 		"a parked engine actor does not cut off Docker": {
-			func(o *observed) { o.engine, o.parked[messages.Engine] = nil, errors.New("no") }, control.Unknown, control.ReasonFailed, false,
+			func(o *observed) { o.park(messages.Engine) }, control.Unknown, control.ReasonFailed, false,
 		},
 	} {
 		o := healthy()
@@ -92,9 +97,9 @@ func TestAMirroredConditionKeepsItsTimeAndGeneration(t *testing.T) {
 
 func TestReadinessIsDatedFromTheProxysReturn(t *testing.T) {
 	o, back := healthy(), long.Add(2*time.Hour)
-	o.up[messages.DockerProxy] = false
+	o.observeChild(supervisor.Event{Path: messages.DockerProxy, Kind: supervisor.Crashed})
 	status := o.status(control.Status{}, long.Add(time.Hour))
-	o.up[messages.DockerProxy] = true
+	o.observeChild(supervisor.Event{Path: messages.DockerProxy, Kind: supervisor.Started})
 	status = o.status(o.status(status, back), back.Add(time.Hour))
 	assert.Equal(t, status.Condition(control.ContainerEngineReady).LastTransitionTime, back)
 }
@@ -111,7 +116,7 @@ func TestOnlyARebootOfABrokenEngineReplacesTheSystemDisk(t *testing.T) {
 
 func TestARebootWaitsForTheProcessesThatItsEditStops(t *testing.T) {
 	o := healthy()
-	o.processes.Alive, o.toldVM = true, new(o.vmSpec())
+	o.processes.Alive, o.sentVMSpec = true, new(o.vmSpec())
 	o.desired.Generation, o.desired.Settings.Logs.Keep = 8, 1
 	assert.Assert(t, !o.rebootWaits())
 	o.desired.Settings.VM.CPUs++

@@ -5,34 +5,24 @@ import (
 	"example.com/rd/actors/internal/lib/kubeconfig"
 	"example.com/rd/messages"
 	"example.com/rd/messages/control"
-	"example.com/rd/supervisor"
 )
 
 // kubernetesChild is the one child that comes and goes.
 type kubernetesChild struct {
 	status *messages.KubernetesStatus
-	// wanted says that it has something to do in the generation judgedAt.
-	wanted   bool
-	judgedAt int64
+	// wanted says that it has something to do in the generation decidedAt.
+	wanted    bool
+	decidedAt int64
 	// inTree is true from its Add until its Removed event.
 	inTree, leaving bool
 }
 
-func (k *kubernetesChild) follow(event supervisor.EventKind) {
-	if event != supervisor.Started {
-		k.status = nil
-	}
-	if event == supervisor.Removed {
-		k.inTree, k.leaving = false, false
-	}
-}
-
-// staffKubernetes also adds the child for what a disabled cluster has left behind.
-func (a *App) staffKubernetes() {
+// syncKubernetesChild adds the child while the cluster is enabled or has left something to undo, and removes it otherwise.
+func (a *App) syncKubernetesChild() {
 	k, d := &a.observed.kubernetes, a.observed.desired
-	if k.judgedAt != d.Generation {
-		paths := a.Ledger.Paths
-		k.judgedAt, k.wanted = d.Generation, d.Settings.Kubernetes.Enabled || kubeconfig.Of(paths).Recorded() || d.Running && cluster.ResetDue(paths)
+	if k.decidedAt != d.Generation {
+		paths := a.Store.Paths
+		k.decidedAt, k.wanted = d.Generation, d.Settings.Kubernetes.Enabled || kubeconfig.Of(paths).Recorded() || d.Running && cluster.ResetDue(paths)
 	}
 	if k.status != nil && k.status.Generation == d.Generation && k.status.Idle {
 		k.wanted = false
@@ -50,11 +40,11 @@ func (a *App) staffKubernetes() {
 // kubernetesSpec is not due until the engine has taken its settings, which the cluster shares, and has had the processors to itself.
 func (o *observed) kubernetesSpec() (spec messages.KubernetesSpec, due bool) {
 	d := o.desired
-	engineDone := o.engineCurrent() && o.engine.Guest == o.guest() && (o.engine.Ready.Status == control.True || o.engine.Blocked)
+	engineDone := o.engineCurrent() && o.engine.Guest == o.guest() && (o.engine.Ready.Status == control.True || o.engineBlocked())
 	return messages.KubernetesSpec{
 		Generation: d.Generation, Running: d.Running, Deleted: o.engineSpec().Deleted, Guest: o.guest(),
-		Settings: d.Settings.Kubernetes, Engine: d.Settings.Engine.Name, BindAddress: d.Settings.Network.BindAddress,
-	}, o.guest() == nil || o.vmCurrent() && (engineDone || o.parked[messages.Engine] != nil)
+		Settings: d.Settings.Kubernetes, Engine: d.Settings.Engine.Name, BindAddress: d.Settings.Network.BindAddress, Limits: d.Settings.Supervisor,
+	}, o.guest() == nil || o.vmCurrent() && (engineDone || o.parked(messages.Engine))
 }
 
 // kubernetesFinding comes with the generation that has been acted on, which is before if there is no news.
@@ -71,10 +61,10 @@ func (o *observed) kubernetesFinding(before int64) (messages.Finding, int64) {
 	}
 }
 
-// kubernetesHindrance is apart from failure, so that a cluster never makes Docker's clients be refused.
-func (o *observed) kubernetesHindrance(ready control.Condition) (_ messages.Finding, hindered bool) {
+// kubernetesUnsettled says why the cluster holds Settled back. It is apart from failure, so that a cluster never makes the proxy refuse Docker's clients.
+func (o *observed) kubernetesUnsettled(ready control.Condition) (_ messages.Finding, unsettled bool) {
 	k, d := o.kubernetes, o.desired
-	switch parked := o.parkedMessage(messages.Kubernetes); {
+	switch parked := o.children.Parked(messages.Kubernetes); {
 	case k.leaving:
 		return messages.No(control.ReasonProgressing, ""), true
 	case !k.wanted:

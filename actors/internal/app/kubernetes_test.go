@@ -1,7 +1,6 @@
 package app
 
 import (
-	"errors"
 	"testing"
 
 	"gotest.tools/v3/assert"
@@ -23,12 +22,12 @@ func TestAClusterHoldsBackSettledAndNeverDocker(t *testing.T) {
 		"a process is yet to hear":  {func(o *observed) { o.processes.Services[config.NeedsKubernetes] = false }, control.True, control.ReasonProgressing},
 		"an upgrade cannot be had":  {func(o *observed) { o.kubernetes.status.Failure = "no" }, control.True, control.ReasonFailed},
 		"its actor is down":         {func(o *observed) { o.kubernetes.status = nil }, control.Unknown, control.ReasonProgressing},
-		"its actor is parked":       {func(o *observed) { o.kubernetes.status, o.parked[messages.Kubernetes] = nil, errors.New("no") }, control.Unknown, control.ReasonFailed},
+		"its actor is parked":       {func(o *observed) { o.park(messages.Kubernetes) }, control.Unknown, control.ReasonFailed},
 		"its actor is still to end": {func(o *observed) { o.kubernetes = kubernetesChild{leaving: true} }, control.False, control.ReasonProgressing},
 	} {
 		o := healthy()
 		o.desired.Settings.Kubernetes.Enabled, o.processes.Services[config.NeedsKubernetes] = true, true
-		o.kubernetes = kubernetesChild{wanted: true, status: &messages.KubernetesStatus{Generation: 7, Guest: someGuest{}, Finding: messages.Yes(messages.ReasonReady)}}
+		o.kubernetes = kubernetesChild{wanted: true, status: &messages.KubernetesStatus{Status: messages.Status{Generation: 7, Guest: someGuest{}}, Finding: messages.Yes(messages.ReasonReady)}}
 		tc.change(o)
 		status := o.status(control.Status{}, long)
 		assert.Equal(t, status.Condition(control.KubernetesReady).Status, tc.ready, name)

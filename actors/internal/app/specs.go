@@ -8,9 +8,6 @@ import (
 	"example.com/rd/messages/control"
 )
 
-// services are the children that get a ServiceSpec.
-var services = []string{messages.Ports, messages.FileEvents, messages.Upkeep}
-
 func (o *observed) vmSpec() messages.VMSpec {
 	d := o.desired
 	return messages.VMSpec{
@@ -46,7 +43,7 @@ func (o *observed) proxySpec() messages.ProxySpec {
 		return messages.ProxySpec{}
 	}
 	spec := messages.ProxySpec{
-		Guest: o.guest(), Shares: o.vm.Shares, SSHAgent: o.desired.Settings.Network.SSHAgent, Unpublished: o.parked[messages.Ports] != nil,
+		Guest: o.guest(), Shares: o.vm.Shares, SSHAgent: o.desired.Settings.Network.SSHAgent, Unpublished: o.parked(messages.Ports),
 	}
 	if onlySettings {
 		spec.Refusal = failure
@@ -73,10 +70,11 @@ func (o *observed) processesSpec(status control.Status) messages.ProcessesSpec {
 func (o *observed) serviceSpec() messages.ServiceSpec {
 	d := o.desired
 	spec := messages.ServiceSpec{
-		Generation: d.Generation, Running: d.Running, Engine: d.Settings.Engine.Name, BindAddress: d.Settings.Network.BindAddress,
+		Generation: d.Generation, Running: d.Running, Engine: d.Settings.Engine.Name, BindAddress: d.Settings.Network.BindAddress, Limits: d.Settings.Supervisor,
 	}
-	if guest := o.guest(); guest != nil && (guest == o.served || o.engineBlocked() || o.parked[messages.Engine] != nil) {
+	if guest := o.guest(); guest != nil && (guest == o.served || o.engineBlocked() || o.parked(messages.Engine)) {
 		spec.Guest, spec.Shares = guest, o.vm.Shares
+		spec.EngineReady = o.engine != nil && o.engine.Guest == guest && o.engine.Ready.Status == control.True
 	}
 	if k := o.kubernetes.status; k != nil && d.Running {
 		spec.ClusterPorts = k.Ports

@@ -1,6 +1,7 @@
-// Package logrotator is the actor that keeps the logs within their limits.
+// Package logrotator is the actor that keeps log files within their limits.
 //
-// It receives a Spec and reports nothing. A crash of it delays a rotation.
+// There are two, so that each log's rotator lives as long as its writer: one under the root and one under app/vm.
+// Each receives a config.Logs, and reports a Status with a warning while it cannot rotate. A crash of it delays a rotation.
 package logrotator
 
 import (
@@ -8,80 +9,76 @@ import (
 	"errors"
 	"io/fs"
 	"os"
+	"slices"
+	"strings"
 	"time"
 
-	"go.uber.org/zap"
-
-	"example.com/rd/actors/internal/lib/latest"
+	"example.com/rd/actors/internal/lib/actor"
 	"example.com/rd/actors/logfile"
 	"example.com/rd/config"
 	"example.com/rd/config/paths"
+	"example.com/rd/messages"
 	"example.com/rd/supervisor"
 )
 
-// Spec holds the limits.
-type Spec config.Logs
+const interval = time.Second
 
-// The history has limits of its own, so that small logs do not cost it.
-var eventLimits = Spec{MaxSize: config.MiB, Keep: 1}
+// eventLimits are the history's own, so that a low limit for the logs does not shorten it.
+var eventLimits = config.Logs{MaxSize: config.MiB, Keep: 1}
 
-// Rotator is the actor's worker.
-type Rotator struct {
-	Paths paths.Paths
-	Log   *zap.Logger
-	// ReopenConsole has QEMU, which keeps its file open, start a new one.
-	ReopenConsole func(context.Context) error
-
-	spec latest.Value[Spec]
+// ForVM describes the rotator of the hostagent's log.
+func ForVM(dirs paths.Paths) supervisor.Spec {
+	return rotator{dirs: dirs, owns: func(name paths.LogName) bool { return name == paths.HostagentLog }}.spec()
 }
 
-// Start implements supervisor.Worker.
-func (r *Rotator) Start(_ context.Context, self *supervisor.Self) error {
-	self.Go(func(ctx context.Context) error {
-		var lastProblem string
-		for {
-			spec, changed := r.spec.Get()
-			// A full disk or a frozen QEMU is no fault of this actor, and passes.
-			if err := r.sweep(ctx, spec); err != nil && err.Error() != lastProblem {
-				lastProblem = err.Error()
-				r.Log.Warn("cannot rotate the logs", zap.Error(err))
-			}
-			select {
-			case <-ctx.Done():
-				return nil
-			case <-changed:
-			case <-time.After(time.Second):
-			}
+// ForRoot describes the rotator of all other logs. QEMU's are among them, as QEMU runs on while app/vm is down.
+// reopenConsole has QEMU, which keeps the serial log open, start a new file.
+func ForRoot(dirs paths.Paths, reopenConsole func(context.Context) error) supervisor.Spec {
+	return rotator{dirs: dirs, owns: func(name paths.LogName) bool { return name != paths.HostagentLog }, reopenConsole: reopenConsole}.spec()
+}
+
+type rotator struct {
+	dirs          paths.Paths
+	owns          func(paths.LogName) bool
+	reopenConsole func(context.Context) error
+}
+
+func (r rotator) spec() supervisor.Spec {
+	return actor.Spec(messages.LogRotator, actor.Job(func(a, b config.Logs) bool { return a == b }, r.run))
+}
+
+// run does not crash when a rotation fails. The cause, such as a full disk or a frozen QEMU, is outside this actor and passes by itself.
+func (r rotator) run(ctx context.Context, self *supervisor.Self, limits config.Logs) error {
+	var reported []string
+	for {
+		var warnings []string
+		if err := r.rotate(ctx, limits); err != nil {
+			warnings = []string{"rd cannot rotate its logs: " + strings.ReplaceAll(err.Error(), "\n", "; ")}
 		}
-	})
-	return nil
+		if !slices.Equal(warnings, reported) {
+			reported = warnings
+			actor.Report(self, messages.Status{Warnings: warnings})
+		}
+		if !actor.Sleep(ctx, interval) {
+			return nil
+		}
+	}
 }
 
-// Receive implements supervisor.Worker.
-func (r *Rotator) Receive(msg supervisor.Message) error {
-	if spec, ok := msg.(Spec); ok {
-		r.spec.Set(spec)
-	}
-	return nil
-}
-
-// Stop implements supervisor.Worker.
-func (*Rotator) Stop(context.Context, supervisor.StopReason) error { return nil }
-
-func (r *Rotator) sweep(ctx context.Context, spec Spec) error {
-	if spec == (Spec{}) {
-		return nil
-	}
-	problems := r.Paths.MakePrivate(r.Paths.Logs)
-	for _, name := range r.Paths.LogNames() {
-		limits, path := spec, r.Paths.Log(name)
+func (r rotator) rotate(ctx context.Context, usual config.Logs) error {
+	problems := r.dirs.MakePrivate(r.dirs.Logs)
+	for _, name := range r.dirs.LogNames() {
+		if !r.owns(name) {
+			continue
+		}
+		limits, path := usual, r.dirs.Log(name)
 		if name == paths.EventsLog {
 			limits = eventLimits
 		}
 		err := logfile.Rotate(path, int64(limits.MaxSize))
-		// Going by the missing file also mends a rotation that a crash cut short.
+		// Going by the missing file also completes a rotation that a crash cut short.
 		if _, statErr := os.Stat(path); name == paths.SerialLog && errors.Is(statErr, fs.ErrNotExist) {
-			err = errors.Join(err, r.ReopenConsole(ctx))
+			err = errors.Join(err, r.reopenConsole(ctx))
 		}
 		problems = errors.Join(problems, err, logfile.Prune(path, limits.Keep))
 	}

@@ -2,7 +2,6 @@ package logrotator
 
 import (
 	"bytes"
-	"context"
 	"os"
 	"path/filepath"
 	"testing"
@@ -14,17 +13,17 @@ import (
 )
 
 func TestTheHistoryHasABoundOfItsOwn(t *testing.T) {
-	r := Rotator{Paths: paths.Paths{Logs: t.TempDir(), Short: "/none"}, ReopenConsole: func(context.Context) error { return nil }}
-	events := r.Paths.Log(paths.EventsLog)
-	writeAndSweep := func(size config.Size, spec Spec) []string {
+	r := rotator{dirs: paths.Paths{Logs: t.TempDir(), Short: "/none"}, owns: func(name paths.LogName) bool { return name == paths.EventsLog }}
+	events := r.dirs.Log(paths.EventsLog)
+	writeAndRotate := func(size config.Size, limits config.Logs) []string {
 		assert.NilError(t, os.WriteFile(events, bytes.Repeat([]byte("\n"), int(size)), 0o600))
-		assert.NilError(t, r.sweep(t.Context(), spec))
+		assert.NilError(t, r.rotate(t.Context(), limits))
 		rotated, err := filepath.Glob(events + ".*")
 		assert.NilError(t, err)
 		return rotated
 	}
-	assert.Equal(t, len(writeAndSweep(config.MiB/2, Spec{MaxSize: config.KiB})), 0)
+	assert.Equal(t, len(writeAndRotate(config.MiB/2, config.Logs{MaxSize: config.KiB})), 0)
 	for range 3 {
-		assert.Equal(t, len(writeAndSweep(config.MiB+1, Spec{MaxSize: config.GiB, Keep: 1000})), 1)
+		assert.Equal(t, len(writeAndRotate(config.MiB+1, config.Logs{MaxSize: config.GiB, Keep: 1000})), 1)
 	}
 }

@@ -163,7 +163,7 @@ func (s *state) awaited(p config.Process) string {
 
 // status holds Settled back only for what is sure to pass. A program that fails gets a warning.
 func (s *state) status() messages.ProcessesStatus {
-	status := messages.ProcessesStatus{Generation: s.spec.Generation, Services: s.spec.Services, Alive: !s.cleared || len(s.members) > 0}
+	status := messages.ProcessesStatus{Status: messages.Status{Generation: s.spec.Generation}, Services: s.spec.Services, Alive: !s.cleared || len(s.members) > 0}
 	if !s.cleared || s.stopping() {
 		status.Stage, status.Stopping = "stopping your processes", true
 		return status

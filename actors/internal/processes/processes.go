@@ -12,6 +12,7 @@ import (
 	"strings"
 	"time"
 
+	"example.com/rd/actors/internal/lib/actor"
 	"example.com/rd/actors/internal/lib/latest"
 	"example.com/rd/config"
 	"example.com/rd/config/paths"
@@ -58,7 +59,7 @@ func (p *Processes) Receive(msg supervisor.Message) error {
 			p.retry(s.anotherTry())
 		}
 		p.services.Set(msg.Services)
-		p.self.SetIntensity(supervisor.Intensity{MaxRestarts: msg.Limits.MaxRestarts, Period: msg.Limits.Period})
+		actor.SetLimits(p.self, msg.Limits)
 	case cleared:
 		s.cleared = true
 		p.lookForSurvivors()
@@ -89,7 +90,7 @@ func (p *Processes) Receive(msg supervisor.Message) error {
 		s.members[definition.ID()] = &member{Process: definition}
 		p.self.Add(p.child(definition))
 	}
-	p.self.SendParent(s.status())
+	actor.Report(p.self, s.status())
 	return nil
 }
 
@@ -122,8 +123,8 @@ func (p *Processes) lookForSurvivors() {
 
 func (p *Processes) retry(names []string) {
 	p.self.Go(func(ctx context.Context) error {
-		_ = p.self.Tree().RetryIf(ctx, func(actor string) bool { // fails only when this actor is stopping
-			return !messages.IsOwn(actor) && slices.Contains(names, path.Base(actor))
+		_ = p.self.Tree().RetryIf(ctx, func(child string) bool { // fails only when this actor is stopping
+			return !messages.IsOwn(child) && slices.Contains(names, path.Base(child))
 		})
 		return nil
 	})

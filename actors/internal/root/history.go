@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"path"
 	"slices"
 	"strings"
 	"sync"
@@ -35,6 +34,11 @@ type outage struct {
 	started bool
 }
 
+// unsettling lists the actors whose crash makes Settled false. Any other has recovered once it has started again.
+var unsettling = []string{
+	"root", "app", "app/docker-proxy", "app/vm", "app/vm/hostagent", "app/vm/ssh-forwarder", "app/engine", "app/ports", "app/kubernetes", "processes",
+}
+
 // NewHistory returns a history that gives its events to record.
 func NewHistory(log *zap.Logger, record func(journal.Event)) *History {
 	return &History{log: log, record: record, outages: map[string]*outage{}}
@@ -55,6 +59,9 @@ func (h *History) Lifecycle(event supervisor.Event) {
 	entry := journal.Event{Time: event.Time, Actor: actor, Type: journal.Type(event.Kind), Message: describe(event)}
 	if crash, ok := errors.AsType[*supervisor.PanicError](event.Err); ok && event.Kind != supervisor.Parked {
 		h.log.Error(actor + " panicked: " + crash.Value + "\n" + crash.Stack)
+	}
+	if crash, ok := errors.AsType[*supervisor.StuckError](event.Err); ok && event.Kind == supervisor.Crashed {
+		h.log.Error(actor + " is " + crash.Error() + "\n" + crash.Stack)
 	}
 	h.write(entry)
 
@@ -104,10 +111,7 @@ func (h *History) Status(status control.Status) {
 func (h *History) closeOutages(now time.Time) {
 	settled := h.status.Condition(control.Settled)
 	for actor, o := range h.outages {
-		// No condition depends on these, so their start is all there is to wait for.
-		aside := path.Dir(actor) == messages.Processes ||
-			slices.Contains([]string{messages.Control, messages.ConfigWatcher, messages.LogRotator, messages.FileEvents, messages.Upkeep}, path.Base(actor))
-		if o.started && (aside || settled.Status == control.True && settled.LastTransitionTime.After(o.since)) {
+		if o.started && (!slices.Contains(unsettling, actor) || settled.Status == control.True && settled.LastTransitionTime.After(o.since)) {
 			took := now.Sub(o.since).Round(time.Microsecond)
 			h.write(journal.Event{
 				Time: now, Actor: actor, Type: journal.Recovered, RecoverySeconds: took.Seconds(),

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"time"
 
+	"example.com/rd/actors/internal/lib/actor"
 	"example.com/rd/config"
 	"example.com/rd/messages"
 	"example.com/rd/messages/control"
@@ -23,23 +24,25 @@ type Root struct {
 	HoldLease func(context.Context)
 	History   *History
 
-	self   *supervisor.Self
-	status control.Status
-	heard  bool
-	// inForce is the rd.toml that the app last had.
-	inForce string
-	// The latest of each, or nil.
-	edited          *messages.Edited
-	processesSpec   *messages.ProcessesSpec
-	processesStatus *messages.ProcessesStatus
-	parked          map[string]error
+	self     *supervisor.Self
+	children actor.Children
+	status   control.Status
+	// known is false until the app has reported or is parked. Until then there is nothing true to say, and callers wait.
+	known bool
+	// These are the latest of each, or nil. They outlast their senders.
+	app       *messages.AppStatus
+	edited    *messages.Edited
+	processes *messages.ProcessesStatus
 }
 
-type reviveControl struct{}
+// controlRetry is how long control stays parked. Nobody could ask for its restart, with its socket gone.
+const controlRetry = 2 * time.Second
+
+type restartControl struct{}
 
 // Start implements supervisor.Worker.
 func (r *Root) Start(_ context.Context, self *supervisor.Self) error {
-	r.self, r.parked = self, map[string]error{}
+	r.self = self
 	r.status = withoutApp(control.Status{Desired: control.DesiredStopped}, messages.Unsure(messages.ReasonStarting, ""))
 	self.SetProcesses(r.Processes...)
 	self.Go(func(ctx context.Context) error {
@@ -51,35 +54,28 @@ func (r *Root) Start(_ context.Context, self *supervisor.Self) error {
 
 // Receive implements supervisor.Worker.
 func (r *Root) Receive(msg supervisor.Message) error {
+	child := r.children.Observe(msg)
 	switch msg := msg.(type) {
-	case messages.AppStatus:
-		r.status, r.inForce, r.heard = msg.Status, msg.SettingsText, true
-		// Each spec is answered, and the app reports after each answer, so only a new one is passed on.
-		if spec := msg.Processes; !reflect.DeepEqual(r.processesSpec, &spec) {
-			r.processesSpec = &spec
-			r.self.SetIntensity(supervisor.Intensity{MaxRestarts: spec.Limits.MaxRestarts, Period: spec.Limits.Period})
-			r.self.SendChild(messages.Processes, spec)
-		}
-	case messages.ProcessesStatus:
-		r.passOn(msg)
+	case messages.Report:
+		r.childReport(msg.Status)
+	case supervisor.Event:
+		r.childEvent(child, msg.Kind)
 	case messages.Edited:
 		r.edited = &msg
 		r.self.SendChild(messages.App, msg)
-		// A request may have applied this edit before the watcher found it quiet.
-		if r.parked[messages.App] != nil && (config.Source{Data: msg.Data}).Text() != r.inForce {
+		// A request may have applied this edit before the watcher reported it.
+		if r.children.Parked(messages.App) != "" && (r.app == nil || (config.Source{Data: msg.Data}).Text() != r.app.SettingsText) {
 			r.restart(messages.App)
 		}
-	case supervisor.Event:
-		r.childEvent(msg)
-	case reviveControl:
+	case restartControl:
 		r.restart(messages.Control)
 	}
-	// Until the app has spoken there is nothing true to say, and callers wait.
-	if r.heard {
+	if r.app != nil {
+		r.self.SendChild(messages.LogRotator, r.app.Logs)
+	}
+	if r.known {
 		status := r.status
-		if cause := r.parked[messages.ConfigWatcher]; cause != nil {
-			status.Warnings = append(slices.Clip(status.Warnings), messages.Parked(messages.ConfigWatcher, cause))
-		}
+		status.Warnings = append(slices.Clip(status.Warnings), r.children.Merged(messages.Control, messages.App, messages.Processes).Warnings...)
 		r.self.SendChild(messages.Control, status)
 		r.History.Status(status)
 	}
@@ -91,63 +87,59 @@ func (*Root) Stop(context.Context, supervisor.StopReason) error { return nil }
 
 func (r *Root) restart(child string) {
 	r.self.Go(func(ctx context.Context) error {
-		_ = r.self.Tree().Restart(ctx, child) // fails only when the tree is stopping
+		_ = r.self.Tree().Restart(ctx, child) // It fails only when the tree is stopping.
 		return nil
 	})
 }
 
-func (r *Root) passOn(status messages.ProcessesStatus) {
-	r.processesStatus = &status
+func (r *Root) childReport(status messages.ActorStatus) {
+	switch status := status.(type) {
+	case messages.AppStatus:
+		// Each spec is answered, and the app reports after each answer, so only a new one is passed on.
+		if r.app == nil || !reflect.DeepEqual(r.app.Processes, status.Processes) {
+			actor.SetLimits(r.self, status.Processes.Limits)
+			r.self.SendChild(messages.Processes, status.Processes)
+		}
+		r.app, r.status, r.known = &status, status.Instance, true
+	case messages.ProcessesStatus:
+		r.setProcesses(status)
+	}
+}
+
+func (r *Root) setProcesses(status messages.ProcessesStatus) {
+	// The root shows these itself, as it does for every child.
+	status.Warnings = nil
+	r.processes = &status
 	r.self.SendChild(messages.App, status)
 }
 
-func (r *Root) childEvent(event supervisor.Event) {
-	if r.parked[event.Path] = nil; event.Kind == supervisor.Parked {
-		r.parked[event.Path] = event.Err
-	}
-	switch event.Path {
-	case messages.Control:
-		if event.Kind == supervisor.Parked {
-			// Nobody could ask for this, with the socket gone.
-			r.self.SendAfter(2*time.Second, reviveControl{})
-		}
-	case messages.App:
-		r.appEvent(event)
-	case messages.Processes:
-		r.processesEvent(event)
-	}
-}
+func (r *Root) childEvent(child string, kind supervisor.EventKind) {
+	switch {
+	case child == messages.Control && kind == supervisor.Parked:
+		r.self.SendAfter(controlRetry, restartControl{})
 
-func (r *Root) appEvent(event supervisor.Event) {
-	switch event.Kind {
-	case supervisor.Started:
-		repeat(r.self, messages.App, r.edited)
-		repeat(r.self, messages.App, r.processesStatus)
-	case supervisor.Parked:
-		r.status, r.heard = withoutApp(r.status, messages.Unsure(control.ReasonFailed, messages.Parked(messages.App, event.Err))), true
-	default:
+	case child == messages.App && kind == supervisor.Started:
+		resend(r.self, child, r.edited)
+		resend(r.self, child, r.processes)
+	case child == messages.App && kind == supervisor.Parked:
+		r.status, r.known = withoutApp(r.status, messages.Unsure(control.ReasonFailed, r.children.Parked(child))), true
+	case child == messages.App:
 		r.status = withoutApp(r.status, messages.Unsure(messages.ReasonStarting, "waiting for the app"))
+
+	case child == messages.Processes && kind != supervisor.Started:
+		r.setProcesses(messages.ProcessesStatus{Status: messages.Status{Generation: messages.NoGeneration, Failure: r.children.Parked(child)}})
+	case child == messages.Processes && r.app != nil:
+		r.self.SendChild(child, r.app.Processes)
 	}
 }
 
-func (r *Root) processesEvent(event supervisor.Event) {
-	switch event.Kind {
-	case supervisor.Started:
-		repeat(r.self, messages.Processes, r.processesSpec)
-	case supervisor.Parked:
-		r.passOn(messages.ProcessesStatus{Generation: messages.NoGeneration, Failure: messages.Parked(messages.Processes, event.Err)})
-	default:
-		r.passOn(messages.ProcessesStatus{Generation: messages.NoGeneration})
-	}
-}
-
-func repeat[T supervisor.Message](self *supervisor.Self, child string, latest *T) {
+func resend[T supervisor.Message](self *supervisor.Self, child string, latest *T) {
 	if latest != nil {
 		self.SendChild(child, *latest)
 	}
 }
 
-// withoutApp replaces every condition, as none can be vouched for.
+// withoutApp replaces every condition, as none is known while the app is down.
 func withoutApp(last control.Status, finding messages.Finding) control.Status {
 	status := messages.NewStatus(last.Generation, last.Desired == control.DesiredRunning)
 	for _, t := range messages.ConditionTypes() {

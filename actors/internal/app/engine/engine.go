@@ -12,8 +12,8 @@ import (
 	"slices"
 	"time"
 
+	"example.com/rd/actors/internal/lib/actor"
 	"example.com/rd/actors/internal/lib/dockercontext"
-	"example.com/rd/actors/internal/lib/helper"
 	"example.com/rd/config/paths"
 	"example.com/rd/messages"
 	"example.com/rd/messages/control"
@@ -140,7 +140,7 @@ func (e *Engine) setUp(ctx context.Context, spec messages.EngineSpec, inForce st
 		if _, ran := errors.AsType[*messages.ExitError](err); ran && failures >= failedStarts {
 			p.report(messages.No(control.ReasonFailed, "the guest cannot set the engine up: "+err.Error()+". `rd restart` now replaces the system disk, and keeps your data."))
 		}
-		if !helper.Sleep(ctx, pingInterval) {
+		if !actor.Sleep(ctx, pingInterval) {
 			return false
 		}
 	}
@@ -159,6 +159,9 @@ func (e *Engine) tellParent() {
 		e.list(due)
 		return
 	}
-	blocked := slices.Contains([]control.Reason{messages.ReasonDataDiskDamaged, messages.ReasonInvalidSettings, control.ReasonFailed}, e.finding.Reason)
-	e.self.SendParent(messages.EngineStatus{Ready: e.ready, Guest: e.spec.Guest, Blocked: blocked, Warnings: e.listed.warnings})
+	status := messages.Status{Generation: e.ready.ObservedGeneration, Guest: e.spec.Guest, Warnings: e.listed.warnings}
+	if slices.Contains([]control.Reason{messages.ReasonDataDiskDamaged, messages.ReasonInvalidSettings, control.ReasonFailed}, e.finding.Reason) {
+		status.Failure = e.finding.Message
+	}
+	actor.Report(e.self, messages.EngineStatus{Status: status, Ready: e.ready})
 }

@@ -6,7 +6,7 @@ import (
 	"net/http"
 	"time"
 
-	"example.com/rd/actors/internal/lib/helper"
+	"example.com/rd/actors/internal/lib/actor"
 	"example.com/rd/config"
 	"example.com/rd/messages"
 )
@@ -34,7 +34,7 @@ type prober struct {
 // run returns when ctx ends, or with the fault that it has found.
 func (p *prober) run(ctx context.Context) error {
 	for {
-		if fault := p.converse(ctx); fault != nil || !helper.Sleep(ctx, retryPause) {
+		if fault := p.converse(ctx); fault != nil || !actor.Sleep(ctx, retryPause) {
 			return fault
 		}
 	}
@@ -84,7 +84,7 @@ func (p *prober) converse(ctx context.Context) error {
 			ending, p.answered, p.samples = cutOff, true, nil
 			p.report(messages.Yes(messages.ReasonReady))
 		}
-		if !helper.Sleep(open, pingInterval) {
+		if !actor.Sleep(open, pingInterval) {
 			p.report(p.known())
 			return p.investigate(ctx, ending)
 		}
@@ -94,7 +94,7 @@ func (p *prober) converse(ctx context.Context) error {
 // await returns when a ping is answered or the stream has closed. It never gives up:
 // only a ping that is still open while the guest answers other questions proves a hang.
 func (p *prober) await(pending context.Context) error {
-	for helper.Sleep(pending, pingTimeout) {
+	for actor.Sleep(pending, pingTimeout) {
 		p.report(p.known())
 		if fault := p.investigate(pending, unanswered); fault != nil {
 			return fault

@@ -1,7 +1,7 @@
 // Package fileevents is the actor that tells watchers in containers of what changes on the host.
 // A share carries no such events by itself.
 //
-// It receives a ServiceSpec and reports a FileEventsStatus. It watches only what running containers
+// It receives a ServiceSpec and reports a Status. It watches only what running containers
 // bind. A crash of it costs the events of that moment.
 package fileevents
 
@@ -15,6 +15,8 @@ import (
 	"strings"
 	"time"
 
+	"example.com/rd/actors/internal/lib/actor"
+	"example.com/rd/actors/internal/lib/guestscript"
 	"example.com/rd/actors/internal/lib/helper"
 	"example.com/rd/actors/internal/lib/latest"
 	"example.com/rd/config"
@@ -65,7 +67,7 @@ func (r *Relay) relay(ctx context.Context, pipes io.ReadWriter, shares config.Sh
 	defer close(batches)
 	go func() {
 		defer close(bound)
-		for configs := range helper.Blocks(pipes) {
+		for configs := range guestscript.Blocks(pipes) {
 			select {
 			case bound <- boundPaths(configs, shares):
 			case <-ctx.Done():
@@ -80,7 +82,7 @@ func (r *Relay) relay(ctx context.Context, pipes io.ReadWriter, shares config.Sh
 
 	var w watcher
 	defer w.close()
-	defer r.self.SendParent(messages.FileEventsStatus{})
+	defer actor.Report(r.self, messages.Status{})
 	var (
 		pending  []string
 		isQueued = map[string]bool{}
@@ -112,12 +114,12 @@ func (r *Relay) relay(ctx context.Context, pipes io.ReadWriter, shares config.Sh
 		}
 		if (w.problem == nil) != (warned == nil) {
 			warned = w.problem
-			r.self.SendParent(statusFor(warned))
+			actor.Report(r.self, statusFor(warned))
 		}
 	}
 }
 
-func statusFor(problem error) (status messages.FileEventsStatus) {
+func statusFor(problem error) (status messages.Status) {
 	if problem != nil {
 		status.Warnings = []string{fmt.Sprintf("containers miss some changes of the host's files: %v", problem)}
 	}

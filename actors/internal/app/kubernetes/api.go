@@ -16,8 +16,8 @@ import (
 	"sync"
 	"time"
 
+	"example.com/rd/actors/internal/lib/actor"
 	"example.com/rd/actors/internal/lib/cluster"
-	"example.com/rd/actors/internal/lib/helper"
 	"example.com/rd/messages"
 )
 
@@ -120,7 +120,7 @@ func (a api) follow(ctx context.Context, reconcile func(context.Context) error, 
 	defer watches.Wait()
 	for _, path := range paths {
 		watches.Go(func() {
-			for again := true; again; again = helper.Sleep(ctx, probeInterval) {
+			for again := true; again; again = actor.Sleep(ctx, probeInterval) {
 				// An API that is away is the concern of the watcher.
 				_ = a.stream(ctx, request{method: http.MethodGet, path: path + "?watch=true"}, func(body io.Reader) (err error) {
 					for events := bufio.NewReader(body); err == nil; _, err = events.ReadBytes('\n') {
@@ -137,7 +137,7 @@ func (a api) follow(ctx context.Context, reconcile func(context.Context) error, 
 			return
 		case <-changed:
 		}
-		if reconcile(ctx) != nil && helper.Sleep(ctx, probeInterval) {
+		if reconcile(ctx) != nil && actor.Sleep(ctx, probeInterval) {
 			note()
 		}
 	}

@@ -11,7 +11,7 @@ import (
 	"syscall"
 	"time"
 
-	"example.com/rd/actors/internal/lib/helper"
+	"example.com/rd/actors/internal/lib/actor"
 	"example.com/rd/actors/internal/lib/latest"
 	"example.com/rd/actors/relay"
 	"example.com/rd/messages"
@@ -75,7 +75,7 @@ func (g *gateway) accept(listener *net.TCPListener) {
 		client, err := listener.AcceptTCP()
 		if err == nil {
 			go g.relay(client)
-		} else if errors.Is(err, net.ErrClosed) || !helper.Sleep(g.life, time.Second) {
+		} else if errors.Is(err, net.ErrClosed) || !actor.Sleep(g.life, time.Second) {
 			return
 		}
 	}

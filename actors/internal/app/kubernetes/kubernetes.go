@@ -9,6 +9,7 @@ import (
 	"reflect"
 	"sync"
 
+	"example.com/rd/actors/internal/lib/actor"
 	"example.com/rd/actors/internal/lib/latest"
 	"example.com/rd/config/paths"
 	"example.com/rd/messages"
@@ -68,7 +69,7 @@ func (k *Kubernetes) update(edit func(*messages.KubernetesStatus)) {
 	edit(&k.status)
 	sameGuest := before.Guest == k.status.Guest
 	if before.Guest = k.status.Guest; k.status.Generation != messages.NoGeneration && (!sameGuest || !reflect.DeepEqual(before, k.status)) {
-		k.self.SendParent(k.status)
+		actor.Report(k.self, k.status)
 	}
 }
 

@@ -9,8 +9,8 @@ import (
 	"strings"
 	"time"
 
+	"example.com/rd/actors/internal/lib/actor"
 	"example.com/rd/actors/internal/lib/cluster"
-	"example.com/rd/actors/internal/lib/helper"
 	"example.com/rd/actors/internal/lib/kubeconfig"
 	"example.com/rd/config"
 	"example.com/rd/messages"
@@ -46,7 +46,7 @@ func (s *session) run(ctx context.Context) {
 			s.report(messages.No(control.ReasonFailed, err.Error()))
 			pause = retryPause
 		}
-		if !helper.Sleep(ctx, pause) {
+		if !actor.Sleep(ctx, pause) {
 			return
 		}
 	}

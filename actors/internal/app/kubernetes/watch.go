@@ -10,7 +10,7 @@ import (
 	"sync"
 	"time"
 
-	"example.com/rd/actors/internal/lib/helper"
+	"example.com/rd/actors/internal/lib/actor"
 	"example.com/rd/messages"
 	"example.com/rd/messages/control"
 )
@@ -76,7 +76,7 @@ func (s *session) watch(ctx context.Context, bootID string) (err error) {
 			}
 			mended = time.Now()
 		}
-		if !helper.Sleep(ctx, probeInterval) {
+		if !actor.Sleep(ctx, probeInterval) {
 			return ctx.Err()
 		}
 	}

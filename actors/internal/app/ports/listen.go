@@ -10,7 +10,7 @@ import (
 	"syscall"
 	"time"
 
-	"example.com/rd/actors/internal/lib/helper"
+	"example.com/rd/actors/internal/lib/actor"
 	"example.com/rd/actors/relay"
 	"example.com/rd/messages"
 	"example.com/rd/messages/control"
@@ -74,7 +74,7 @@ func (t *table) accept(e endpoint, listener *net.TCPListener) {
 		if errors.Is(err, net.ErrClosed) {
 			return
 		} else if err != nil {
-			helper.Sleep(t.life, retryPause/10) // the host is out of files for now
+			actor.Sleep(t.life, retryPause/10) // the host is out of files for now
 			continue
 		}
 		go func() {

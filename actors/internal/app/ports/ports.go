@@ -14,6 +14,8 @@ import (
 	"time"
 
 	"example.com/rd/actors/dockerapi"
+	"example.com/rd/actors/internal/lib/actor"
+	"example.com/rd/actors/internal/lib/guestscript"
 	"example.com/rd/actors/internal/lib/helper"
 	"example.com/rd/actors/internal/lib/latest"
 	"example.com/rd/config"
@@ -39,7 +41,7 @@ func (p *Ports) Start(ctx context.Context, self *supervisor.Self) error {
 	p.listing = make(chan struct{}, 1)
 	p.table = newTable(ctx, func(status messages.PortsStatus) {
 		status.Publisher = p
-		self.SendParent(status)
+		actor.Report(self, status)
 	})
 	self.Defer(p.table.close)
 
@@ -56,7 +58,7 @@ func (p *Ports) Start(ctx context.Context, self *supervisor.Self) error {
 	follow(messages.ServiceSpec.SameGuest, p.followServers)
 	follow(messages.ServiceSpec.SameGuest, func(ctx context.Context, spec messages.ServiceSpec) { p.table.datagrams.run(ctx, spec.Guest) })
 	self.Go(func(ctx context.Context) error {
-		for helper.Sleep(ctx, retryPause) {
+		for actor.Sleep(ctx, retryPause) {
 			p.table.retry()
 		}
 		return nil
@@ -94,7 +96,7 @@ func (p *Ports) followDocker(ctx context.Context, spec messages.ServiceSpec) {
 		}
 	}
 	go func() {
-		for again := true; again; again = helper.Sleep(ctx, retryPause) {
+		for again := true; again; again = actor.Sleep(ctx, retryPause) {
 			_ = dockerapi.In(spec.Guest).Watch(ctx, note) // a dockerd that is away is the concern of the engine
 		}
 	}()
@@ -104,7 +106,7 @@ func (p *Ports) followDocker(ctx context.Context, spec messages.ServiceSpec) {
 			return
 		case <-changed:
 		}
-		if p.look(ctx, spec) != nil && helper.Sleep(ctx, retryPause) {
+		if p.look(ctx, spec) != nil && actor.Sleep(ctx, retryPause) {
 			note()
 		}
 	}
@@ -126,7 +128,7 @@ func (p *Ports) look(ctx context.Context, spec messages.ServiceSpec) error {
 
 func (p *Ports) followServers(ctx context.Context, spec messages.ServiceSpec) {
 	helper.Keep(ctx, spec.Guest, "listeners.pl", func(_ context.Context, pipes io.ReadWriter) {
-		for lines := range helper.Blocks(pipes) {
+		for lines := range guestscript.Blocks(pipes) {
 			p.table.setServers(spec.Guest, serverRoutes(lines))
 		}
 	})
@@ -155,7 +157,7 @@ func (p *Ports) Publish(ctx context.Context, containerID string) error {
 		if spec.Guest != nil && p.look(ctx, spec) == nil {
 			return p.table.problemOf(containerID)
 		}
-		if !helper.Sleep(ctx, retryPause/10) {
+		if !actor.Sleep(ctx, retryPause/10) {
 			return ctx.Err()
 		}
 	}

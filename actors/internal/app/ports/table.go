@@ -182,7 +182,7 @@ func (t *table) reconcile() {
 		}
 	}
 
-	status := messages.PortsStatus{Generation: t.complete.Generation, Guest: t.complete.Guest}
+	status := messages.PortsStatus{Status: messages.Status{Generation: t.complete.Generation, Guest: t.complete.Guest}}
 	t.problems = nil
 	for _, e := range slices.SortedFunc(maps.Keys(routes), func(a, b endpoint) int {
 		return cmp.Or(cmp.Compare(a.protocol, b.protocol), a.address.Compare(b.address))

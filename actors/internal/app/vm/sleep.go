@@ -5,7 +5,7 @@ import (
 	"runtime/debug"
 	"time"
 
-	"example.com/rd/actors/internal/lib/helper"
+	"example.com/rd/actors/internal/lib/actor"
 )
 
 // longestLook is the most time between two questions whether the guest is idle.
@@ -49,7 +49,7 @@ func (v *VM) keep(ctx context.Context, due vigil) {
 		return
 	}
 	v.Activity.Touch()
-	for helper.Sleep(ctx, min(due.unusedFor/5, longestLook)) {
+	for actor.Sleep(ctx, min(due.unusedFor/5, longestLook)) {
 		if !v.Instance.Idle(ctx) {
 			v.Activity.Touch()
 		} else if v.Activity.UnusedFor(due.unusedFor) {

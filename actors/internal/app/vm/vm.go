@@ -16,8 +16,8 @@ import (
 	"example.com/rd/actors/internal/app/vm/hostagent"
 	"example.com/rd/actors/internal/app/vm/sshforwarder"
 	"example.com/rd/actors/internal/lib/activity"
+	"example.com/rd/actors/internal/lib/actor"
 	"example.com/rd/actors/internal/lib/latest"
-	"example.com/rd/actors/internal/logrotator"
 	"example.com/rd/lima"
 	"example.com/rd/messages"
 	"example.com/rd/messages/control"
@@ -107,6 +107,8 @@ func (v *VM) Receive(msg supervisor.Message) error {
 		s.setLink(msg)
 	case supervisor.Event:
 		s.childEvent(path.Base(msg.Path), msg)
+	default:
+		return nil
 	}
 	if s.spec != nil {
 		v.act(s.next())
@@ -175,7 +177,7 @@ var errCancelled = errors.New("cancelled")
 // instruct tells every child its whole desired state. Saying it again is harmless.
 func (v *VM) instruct() {
 	s := &v.state
-	v.self.SendChild(messages.LogRotator, logrotator.Spec(s.spec.Settings.Logs))
+	v.self.SendChild(messages.LogRotator, s.spec.Settings.Logs)
 	v.vigil.Set(s.vigil())
 	if s.children == absent {
 		v.Activity.Open() // no client can meet the old connection now
@@ -200,12 +202,10 @@ func (v *VM) instruct() {
 func (v *VM) report() {
 	s, now := &v.state, time.Now()
 	v.status = messages.VMStatus{
-		Generation: s.spec.Generation,
-		Created:    s.createdFinding().After(v.status.Created, s.spec.Generation, now),
-		Running:    s.runningFinding().After(v.status.Running, s.spec.Generation, now),
-		Guest:      s.guest(),
-		DeletedAt:  s.deletedAt,
-		Failure:    s.failure(),
+		Status:    messages.Status{Generation: s.spec.Generation, Guest: s.guest(), Failure: s.failure()},
+		Created:   s.createdFinding().After(v.status.Created, s.spec.Generation, now),
+		Running:   s.runningFinding().After(v.status.Running, s.spec.Generation, now),
+		DeletedAt: s.deletedAt,
 	}
 	if s.spec.Running {
 		v.status.Shares, v.status.Warnings = s.shares, s.warnings
@@ -213,7 +213,7 @@ func (v *VM) report() {
 	if s.unsaved != "" {
 		v.status.Warnings = append(slices.Clip(v.status.Warnings), s.unsaved)
 	}
-	v.self.SendParent(v.status)
+	actor.Report(v.self, v.status)
 }
 
 func bootOf(m lima.Machine) string { return fmt.Sprint(m.QEMU) }

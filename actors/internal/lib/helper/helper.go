@@ -6,6 +6,7 @@ import (
 	"io"
 	"time"
 
+	"example.com/rd/actors/internal/lib/actor"
 	"example.com/rd/config"
 	"example.com/rd/messages"
 )
@@ -16,21 +17,11 @@ const pause = time.Second
 // Keep runs a script as root and talks to it, and starts it again whenever talk returns, until ctx ends.
 // It crashes no actor: a guest that cannot run it is the concern of the vm.
 func Keep(ctx context.Context, guest messages.Guest, script string, talk func(context.Context, io.ReadWriter)) {
-	for guest != nil && Sleep(ctx, pause) {
+	for guest != nil && actor.Sleep(ctx, pause) {
 		session, end := context.WithCancel(ctx)
 		if pipes, err := guest.Open(session, "sudo", config.GuestPrograms+script); err == nil {
 			talk(session, pipes)
 		}
 		end()
-	}
-}
-
-// Sleep reports whether the whole time passed before ctx ended.
-func Sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
 	}
 }

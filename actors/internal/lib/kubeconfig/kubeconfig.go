@@ -13,8 +13,8 @@ import (
 	"slices"
 	"time"
 
+	"example.com/rd/actors/internal/lib/actor"
 	"example.com/rd/actors/internal/lib/cluster"
-	"example.com/rd/actors/internal/lib/helper"
 	"example.com/rd/config"
 	"example.com/rd/config/paths"
 	"example.com/rd/config/store"
@@ -241,7 +241,7 @@ func lock(ctx context.Context, path string) (unlock func(), err error) {
 			return func() { file.Close(); os.Remove(file.Name()) }, nil
 		}
 		// Where rd cannot make the lock, no kubectl can.
-		if !errors.Is(err, fs.ErrExist) || !helper.Sleep(ctx, 20*time.Millisecond) {
+		if !errors.Is(err, fs.ErrExist) || !actor.Sleep(ctx, 20*time.Millisecond) {
 			return func() {}, context.Cause(ctx)
 		}
 	}

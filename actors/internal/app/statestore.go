@@ -43,19 +43,19 @@ type Checker interface {
 	CheckImage(config.Settings) error
 }
 
-// Ledger keeps the desired state on disk. Writing needs the daemon's lock.
-type Ledger struct {
+// StateStore keeps the desired state on disk. Writing needs the daemon's lock.
+type StateStore struct {
 	Paths    paths.Paths
 	Instance Checker
 }
 
 // Read returns what is stored. A record that is missing or damaged means a stopped VM.
-func (l Ledger) Read() (Desired, error) {
-	d, err := store.ReadOrZero[Desired](l.Paths.State())
+func (s StateStore) Read() (Desired, error) {
+	d, err := store.ReadOrZero[Desired](s.Paths.State())
 	if err != nil {
 		return Desired{}, err
 	}
-	file, err := config.Parse(l.Paths.State(), d.SettingsText)
+	file, err := config.Parse(s.Paths.State(), d.SettingsText)
 	if err != nil {
 		d.Running, d.SettingsText, file.Settings = false, "", config.Defaults()
 	}
@@ -65,59 +65,59 @@ func (l Ledger) Read() (Desired, error) {
 
 // Open is Read for a daemon, with the settings that are in rd.toml now if they will
 // do. A running guest waits for the config-watcher, as the file may be half written.
-func (l Ledger) Open() (Desired, error) {
-	stored, err := l.Read()
+func (s StateStore) Open() (Desired, error) {
+	stored, err := s.Read()
 	if err != nil {
 		return Desired{}, err
 	}
-	next := l.Reviewed(stored)
-	if l.Instance.GuestAlive() {
+	next := s.Reviewed(stored)
+	if s.Instance.GuestAlive() {
 		next.SettingsText, next.Settings = stored.SettingsText, stored.Settings
 	}
 	next.Unwatched = false
-	return l.keep(stored, next), nil
+	return s.keep(stored, next), nil
 }
 
 // Close notes that no daemon follows. It reports whether the record holds settings that the file does not.
-func (l Ledger) Close(stored Desired) (needed bool) {
-	next := l.Reviewed(stored)
+func (s StateStore) Close(stored Desired) (needed bool) {
+	next := s.Reviewed(stored)
 	if next.Problem == nil || !next.Problem.Blank {
 		next.Unwatched = true
-		l.keep(stored, next)
+		s.keep(stored, next)
 	}
 	return next.Problem != nil && !stored.Settings.Equal(config.Defaults())
 }
 
 // Follow takes in what the config-watcher saw, unless the file has changed again since.
-func (l Ledger) Follow(from Desired, edited messages.Edited) Desired {
-	source, err := config.ReadSource(l.Paths.Config)
+func (s StateStore) Follow(from Desired, edited messages.Edited) Desired {
+	source, err := config.ReadSource(s.Paths.Config)
 	if !bytes.Equal(source.Data, edited.Data) {
 		return from
 	}
-	return l.keep(from, l.reviewed(from, source, err))
+	return s.keep(from, s.reviewed(from, source, err))
 }
 
 // keep gives other settings a generation of their own. They hold even if they cannot be stored, as the file has them too.
-func (l Ledger) keep(from, next Desired) Desired {
+func (s StateStore) keep(from, next Desired) Desired {
 	if !next.Settings.Equal(from.Settings) {
 		next.Generation++
 	}
 	if next.SettingsText != from.SettingsText || next.Unwatched != from.Unwatched || from.Unsaved {
-		next.Unsaved = store.Write(l.Paths.State(), next) != nil
+		next.Unsaved = store.Write(s.Paths.State(), next) != nil
 	}
 	return next
 }
 
 // Reviewed returns a state with the settings of rd.toml as it is now, or else with its Problem.
-func (l Ledger) Reviewed(d Desired) Desired {
-	source, err := config.ReadSource(l.Paths.Config)
-	return l.reviewed(d, source, err)
+func (s StateStore) Reviewed(d Desired) Desired {
+	source, err := config.ReadSource(s.Paths.Config)
+	return s.reviewed(d, source, err)
 }
 
-func (l Ledger) reviewed(d Desired, source config.Source, err error) Desired {
+func (s StateStore) reviewed(d Desired, source config.Source, err error) Desired {
 	var file config.File
 	if err == nil {
-		file, err = l.Check(d, source)
+		file, err = s.Check(d, source)
 	}
 	if d.Problem, _ = errors.AsType[*config.Error](err); err == nil {
 		d.SettingsText, d.Settings = file.Text, file.Settings
@@ -126,7 +126,7 @@ func (l Ledger) reviewed(d Desired, source config.Source, err error) Desired {
 }
 
 // Check says whether a text may replace a state's settings. Its error is a *config.Error.
-func (l Ledger) Check(d Desired, source config.Source) (config.File, error) {
+func (s StateStore) Check(d Desired, source config.Source) (config.File, error) {
 	if d.Outlasts(source) {
 		problem := &config.Error{File: source.Path, Blank: true, Cause: "is empty"}
 		if source.Missing {
@@ -139,14 +139,14 @@ func (l Ledger) Check(d Desired, source config.Source) (config.File, error) {
 	if err != nil || d.DeleteAt != 0 {
 		return file, err
 	}
-	if problem, refused := errors.AsType[*config.Error](l.Instance.CheckDiskSize(file.Settings.VM.Disk)); refused {
+	if problem, refused := errors.AsType[*config.Error](s.Instance.CheckDiskSize(file.Settings.VM.Disk)); refused {
 		problem.File = source.Path
 		return file, file.Place(config.DiskKey, problem)
 	}
-	if err := l.Instance.CheckImage(file.Settings); err != nil {
+	if err := s.Instance.CheckImage(file.Settings); err != nil {
 		return file, file.Place(config.ImageKey, &config.Error{File: source.Path, Cause: err.Error()})
 	}
-	if key, err := cluster.Check(l.Paths, file.Settings); err != nil {
+	if key, err := cluster.Check(s.Paths, file.Settings); err != nil {
 		return file, file.Place(key, &config.Error{File: source.Path, Cause: err.Error()})
 	}
 	return file, nil
@@ -158,11 +158,11 @@ func (d Desired) Outlasts(source config.Source) bool {
 }
 
 // Apply stores a change and returns the new state, or the old one with an error.
-func (l Ledger) Apply(from Desired, change messages.Change) (Desired, error) {
+func (s StateStore) Apply(from Desired, change messages.Change) (Desired, error) {
 	next := from
 	switch change {
 	case messages.Start, messages.Reboot, messages.Reload:
-		if next = l.Reviewed(from); next.Problem != nil && !next.Problem.Blank {
+		if next = s.Reviewed(from); next.Problem != nil && !next.Problem.Blank {
 			return next, next.Problem
 		}
 		next.Running = next.Running || change != messages.Reload
@@ -181,12 +181,12 @@ func (l Ledger) Apply(from Desired, change messages.Change) (Desired, error) {
 		next.Generation++
 	}
 	if change == messages.Start || change == messages.Reboot || change == messages.Delete {
-		if err := l.Instance.CheckOwner(); err != nil {
+		if err := s.Instance.CheckOwner(); err != nil {
 			return from, err
 		}
 	}
 
-	err := store.Write(l.Paths.State(), next)
+	err := store.Write(s.Paths.State(), next)
 	switch next.Unsaved = err != nil; {
 	case err == nil, change == messages.Check, change == messages.Reload:
 	case next.Running && change != Deleted:
@@ -194,7 +194,7 @@ func (l Ledger) Apply(from Desired, change messages.Change) (Desired, error) {
 	default:
 		// A full disk must not prevent a stop, nor leave a finished deletion to be done again
 		// on a new disk. No record means stopped, and removing one takes no room.
-		if store.Remove(l.Paths.State()) != nil {
+		if store.Remove(s.Paths.State()) != nil {
 			next.Running = false
 		}
 	}

@@ -18,14 +18,14 @@ func (agreeable) CheckOwner() error                { return nil }
 func (agreeable) CheckDiskSize(config.Size) error  { return nil }
 func (agreeable) CheckImage(config.Settings) error { return nil }
 
-func newLedger(t *testing.T) Ledger {
+func newStateStore(t *testing.T) StateStore {
 	t.Helper()
 	dir := t.TempDir()
-	return Ledger{Paths: paths.Paths{Data: dir, Config: dir + "/rd.toml"}, Instance: agreeable{}}
+	return StateStore{Paths: paths.Paths{Data: dir, Config: dir + "/rd.toml"}, Instance: agreeable{}}
 }
 
 func TestVersion1StateOpens(t *testing.T) {
-	l := newLedger(t)
+	l := newStateStore(t)
 	const stored = `{"version": 1, "data": {"generation": 9, "running": true, "rebootedAt": 4, "deleteAt": 8, "settings": "vm.cpus = 3\n"}}`
 	assert.NilError(t, os.WriteFile(l.Paths.State(), []byte(stored), 0o600))
 	want := Desired{Generation: 9, Running: true, RebootedAt: 4, DeleteAt: 8, SettingsText: "vm.cpus = 3\n", Settings: config.Defaults()}
@@ -36,7 +36,7 @@ func TestVersion1StateOpens(t *testing.T) {
 }
 
 func TestTheLastGoodSettingsOutliveABadFile(t *testing.T) {
-	l := newLedger(t)
+	l := newStateStore(t)
 	assert.NilError(t, os.WriteFile(l.Paths.Config, []byte("vm.cpus = 3"), 0o600))
 	started, err := l.Apply(Desired{}, messages.Start)
 	assert.NilError(t, err)
@@ -56,7 +56,7 @@ func TestTheLastGoodSettingsOutliveABadFile(t *testing.T) {
 }
 
 func TestOnlyAStartNeedsToBeStored(t *testing.T) {
-	l := newLedger(t)
+	l := newStateStore(t)
 	l.Paths.Data += "/missing"
 	_, err := l.Apply(Desired{}, messages.Start)
 	assert.ErrorContains(t, err, "saving the request")
@@ -68,7 +68,7 @@ func TestOnlyAStartNeedsToBeStored(t *testing.T) {
 }
 
 func TestAnEditIsNotAppliedToARunningGuestByARestart(t *testing.T) {
-	l := newLedger(t)
+	l := newStateStore(t)
 	assert.NilError(t, os.WriteFile(l.Paths.Config, []byte("vm.cpus = 99"), 0o600))
 	for _, alive := range []bool{true, false} {
 		l.Instance = agreeable{alive}
@@ -79,7 +79,7 @@ func TestAnEditIsNotAppliedToARunningGuestByARestart(t *testing.T) {
 }
 
 func TestSettingsThatCouldNotBeStoredAreStoredLater(t *testing.T) {
-	l := newLedger(t)
+	l := newStateStore(t)
 	l.Paths.Data += "/later"
 	edit := messages.Edited{Data: []byte("logs.keep = 9")}
 	assert.NilError(t, os.WriteFile(l.Paths.Config, edit.Data, 0o600))
@@ -94,7 +94,7 @@ func TestSettingsThatCouldNotBeStoredAreStoredLater(t *testing.T) {
 }
 
 func TestRemovingABrokenFileWithNoDaemonGivesTheDefaults(t *testing.T) {
-	l := newLedger(t)
+	l := newStateStore(t)
 	assert.NilError(t, os.WriteFile(l.Paths.Config, []byte("logs.keep = 9"), 0o600))
 	opened, err := l.Open()
 	assert.NilError(t, err)

@@ -1,0 +1,65 @@
+package messages
+
+import (
+	"example.com/rd/config"
+	"example.com/rd/messages/control"
+)
+
+// App is the actor's name.
+const App = "app"
+
+// Change is a kind of request to the app.
+type Change string
+
+// The changes that can be asked for.
+const (
+	Start  Change = "start"
+	Stop   Change = "stop"
+	Reboot Change = "restart"
+	Delete Change = "delete"
+	Check  Change = "check"
+	Reload Change = "reload"
+)
+
+// Request asks the app for a change. Reply must have room for one Reply.
+type Request struct {
+	Change Change
+	Reply  chan<- Reply
+}
+
+// Reply carries the generation that a request became, or why it was refused.
+type Reply struct {
+	Generation int64
+	Err        error
+}
+
+// AppStatus goes from the app to the root.
+type AppStatus struct {
+	Status
+	// Instance is what the control API serves.
+	Instance control.Status
+	// SettingsText is the rd.toml that is in force.
+	SettingsText string
+	// Logs and Processes are specs for the root to pass on. The root also takes its own restart limits from Processes.
+	Logs      config.Logs
+	Processes ProcessesSpec
+}
+
+// ServiceSpec goes from the app to all its children. It is the spec of those that serve the engine's containers.
+type ServiceSpec struct {
+	Generation int64
+	Running    bool
+	// Guest is nil until the engine has answered over it or given up, so that a boot has the processors to itself.
+	Guest  Guest
+	Engine config.EngineName
+	// EngineReady says that the engine answers over Guest now.
+	EngineReady  bool
+	BindAddress  string
+	Shares       config.Shares
+	ClusterPorts []ClusterPort
+	// Limits are for an actor that has children.
+	Limits config.Supervisor
+}
+
+// SameGuest reports whether two specs have the same connection.
+func (s ServiceSpec) SameGuest(other ServiceSpec) bool { return s.Guest == other.Guest }

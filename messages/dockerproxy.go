@@ -1,0 +1,21 @@
+package messages
+
+import "example.com/rd/config"
+
+// DockerProxy is the actor's name.
+const DockerProxy = "docker-proxy"
+
+// HealthCheckHeader marks a Docker request of rd's own, which does not keep the VM awake.
+const HealthCheckHeader = "Rd-Health-Check"
+
+// ProxySpec goes from the app to the docker-proxy. With no guest and no refusal, clients are held.
+type ProxySpec struct {
+	Guest    Guest
+	Shares   config.Shares
+	SSHAgent string
+	// While Publisher is nil, a container's start is held, unless Unpublished says that none is coming.
+	Publisher   Publisher
+	Unpublished bool
+	// Refusal is what to tell clients at once if no engine is there, as none is coming.
+	Refusal string
+}

@@ -1,0 +1,9 @@
+package messages
+
+// The names of the actors that receive a ServiceSpec and report a plain Status.
+const (
+	FileEvents = "file-events"
+	Upkeep     = "upkeep"
+	Clock      = "clock"
+	DiskSpace  = "disk-space"
+)
