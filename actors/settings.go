@@ -133,7 +133,7 @@ func guestEffects(now, next config.Settings) []string {
 		{config.SwitchesEngine, "switch the engine and stop its containers"},
 		{config.RestartsEngine, "restart the engine"},
 	} {
-		if keys := now.Costing(effect.cost, next); len(keys) > 0 {
+		if keys := now.ChangedKeys(effect.cost, next); len(keys) > 0 {
 			return []string{effect.verb + ", for " + strings.Join(keys, " and ")}
 		}
 	}

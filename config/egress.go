@@ -14,8 +14,8 @@ import (
 
 // What a guest needs to get out of a company's network.
 
-// Authorities takes only the certificates, so that a key in the same file stays on the host.
-func (n Network) Authorities(paths paths.Paths) (all []byte, err error) {
+// ReadCACertificates takes only the certificates, so that a key in the same file stays on the host.
+func (n Network) ReadCACertificates(paths paths.Paths) (all []byte, err error) {
 	for _, written := range n.CACertificates {
 		file, err := ReadSource(paths.Expand(written))
 		if err != nil {
@@ -74,4 +74,15 @@ func (n Network) GuestProxies(getenv func(string) string) (p Proxies, err error)
 // Environment ends each variable with a NUL.
 func (p Proxies) Environment() []byte {
 	return fmt.Appendf(nil, "HTTP_PROXY=%s\x00HTTPS_PROXY=%s\x00NO_PROXY=%s\x00", p.HTTP, p.HTTPS, p.Except)
+}
+
+// SSHAgentSocket returns the socket that a value of network.sshAgent stands for, or "" for none.
+func SSHAgentSocket(p paths.Paths, setting string) string {
+	switch setting {
+	case Auto:
+		return p.UserSSHAgent
+	case None:
+		return ""
+	}
+	return p.Expand(setting)
 }

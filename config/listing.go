@@ -119,8 +119,8 @@ func (s Settings) Changes(next Settings) Listing {
 	return slices.DeleteFunc(next.List(), func(after Setting) bool { return before[after.Path.String()] == after.Value.TOML })
 }
 
-// Costing names the changes that have a cost, of those that are not a process's.
-func (s Settings) Costing(cost Cost, next Settings) (keys []string) {
+// ChangedKeys names the changes that have a cost, of those that are not a process's.
+func (s Settings) ChangedKeys(cost Cost, next Settings) (keys []string) {
 	s.Processes, next.Processes = nil, nil // which may be many
 	for _, changed := range s.Changes(next) {
 		if changed.Key.Cost == cost {

@@ -102,7 +102,7 @@ func parseMountPath(v value) (string, error) {
 	if rest, inHome := strings.CutPrefix(folder, "~/"); inHome {
 		return strings.TrimSuffix("~/"+path.Clean("./"+rest), "/."), nil
 	}
-	if folder = path.Clean(folder); folder != "~" && isGuests(folder) {
+	if folder = path.Clean(folder); folder != "~" && IsGuestPath(folder) {
 		return "", errors.New("would hide the guest's own files; share a folder of your own")
 	}
 	return folder, nil

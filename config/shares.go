@@ -21,8 +21,8 @@ func Within(folder, path string) bool {
 	return path == folder || strings.HasPrefix(path, strings.TrimSuffix(folder, "/")+"/")
 }
 
-// isGuests reports whether a path means the guest's own files, so that it cannot be shared.
-func isGuests(path string) bool {
+// IsGuestPath reports whether a path means the guest's own files, so that it cannot be shared.
+func IsGuestPath(path string) bool {
 	return path == filepath.ToSlash(filepath.Dir(GuestHome)) ||
 		slices.ContainsFunc(guestsFolders, func(own string) bool { return Within(own, path) || Within(path, own) })
 }
@@ -49,9 +49,9 @@ func (m Mounts) Share(dirs paths.Paths) (s Sharing) {
 	slices.SortFunc(wanted, byPath)
 	for _, each := range wanted {
 		// The guest sees the links in a share, so the mount belongs where they lead.
-		if inGuest, found := s.Shares.Find(each.Path); found && s.Shares.Hold(each.Path) {
+		if inGuest, found := s.Shares.Find(each.Path); found && s.Shares.Contains(each.Path) {
 			each.Path = inGuest
-		} else if s.Shares.Hold(each.Path) {
+		} else if s.Shares.Contains(each.Path) {
 			each.Path = paths.Resolved(each.Path)
 		}
 		if problem := unshareable(each.Path); problem != "" {
@@ -65,7 +65,7 @@ func (m Mounts) Share(dirs paths.Paths) (s Sharing) {
 	}
 	slices.SortFunc(s.Shares, byPath)
 	s.Absent = slices.DeleteFunc(s.Absent, func(folder string) bool {
-		return isGuests(folder) || s.Shares.Hold(folder) || slices.ContainsFunc(s.Shares, func(share Mount) bool { return Within(folder, share.Path) })
+		return IsGuestPath(folder) || s.Shares.Contains(folder) || slices.ContainsFunc(s.Shares, func(share Mount) bool { return Within(folder, share.Path) })
 	})
 	if len(s.Absent) == 0 {
 		s.Absent = nil // as it is read back
@@ -74,7 +74,7 @@ func (m Mounts) Share(dirs paths.Paths) (s Sharing) {
 }
 
 func unshareable(path string) string {
-	if isGuests(path) {
+	if IsGuestPath(path) {
 		return "would hide the guest's own files"
 	}
 	if info, err := os.Stat(path); err != nil || !info.IsDir() {
@@ -88,15 +88,15 @@ func unshareable(path string) string {
 	return ""
 }
 
-// Hold reports whether a path of the guest is on a share.
-func (s Shares) Hold(path string) bool {
+// Contains reports whether a path of the guest is on a share.
+func (s Shares) Contains(path string) bool {
 	return slices.ContainsFunc(s, func(share Mount) bool { return Within(share.Path, path) })
 }
 
 // Find returns the guest's path for one of the host. It follows links, as the guest cannot follow those that leave a share.
 func (s Shares) Find(path string) (string, bool) {
 	target := paths.Resolved(path)
-	if s.Hold(path) && s.Hold(target) {
+	if s.Contains(path) && s.Contains(target) {
 		return path, true
 	}
 	for _, share := range slices.Backward(s) {

@@ -63,11 +63,11 @@ func (i *Instance) accelProblem(ctx context.Context, p Preparation) (string, err
 	} else if err != nil {
 		return "", err
 	}
-	return problem, store.Write(i.paths.AccelVerdict(), verdict{HostBootID: hostBootID(), Problem: problem})
+	return problem, store.Write(i.paths.AccelRecord(), verdict{HostBootID: hostBootID(), Problem: problem})
 }
 
 func (i *Instance) knownVerdict() (verdict, bool) {
-	if known, err := store.Read[verdict](i.paths.AccelVerdict()); err == nil && known.HostBootID == hostBootID() {
+	if known, err := store.Read[verdict](i.paths.AccelRecord()); err == nil && known.HostBootID == hostBootID() {
 		return known, true
 	}
 	return verdict{}, false

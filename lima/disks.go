@@ -74,8 +74,8 @@ func (i *Instance) formatDataDisk(ctx context.Context, size config.Size) error {
 	if err != nil {
 		return err
 	}
-	disk := i.dataDiskIn(i.paths.DisksInTransit())
-	if err := os.Mkdir(i.paths.DisksInTransit(), 0o700); err != nil {
+	disk := i.dataDiskIn(i.paths.DisksStaging())
+	if err := os.Mkdir(i.paths.DisksStaging(), 0o700); err != nil {
 		return err
 	}
 	if err := errors.Join(os.WriteFile(disk, nil, 0o600), os.Truncate(disk, int64(size))); err != nil {

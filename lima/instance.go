@@ -219,7 +219,7 @@ func (i *Instance) Delete(ctx context.Context) error {
 	}
 	var problems error
 	for _, path := range []string{
-		i.paths.UserKey(), i.paths.UserKey() + ".pub", i.paths.HostKey(), i.paths.BootPlan(), i.paths.AccelVerdict(),
+		i.paths.UserKey(), i.paths.UserKey() + ".pub", i.paths.HostKey(), i.paths.BootPlan(), i.paths.AccelRecord(),
 	} {
 		problems = errors.Join(problems, store.Remove(path))
 	}

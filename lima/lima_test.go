@@ -69,7 +69,7 @@ func TestAFolderIsOursOnlyByMarkerOrIntent(t *testing.T) {
 	assert.ErrorContains(t, i.Delete(t.Context()), "owner marker")
 
 	// As if the daemon had died while it made the disks, and the user had then put others in their place.
-	assert.NilError(t, os.Mkdir(i.paths.DisksInTransit(), 0o700))
+	assert.NilError(t, os.Mkdir(i.paths.DisksStaging(), 0o700))
 	assert.NilError(t, store.Write(i.paths.Intent(), []folder{transitFolder, disksFolder, "../elsewhere"}))
 	assert.Assert(t, cmp.Len(i.Leftovers(), 1))
 	assert.NilError(t, i.Halt(t.Context()))

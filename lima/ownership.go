@@ -34,7 +34,7 @@ type marker struct {
 var ourMarker = marker{Owner: "rd"}
 
 func (i *Instance) pathOf(f folder) string {
-	return map[folder]string{limaFolder: i.paths.LimaInstance(), disksFolder: i.paths.Disks(), transitFolder: i.paths.DisksInTransit()}[f]
+	return map[folder]string{limaFolder: i.paths.LimaInstance(), disksFolder: i.paths.Disks(), transitFolder: i.paths.DisksStaging()}[f]
 }
 
 func (i *Instance) intended() ([]folder, error) {
@@ -121,7 +121,7 @@ func (i *Instance) destroy(ctx context.Context, f folder) error {
 	if err := store.Write(i.paths.Intent(), []folder{transitFolder}); err != nil {
 		return err
 	}
-	if err := os.Rename(i.paths.Disks(), i.paths.DisksInTransit()); err != nil {
+	if err := os.Rename(i.paths.Disks(), i.paths.DisksStaging()); err != nil {
 		return err
 	}
 	return i.finishIntent()

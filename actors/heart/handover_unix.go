@@ -9,7 +9,7 @@ import (
 	"sync"
 	"time"
 
-	"example.com/rd/config"
+	"example.com/rd/config/environ"
 )
 
 const handoverVariable = "RD_HANDOVER"
@@ -37,10 +37,10 @@ func takeHandover() (h handover, ok bool) {
 // environment makes our folders absolute, as the next process starts in /.
 func (h handover) environment() []string {
 	encoded, _ := json.Marshal(h) // plain fields cannot fail
-	env := config.UsersEnviron()
+	env := environ.User()
 	for i, pair := range env {
 		if name, value, found := strings.Cut(pair, "="); found {
-			env[i] = name + "=" + config.Anchored(name, value)
+			env[i] = name + "=" + environ.Absolute(name, value)
 		}
 	}
 	return append(env, handoverVariable+"="+string(encoded))

@@ -44,11 +44,11 @@ func enableAutostart(_ context.Context, c *change, _ []string) error {
 	if err != nil {
 		return err
 	}
-	if err := entry.Enable(c.paths.Instance, program, config.LoginVariables(os.Getenv)); err != nil {
+	if err := entry.Enable(c.paths.Instance, program, autostart.Variables(os.Getenv)); err != nil {
 		return err
 	}
 	file, _ := config.Load(c.paths.Config) // the login's start says why not
-	c.progress.Warn(append(entry.Warnings(c.paths, os.Getenv), config.LoginWarnings(file.Settings.Network, os.Getenv)...)...)
+	c.progress.Warn(append(entry.Warnings(c.paths, os.Getenv), autostart.NetworkWarnings(file.Settings.Network, os.Getenv)...)...)
 	c.progress.Done("the VM starts at your next login")
 	_, err = fmt.Fprintln(c.cmd.OutOrStdout(), entry.Path())
 	return err

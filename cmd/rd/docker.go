@@ -42,8 +42,8 @@ func newDocker() *cobra.Command {
 				"BUILDKIT_NO_CLIENT_TOKEN=1",
 			}
 			// Only a build can ask for the agent, and an offer takes time.
-			if in.paths.UsersAgent != "" && slices.ContainsFunc(args, mayBuild) {
-				agent, err := guest.OfferSocket(in.paths.UsersAgent)
+			if in.paths.UserSSHAgent != "" && slices.ContainsFunc(args, mayBuild) {
+				agent, err := guest.OfferSocket(in.paths.UserSSHAgent)
 				if err != nil {
 					return err
 				}

@@ -9,7 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"example.com/rd/config"
+	"example.com/rd/config/environ"
 )
 
 // dialect is how a shell sets and unsets a variable, and keeps text whole between single quotes.
@@ -49,11 +49,11 @@ func newEnv() *cobra.Command {
 		}
 		var script strings.Builder
 		values := map[string]*string{}
-		for _, name := range config.Overruling {
+		for _, name := range environ.DockerOverrides {
 			values[name] = nil
 			fmt.Fprintf(&script, d.unset, name)
 		}
-		for _, v := range config.InstanceVariables(in.paths) {
+		for _, v := range environ.Instance(in.paths) {
 			values[v.Name] = &v.Value
 			fmt.Fprintf(&script, d.set, v.Name, d.escape.Replace(v.Value))
 		}

@@ -13,6 +13,7 @@ import (
 	"example.com/rd/cmd/rd/internal/shell"
 	"example.com/rd/cmd/rd/internal/ui"
 	"example.com/rd/config"
+	"example.com/rd/config/binds"
 	"example.com/rd/config/download"
 	"example.com/rd/messages/control"
 )
@@ -48,9 +49,9 @@ func (g *guest) runNerdctl(cmd *cobra.Command, settings config.Settings, args []
 	if settings.Engine.Name != config.Containerd {
 		return errors.New("the engine is moby; use `rd docker`, or run `rd set containerEngine.name=containerd`")
 	}
-	args, err := nerdctl.MapBinds(args, cmp.Or(g.dir, config.GuestHome), config.Binder{
+	args, err := nerdctl.MapBinds(args, cmp.Or(g.dir, config.GuestHome), binds.Mapper{
 		Paths: g.paths, Shares: g.shares, SSHAgent: settings.Network.SSHAgent,
-		Test: func(question config.FileTest, path string) bool {
+		Test: func(question binds.FileTest, path string) bool {
 			holds, err := g.Succeeds(nil, "sudo", "test", string(question), path)
 			return holds || err != nil // a lost connection shows in the next step
 		},

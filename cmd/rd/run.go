@@ -9,7 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"example.com/rd/config"
+	"example.com/rd/config/environ"
 	"example.com/rd/messages/control"
 )
 
@@ -28,7 +28,7 @@ func newRun() *cobra.Command {
 				return err
 			}
 			// The command takes our place, so signals and the exit code are its own.
-			err = syscall.Exec(program, args, config.Environment(in.paths, config.UsersEnviron(), nil))
+			err = syscall.Exec(program, args, environ.ForProgram(in.paths, nil))
 			return fmt.Errorf("cannot run %s: %w", program, err)
 		}),
 	}

@@ -148,7 +148,7 @@ func (c Client) transport() (http.RoundTripper, error) {
 	// Offsets and checksums refer to the file's own bytes, so it must not be compressed on the way.
 	transport := &http.Transport{DisableCompression: true, ForceAttemptHTTP2: true}
 
-	extra, err := c.Network.Authorities(c.Paths)
+	extra, err := c.Network.ReadCACertificates(c.Paths)
 	if err != nil {
 		return nil, err
 	} else if extra != nil {

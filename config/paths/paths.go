@@ -41,10 +41,10 @@ type Paths struct {
 	Short string
 	// DockerConfig is the folder of the user's Docker client, or empty if nothing names one.
 	DockerConfig string
-	// Home is the user's, and UsersAgent their SSH agent's socket. Either may be empty.
-	Home, UsersAgent string
-	// UsersKubeconfig is their KUBECONFIG.
-	UsersKubeconfig string
+	// Home is the user's, and UserSSHAgent their SSH agent's socket. Either may be empty.
+	Home, UserSSHAgent string
+	// UserKubeconfig is their KUBECONFIG.
+	UserKubeconfig string
 }
 
 var instanceName = regexp.MustCompile(`^[a-z0-9][a-z0-9_-]{0,31}$`)
@@ -73,9 +73,9 @@ func Locate(instance string, getenv func(string) string) (Paths, error) {
 
 		DockerConfig: r.docker,
 		Home:         getenv(homeVariable(runtime.GOOS)),
-		UsersAgent:   getenv("SSH_AUTH_SOCK"),
+		UserSSHAgent: getenv("SSH_AUTH_SOCK"),
 
-		UsersKubeconfig: getenv("KUBECONFIG"),
+		UserKubeconfig: getenv("KUBECONFIG"),
 	}
 	if instance != DefaultInstance {
 		p.Config = filepath.Join(r.instanceConfigs(), instance, "rd.toml")
@@ -170,8 +170,8 @@ func (p Paths) HostagentRecord() string { return filepath.Join(p.Data, "hostagen
 // ProbeRecord identifies the latest QEMU that tested hardware acceleration.
 func (p Paths) ProbeRecord() string { return filepath.Join(p.Data, "probe.json") }
 
-// AccelVerdict remembers whether hardware acceleration works.
-func (p Paths) AccelVerdict() string { return filepath.Join(p.Data, "accel.json") }
+// AccelRecord remembers whether hardware acceleration works.
+func (p Paths) AccelRecord() string { return filepath.Join(p.Data, "accel.json") }
 
 // ProcessRecords holds the identity of each of the user's processes.
 func (p Paths) ProcessRecords() string { return filepath.Join(p.Data, "processes") }
@@ -197,8 +197,8 @@ func (p Paths) ClusterReset() string { return filepath.Join(p.Disks(), "cluster-
 // Disks is outside Lima's instance folder, which is disposable.
 func (p Paths) Disks() string { return filepath.Join(p.Data, "disks") }
 
-// DisksInTransit is the name of Disks while it is being made or removed.
-func (p Paths) DisksInTransit() string { return p.Disks() + ".tmp" }
+// DisksStaging is the name of Disks while it is being made or removed.
+func (p Paths) DisksStaging() string { return p.Disks() + ".tmp" }
 
 // DisksRecord says that Disks has been made, so that its absence is noticed.
 func (p Paths) DisksRecord() string { return filepath.Join(p.Data, "created.json") }

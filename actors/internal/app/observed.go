@@ -67,7 +67,7 @@ func (o *observed) waitsForProcesses() bool {
 // rebootWaits does the same for those that are stopped by an edit that also reboots the VM.
 func (o *observed) rebootWaits() bool {
 	stopping := o.processes.Alive && (o.processes.Stopping || o.processes.Generation != o.desired.Generation)
-	return stopping && o.sentVMSpec != nil && o.sentVMSpec.Running && len(o.sentVMSpec.Settings.Costing(config.RebootsVM, o.desired.Settings)) > 0
+	return stopping && o.sentVMSpec != nil && o.sentVMSpec.Running && len(o.sentVMSpec.Settings.ChangedKeys(config.RebootsVM, o.desired.Settings)) > 0
 }
 
 // processesCurrent is false until the processes that need a service have been told that it is ready.

@@ -14,6 +14,7 @@ import (
 	"example.com/rd/actors/internal/lib/latest"
 	"example.com/rd/actors/logfile"
 	"example.com/rd/config"
+	"example.com/rd/config/environ"
 	"example.com/rd/config/paths"
 	"example.com/rd/config/procrecord"
 	"example.com/rd/messages"
@@ -104,7 +105,7 @@ func (w *program) command() (process.Command, error) {
 		search = d.Env[i].Value
 	}
 	path, err := find(w.paths.Expand(d.Command[0]), dir, search)
-	return process.Command{Args: append([]string{path}, d.Command[1:]...), Dir: dir, Env: config.Environment(w.paths, config.UsersEnviron(), d.Env)}, err
+	return process.Command{Args: append([]string{path}, d.Command[1:]...), Dir: dir, Env: environ.ForProgram(w.paths, d.Env)}, err
 }
 
 // find looks in the program's own PATH, where exec.LookPath knows only ours.

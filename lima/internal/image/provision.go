@@ -190,7 +190,7 @@ func (o Order) layOutDisks(w workshop) error {
 }
 
 func (o Order) packInput() ([]byte, error) {
-	authorities, authoritiesErr := o.Settings.Network.Authorities(o.Paths)
+	authorities, authoritiesErr := o.Settings.Network.ReadCACertificates(o.Paths)
 	proxies, proxiesErr := o.Settings.Network.GuestProxies(os.Getenv)
 	var packed bytes.Buffer
 	err := errors.Join(authoritiesErr, proxiesErr, archive.Write(&packed,

@@ -16,6 +16,7 @@ import (
 
 	"example.com/rd/actors/dockerapi"
 	"example.com/rd/config"
+	"example.com/rd/config/binds"
 	"example.com/rd/messages"
 )
 
@@ -24,8 +25,8 @@ const maxDefinition = 8 * config.MiB
 
 var creating = regexp.MustCompile(`^(/v[0-9.]+)?/(containers|volumes)/create$`)
 
-func (h *handler) binder(ctx context.Context, spec messages.ProxySpec) config.Binder {
-	return config.Binder{Paths: h.paths, Shares: spec.Shares, SSHAgent: spec.SSHAgent, Test: func(question config.FileTest, path string) bool {
+func (h *handler) binder(ctx context.Context, spec messages.ProxySpec) binds.Mapper {
+	return binds.Mapper{Paths: h.paths, Shares: spec.Shares, SSHAgent: spec.SSHAgent, Test: func(question binds.FileTest, path string) bool {
 		_, err := spec.Guest.Run(ctx, "sudo", "test", string(question), path)
 		_, no := errors.AsType[*messages.ExitError](err)
 		return !no // a lost connection shows in the next step

@@ -18,7 +18,7 @@ const networkBits = 24
 
 // setupFor reads the host's files and variables that the settings name. Its error says how to mend them.
 func setupFor(s config.Settings, paths paths.Paths, getenv func(string) string) (setup, error) {
-	authorities, err := s.Network.Authorities(paths)
+	authorities, err := s.Network.ReadCACertificates(paths)
 	if err != nil {
 		return setup{}, err
 	}

@@ -132,7 +132,7 @@ func boundPaths(configs []string, shares config.Shares) (paths []string) {
 		var container struct{ Mounts []struct{ Source string } }
 		_ = json.Unmarshal([]byte(text), &container) // one that is half written is of a container that has ended
 		for _, mount := range container.Mounts {
-			if source := filepath.Clean(mount.Source); filepath.IsAbs(source) && shares.Hold(source) {
+			if source := filepath.Clean(mount.Source); filepath.IsAbs(source) && shares.Contains(source) {
 				paths = append(paths, source)
 			}
 		}

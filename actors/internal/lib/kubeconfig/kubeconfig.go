@@ -55,7 +55,7 @@ func exists(path string) bool {
 
 // usersFiles passes over the instances' own, which `rd env` puts in KUBECONFIG.
 func (e Entry) usersFiles() (files []string) {
-	for _, path := range filepath.SplitList(e.paths.UsersKubeconfig) {
+	for _, path := range filepath.SplitList(e.paths.UserKubeconfig) {
 		whole, err := filepath.Abs(path)
 		if path != "" && err == nil && !config.Within(filepath.Dir(e.paths.Data), whole) {
 			files = append(files, whole)

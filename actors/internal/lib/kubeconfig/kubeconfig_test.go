@@ -22,7 +22,7 @@ type user struct {
 // newUser has a KUBECONFIG of the files a and b, after one that `rd env` has put there.
 func newUser(t *testing.T, files map[string]string) user {
 	home := t.TempDir()
-	paths := paths.Paths{Instance: "work", Home: home, Data: home + `/data/it's: "odd"`, UsersKubeconfig: home + "/data/default/kubeconfig::" + home + "/a:" + home + "/b"}
+	paths := paths.Paths{Instance: "work", Home: home, Data: home + `/data/it's: "odd"`, UserKubeconfig: home + "/data/default/kubeconfig::" + home + "/a:" + home + "/b"}
 	assert.NilError(t, os.MkdirAll(paths.Data, 0o700))
 	u := user{Of(paths), t}
 	for name, text := range files {

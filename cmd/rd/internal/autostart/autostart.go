@@ -7,8 +7,10 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"strings"
 
 	"example.com/rd/config"
+	"example.com/rd/config/environ"
 	"example.com/rd/config/paths"
 )
 
@@ -38,6 +40,27 @@ func Of(paths paths.Paths, goos string, getenv func(string) string) (Entry, erro
 	}
 	path, err := paths.LoginUnit(getenv)
 	return systemdUnit(path), err
+}
+
+// Variables returns those that give a process started at login the same folders and programs as ours.
+// An empty one is listed too, because the system may have a value for it.
+func Variables(getenv func(string) string) (all config.Variables) {
+	const names = "PATH KUBECONFIG XDG_CONFIG_HOME XDG_DATA_HOME XDG_STATE_HOME XDG_CACHE_HOME RD_HOME RD_CACHE HOME DOCKER_CONFIG"
+	for name := range strings.FieldsSeq(names) {
+		all = append(all, config.Variable{Name: name, Value: environ.Absolute(name, getenv(name))})
+	}
+	return all
+}
+
+// NetworkWarnings names what this shell has and a login may lack. A proxy's URL is not put in the unit, because it may hold a password.
+func NetworkWarnings(network config.Network, getenv func(string) string) (warnings []string) {
+	if network.Proxy == config.Auto && getenv("HTTP_PROXY")+getenv("HTTPS_PROXY")+getenv("http_proxy")+getenv("https_proxy") != "" {
+		warnings = append(warnings, "a login may lack this shell's proxy variables; set network.proxy and network.noProxy")
+	}
+	if network.SSHAgent == config.Auto && getenv("SSH_AUTH_SOCK") != "" {
+		warnings = append(warnings, "a login may lack this shell's SSH_AUTH_SOCK; set network.sshAgent")
+	}
+	return warnings
 }
 
 func checkOurs(path, beginning string) error {
