@@ -17,6 +17,7 @@ import (
 	"example.com/rd/actors/internal/app/ports"
 	"example.com/rd/actors/internal/app/upkeep"
 	"example.com/rd/actors/internal/app/vm"
+	"example.com/rd/actors/internal/app/vm/dns"
 	"example.com/rd/actors/internal/app/vm/hostagent"
 	"example.com/rd/actors/internal/app/vm/sshforwarder"
 	"example.com/rd/actors/internal/configwatcher"
@@ -98,7 +99,7 @@ func (w wiring) vm() supervisor.Spec {
 
 	spec := actor.Spec(messages.VM,
 		func() supervisor.Worker {
-			return &vm.VM{Instance: w.instance, Activity: w.activity, Hostagent: agent, Forwarder: ssh}
+			return &vm.VM{Instance: w.instance, Activity: w.activity, GuestChildren: []supervisor.Spec{agent, ssh, dns.Spec()}}
 		},
 		logrotator.ForVM(w.paths),
 	)

@@ -2,7 +2,10 @@ package vm
 
 import (
 	"errors"
+	"fmt"
+	"os"
 	"testing"
+	"time"
 
 	"gotest.tools/v3/assert"
 	"gotest.tools/v3/assert/cmp"
@@ -18,38 +21,16 @@ import (
 
 type someGuest struct{ messages.Guest }
 
+// change is something that happens to the actor.
 type change func(*state)
 
-// ask is a new generation.
-func ask(edit func(*messages.VMSpec)) change {
+// message is a change that one message brings, after which the actor asks what is wanted.
+func message(c change) change {
 	return func(s *state) {
-		spec := *s.spec
-		spec.Generation++
-		edit(&spec)
-		s.setSpec(spec)
+		s.effects = nil
+		c(s)
+		s.fire(s.wanted())
 	}
-}
-
-var (
-	start    = ask(func(spec *messages.VMSpec) { spec.Running = true })
-	stop     = ask(func(spec *messages.VMSpec) { spec.Running = false })
-	reboot   = ask(func(spec *messages.VMSpec) { spec.RebootedAt = spec.Generation })
-	erase    = ask(func(spec *messages.VMSpec) { spec.Running, spec.DeleteAt = false, spec.Generation })
-	moreCPUs = ask(func(spec *messages.VMSpec) { spec.Settings.VM.CPUs++ })
-	moreLogs = ask(func(spec *messages.VMSpec) { spec.Settings.Logs.Keep++ })
-)
-
-func begin(task action) change {
-	return func(s *state) {
-		s.task, s.taskDeleteAt = task, s.spec.DeleteAt
-		if task == prepare {
-			s.beginPreparing()
-		}
-	}
-}
-
-func finish(err error) change {
-	return func(s *state) { s.finishTask(taskDone{generation: s.spec.Generation, created: true, err: err}) }
 }
 
 func all(changes ...change) change {
@@ -60,114 +41,196 @@ func all(changes ...change) change {
 	}
 }
 
+// ask is a new generation.
+func ask(edit func(*messages.VMSpec)) change {
+	return message(func(s *state) {
+		spec := *s.spec
+		spec.Generation++
+		edit(&spec)
+		s.setSpec(spec)
+	})
+}
+
+// finish ends the task that began with the spec of some generations ago.
+func finish(err error, ago int64) change {
+	return message(func(s *state) {
+		spec := *s.spec
+		spec.Generation -= ago
+		spec.DeleteAt = min(spec.DeleteAt, spec.Generation)
+		s.finishTask(taskDone{spec: spec, created: true, err: err})
+	})
+}
+
 func event(name string, kind supervisor.EventKind, err error) change {
-	return func(s *state) { s.childEvent(name, supervisor.Event{Kind: kind, Err: err}) }
+	return message(func(s *state) { s.observeChild(supervisor.Event{Path: name, Kind: kind, Err: err}) })
 }
 
 func agentDies(cause error) change {
 	return all(event(messages.Hostagent, supervisor.Crashed, cause), event(messages.Hostagent, supervisor.Stopped, nil))
 }
 
-func guestUp(s *state) {
-	status := hostagent.Status{Guest: lima.GuestState{Up: true}}
-	status.Machine.QEMU.PID = 1
-	s.setAgent(status)
-	s.setLink(sshforwarder.Status{Boot: s.boot, Guest: someGuest{}})
+func linkReports(status sshforwarder.Status) change {
+	return message(func(s *state) {
+		status.Boot = s.boot
+		s.observeChild(messages.Report{Actor: messages.SSHForwarder, Status: status})
+	})
 }
 
 var (
-	prepared   = all(begin(prepare), finish(nil))
-	booting    = all(start, prepared, func(s *state) { s.children = present })
-	running    = all(booting, guestUp)
-	removing   = change(func(s *state) { s.children = leaving })
-	removed    = all(removing, event(messages.SSHForwarder, supervisor.Removed, nil), event(messages.Hostagent, supervisor.Removed, nil))
-	bootFails  = agentDies(&lima.Ended{Cause: "panic", Console: []string{"last words"}})
-	turnedAway = change(func(s *state) { s.setLink(sshforwarder.Status{Boot: s.boot, Refusals: 20}) })
-	dozes      = change(func(s *state) { s.sleep = dozing })
-	saving     = all(running, dozes, removed, begin(save))
-	sleeping   = all(saving, finish(nil))
-	strict     = ask(func(spec *messages.VMSpec) { spec.Settings.Supervisor.MaxRestarts = 1 })
+	errBroken = errors.New("broken")
+
+	askStart  = ask(func(spec *messages.VMSpec) { spec.Running = true })
+	askStop   = ask(func(spec *messages.VMSpec) { spec.Running = false })
+	askReboot = ask(func(spec *messages.VMSpec) { spec.RebootedAt = spec.Generation })
+	askDelete = ask(func(spec *messages.VMSpec) { spec.Running, spec.DeleteAt = false, spec.Generation })
+	moreCPUs  = ask(func(spec *messages.VMSpec) { spec.Settings.VM.CPUs++ })
+	moreLogs  = ask(func(spec *messages.VMSpec) { spec.Settings.Logs.Keep++ })
+	slowStart = ask(func(spec *messages.VMSpec) { spec.Settings.VM.FastStart = false })
+	strict    = ask(func(spec *messages.VMSpec) { spec.Settings.Supervisor.MaxRestarts = 1 })
+
+	done      = finish(nil, 0)
+	fails     = finish(errBroken, 0)
+	cancelled = finish(errCancelled, 0)
+	guestUp   = message(func(s *state) {
+		status := hostagent.Status{State: lima.GuestState{Up: true}}
+		status.Machine.QEMU.PID = 1
+		s.observeChild(messages.Report{Actor: messages.Hostagent, Status: status})
+	})
+	childrenGone = all(event(messages.DNS, supervisor.Removed, nil), event(messages.SSHForwarder, supervisor.Removed, nil), event(messages.Hostagent, supervisor.Removed, nil))
+	bootFails    = agentDies(&lima.Ended{Cause: "panic", Console: []string{"last words"}})
+	refused      = linkReports(sshforwarder.Status{Refusals: 20})
+	isUnused     = message(func(s *state) { s.fire(guestUnused) })
+	isUsed       = message(func(s *state) { s.fire(guestUsed) })
+
+	// These are whole histories.
+	starting = all(done, askStart)
+	booting  = all(starting, done)
+	up       = all(booting, guestUp, linkReports(sshforwarder.Status{Status: messages.Status{Guest: someGuest{}}}))
+	inSave   = all(up, isUnused, childrenGone)
+	inSleep  = all(inSave, done)
 )
 
+// after returns the state of a new actor that was told to be stopped, and then had some history.
 func after(history change) *state {
-	s := &state{parked: map[string]error{}}
-	s.setSpec(messages.VMSpec{Settings: config.Defaults()})
-	history(s)
+	s := &state{phase: idle}
+	all(message(func(s *state) { s.setSpec(messages.VMSpec{Settings: config.Defaults()}) }), history)(s)
 	return s
 }
 
 func TestWhatNext(t *testing.T) {
-	broken := errors.New("broken")
 	for name, tc := range map[string]struct {
 		history change
-		next    action
+		phase   phase
+		effect  effect
 		reason  control.Reason
 	}{
-		"a new daemon looks for a stray QEMU":   {all(), halt, messages.ReasonStopping},
-		"stopped":                               {all(begin(halt), finish(nil)), wait, messages.ReasonStopped},
-		"start during a halt":                   {all(begin(halt), start), wait, messages.ReasonStopping},
-		"start after a halt":                    {all(begin(halt), start, finish(nil)), prepare, messages.ReasonStopping},
-		"prepared":                              {all(start, prepared), addChildren, messages.ReasonStarting},
-		"stop during preparation":               {all(start, begin(prepare), stop), cancelTask, messages.ReasonStopping},
-		"edit during preparation":               {all(start, begin(prepare), moreCPUs), cancelTask, messages.ReasonStopping},
-		"edit as preparation ends":              {all(start, begin(prepare), moreCPUs, finish(nil)), prepare, messages.ReasonStopping},
-		"stop undone before the cancel lands":   {all(start, begin(prepare), stop, start, finish(errCancelled)), prepare, messages.ReasonStarting},
-		"preparation failed":                    {all(start, begin(prepare), finish(broken)), wait, control.ReasonFailed},
-		"start after a failure":                 {all(start, begin(prepare), finish(broken), start), prepare, messages.ReasonStarting},
-		"stop after a failure":                  {all(start, begin(prepare), finish(broken), stop), halt, messages.ReasonStopping},
-		"start after an edit failed to prepare": {all(start, prepared, moreCPUs, begin(prepare), finish(broken), start), prepare, messages.ReasonStarting},
-		"locked out":                            {all(running, turnedAway), wait, control.ReasonFailed},
-		"running":                               {running, wait, messages.ReasonStarted},
-		"start twice":                           {all(running, start), wait, messages.ReasonStarted},
-		"a log setting":                         {all(running, moreLogs), wait, messages.ReasonStarted},
-		"a hardware setting":                    {all(running, moreCPUs), removeChildren, messages.ReasonStopping},
-		"reboot":                                {all(running, reboot), removeChildren, messages.ReasonStopping},
-		"stop during a boot":                    {all(booting, stop), removeChildren, messages.ReasonStopping},
-		"start during a stop":                   {all(running, stop, removing, start), wait, messages.ReasonStopping},
-		"start once that stop is over":          {all(running, stop, start, removed), prepare, messages.ReasonStarting},
-		"delete stops first":                    {all(running, erase), removeChildren, messages.ReasonStopping},
-		"start does not overtake a delete":      {all(running, erase, start, removed), remove, messages.ReasonStopping},
-		"start follows a delete":                {all(erase, begin(remove), start, finish(nil)), prepare, messages.ReasonStopping},
-		"a second delete during the first":      {all(erase, begin(remove), erase, finish(nil)), remove, messages.ReasonStopping},
-		"the hostagent died":                    {all(running, agentDies(broken)), prepare, messages.ReasonRecovering},
-		"unused":                                {all(running, dozes), removeChildren, control.ReasonSleeping},
-		"unused and disconnected":               {all(running, dozes, removed), save, control.ReasonSleeping},
-		"asleep":                                {sleeping, wait, control.ReasonSleeping},
-		"used while disconnecting":              {all(running, dozes, removing, (*state).wake), wait, messages.ReasonStarting},
-		"used during the save":                  {all(saving, (*state).wake), cancelTask, messages.ReasonStarting},
-		"used as the save ends":                 {all(saving, (*state).wake, finish(nil)), prepare, messages.ReasonStarting},
-		"used while asleep":                     {all(sleeping, (*state).wake), prepare, messages.ReasonStarting},
-		"the save failed":                       {all(saving, finish(broken)), prepare, messages.ReasonStarting},
-		"start while asleep":                    {all(sleeping, start), prepare, messages.ReasonStarting},
-		"stop while asleep":                     {all(sleeping, stop), halt, messages.ReasonStopping},
-		"delete during the save":                {all(saving, erase, finish(errCancelled)), remove, messages.ReasonStopping},
-		"too many failed boots":                 {all(strict, booting, bootFails, prepared, bootFails), wait, control.ReasonFailed},
-		"start after failed boots":              {all(strict, booting, bootFails, prepared, bootFails, start), prepare, messages.ReasonStarting},
+		"a new daemon looks for a stray QEMU":   {all(), stopping, stop, messages.ReasonStopping},
+		"stopped":                               {done, stopped, noEffect, messages.ReasonStopped},
+		"start during a stop's task":            {askStart, stopping, noEffect, messages.ReasonStopping},
+		"start after a stop's task":             {all(askStart, done), preparing, prepare, messages.ReasonStarting},
+		"fast start is turned off":              {all(done, slowStart), stopping, stop, messages.ReasonStopping},
+		"the saved guest has been dropped":      {all(done, slowStart, done), stopped, noEffect, messages.ReasonStopped},
+		"prepared":                              {booting, running, addChildren, messages.ReasonStarting},
+		"stop during preparation":               {all(starting, askStop), preparing, cancelTask, messages.ReasonStopping},
+		"edit during preparation":               {all(starting, moreCPUs), preparing, cancelTask, messages.ReasonStopping},
+		"edit as preparation ends":              {all(starting, moreCPUs, done), preparing, prepare, messages.ReasonStarting},
+		"stop undone before the cancel lands":   {all(starting, askStop, askStart, cancelled), preparing, prepare, messages.ReasonStarting},
+		"preparation failed":                    {all(starting, fails), idle, noEffect, control.ReasonFailed},
+		"it failed for an older request":        {all(starting, askStart, finish(errBroken, 1)), preparing, prepare, messages.ReasonStarting},
+		"start after a failure":                 {all(starting, fails, askStart), preparing, prepare, messages.ReasonStarting},
+		"stop after a failure":                  {all(starting, fails, askStop), stopping, stop, messages.ReasonStopping},
+		"start after an edit failed to prepare": {all(up, moreCPUs, childrenGone, fails, askStart), preparing, prepare, messages.ReasonStarting},
+		"locked out":                            {all(up, refused), running, noEffect, control.ReasonFailed},
+		"running":                               {up, running, noEffect, messages.ReasonStarted},
+		"start twice":                           {all(up, askStart), running, noEffect, messages.ReasonStarted},
+		"a log setting":                         {all(up, moreLogs), running, noEffect, messages.ReasonStarted},
+		"a hardware setting":                    {all(up, moreCPUs), disconnecting, removeChildren, messages.ReasonStopping},
+		"reboot":                                {all(up, askReboot), disconnecting, removeChildren, messages.ReasonStopping},
+		"stop during a boot":                    {all(booting, askStop), disconnecting, removeChildren, messages.ReasonStopping},
+		"start during a stop":                   {all(up, askStop, askStart), disconnecting, noEffect, messages.ReasonStopping},
+		"start once that stop is over":          {all(up, askStop, askStart, childrenGone), preparing, prepare, messages.ReasonStarting},
+		"delete stops first":                    {all(up, askDelete), disconnecting, removeChildren, messages.ReasonStopping},
+		"start does not overtake a delete":      {all(up, askDelete, askStart, childrenGone), deleting, remove, messages.ReasonStopping},
+		"start follows a delete":                {all(done, askDelete, askStart, done), preparing, prepare, messages.ReasonStarting},
+		"a second delete during the first":      {all(done, askDelete, askDelete, finish(nil, 1)), deleting, remove, messages.ReasonStopping},
+		"the hostagent died":                    {all(up, agentDies(errBroken)), repairing, prepare, messages.ReasonRecovering},
+		"repaired":                              {all(up, agentDies(errBroken), done), running, noEffect, messages.ReasonRecovering},
+		"the repair failed":                     {all(up, agentDies(errBroken), fails), hostagentDown, noEffect, control.ReasonFailed},
+		"stop during a repair":                  {all(up, agentDies(errBroken), askStop), repairing, cancelTask, messages.ReasonStopping},
+		"that repair has ended":                 {all(up, agentDies(errBroken), askStop, cancelled), disconnecting, removeChildren, messages.ReasonStopping},
+		"unused":                                {all(up, isUnused), suspending, removeChildren, control.ReasonSleeping},
+		"unused and disconnected":               {inSave, saving, save, control.ReasonSleeping},
+		"asleep":                                {inSleep, asleep, noEffect, control.ReasonSleeping},
+		"used while disconnecting":              {all(up, isUnused, isUsed), disconnecting, noEffect, messages.ReasonStarting},
+		"used during the save":                  {all(inSave, isUsed), cancellingSave, cancelTask, messages.ReasonStarting},
+		"used as the save ends":                 {all(inSave, isUsed, done), preparing, prepare, messages.ReasonStarting},
+		"used while asleep":                     {all(inSleep, isUsed), preparing, prepare, messages.ReasonStarting},
+		"the save failed":                       {all(inSave, fails), preparing, prepare, messages.ReasonStarting},
+		"start while asleep":                    {all(inSleep, askStart), preparing, prepare, messages.ReasonStarting},
+		"stop while asleep":                     {all(inSleep, askStop), stopping, stop, messages.ReasonStopping},
+		"delete during the save":                {all(inSave, askDelete, cancelled), deleting, remove, messages.ReasonStopping},
+		"too many failed boots":                 {all(strict, booting, bootFails, done, bootFails), hostagentDown, noEffect, control.ReasonFailed},
+		"start after failed boots":              {all(strict, booting, bootFails, done, bootFails, askStart), repairing, prepare, messages.ReasonStarting},
 	} {
 		s := after(tc.history)
-		assert.Check(t, cmp.Equal(s.next(), tc.next), name)
+		assert.Check(t, cmp.Equal(s.phase, tc.phase), name)
+		assert.Check(t, cmp.Equal(fmt.Sprint(s.effects), fmt.Sprint([]effect{tc.effect})), name)
 		assert.Check(t, cmp.Equal(s.runningFinding().Reason, tc.reason), name)
 	}
 }
 
+func TestEveryPhaseCanBeReachedAndLeftAndIsInThePackagesComment(t *testing.T) {
+	comment, err := os.ReadFile("doc.go")
+	assert.NilError(t, err)
+	reached := map[phase]bool{}
+	for from, ways := range transitions {
+		assert.Check(t, cmp.Contains(string(comment), string(from)))
+		for _, way := range ways {
+			assert.Check(t, len(transitions[way.to]) > 0, way.to)
+			reached[way.to] = reached[way.to] || way.to != from
+		}
+	}
+	for from := range transitions {
+		assert.Check(t, reached[from], from)
+	}
+}
+
+func TestFastStartTurnedOffDuringAStopDropsTheSavedGuest(t *testing.T) {
+	s := after(slowStart)
+	message(func(s *state) { s.finishTask(taskDone{spec: messages.VMSpec{Settings: config.Defaults()}}) })(s)
+	assert.DeepEqual(t, s.effects, []effect{stop})
+}
+
+func TestAFailedSaveKeepsItsWarningUntilTheNextSave(t *testing.T) {
+	warnings := func(history change) []string { return after(history).status(messages.VMStatus{}, time.Now()).Warnings }
+	assert.DeepEqual(t, warnings(all(inSave, fails, done)), []string{"the VM cannot sleep: broken"})
+	assert.Assert(t, cmp.Len(warnings(all(inSave, fails, done, isUnused, childrenGone, done)), 0))
+}
+
+func TestAParkedDNSFailsTheStartAndKeepsTheConnection(t *testing.T) {
+	status := after(all(up, event(messages.DNS, supervisor.Parked, errBroken))).status(messages.VMStatus{}, time.Now())
+	assert.Assert(t, cmp.Contains(status.Failure, "dns has failed: broken"))
+	assert.Assert(t, status.Guest != nil)
+}
+
 func TestTheSystemDiskIsBlamedForASecondFailedBoot(t *testing.T) {
 	assert.Assert(t, !after(all(booting, bootFails)).shouldRebuild())
-	assert.Assert(t, after(all(booting, bootFails, prepared, bootFails)).shouldRebuild())
-	assert.Assert(t, !after(all(running, bootFails, prepared, bootFails)).shouldRebuild(), "the first of these had booted")
+	assert.Assert(t, after(all(booting, bootFails, done, bootFails)).shouldRebuild())
+	assert.Assert(t, !after(all(up, bootFails, done, bootFails)).shouldRebuild(), "the first of these had booted")
 
-	assert.Assert(t, after(all(running, turnedAway, reboot)).shouldRebuild())
-	assert.Assert(t, !after(all(running, reboot)).shouldRebuild())
+	assert.Assert(t, after(all(up, refused, askReboot)).shouldRebuild())
+	assert.Assert(t, !after(all(up, askReboot)).shouldRebuild())
 	rebuild := ask(func(spec *messages.VMSpec) { spec.RebootedAt, spec.RebuildAt = spec.Generation, spec.Generation })
-	assert.Assert(t, after(all(running, rebuild)).shouldRebuild())
-	assert.Assert(t, !after(all(running, rebuild, removed, prepared)).shouldRebuild())
+	assert.Assert(t, after(all(up, rebuild)).shouldRebuild())
+	assert.Assert(t, !after(all(up, rebuild, childrenGone, done)).shouldRebuild())
 }
 
 func TestAFailedBootShowsTheConsole(t *testing.T) {
-	failure := after(all(strict, booting, bootFails, prepared, bootFails)).failure()
+	failure := after(all(strict, booting, bootFails, done, bootFails)).failure()
 	assert.Assert(t, cmp.Regexp(`(?s)stopped during boot 2 times in a row: panic.*rd logs serial.*last words`, failure))
 }
 
 func TestTheConnectionOutlivesTheHostagentButNotQEMU(t *testing.T) {
-	assert.Assert(t, after(all(running, agentDies(errors.New("killed")))).guest() != nil)
-	assert.Assert(t, after(all(running, agentDies(&lima.Ended{}))).guest() == nil)
+	assert.Assert(t, after(all(up, agentDies(errors.New("killed")))).guest() != nil)
+	assert.Assert(t, after(all(up, agentDies(&lima.Ended{}))).guest() == nil)
 }

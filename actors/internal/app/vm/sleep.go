@@ -6,64 +6,78 @@ import (
 	"time"
 
 	"example.com/rd/actors/internal/lib/actor"
+	"example.com/rd/lima"
 )
 
-// longestLook is the most time between two questions whether the guest is idle.
-const longestLook = 10 * time.Second
+// maxIdleInterval is the most time between two questions whether the guest is idle.
+const maxIdleInterval = 10 * time.Second
 
-// vigil is what to watch for. The zero vigil is nothing.
-type vigil struct {
+// useWatch says what to watch the guest's use for. The zero value watches nothing.
+type useWatch struct {
+	// sleepAfter is set while the guest is awake and may sleep, and generation with it.
+	sleepAfter time.Duration
 	generation int64
-	// unusedFor is set while the guest is awake and may sleep.
-	unusedFor time.Duration
-	sleep     sleep
+	// sleeping is set while a use must wake the guest, and saved once it is fully asleep.
+	sleeping, saved bool
 }
 
 type (
-	// unused comes again and again, with the problem if a save cannot work.
+	// unused is sent again and again, with the problem if a save cannot work.
 	unused struct {
-		vigil   vigil
+		watch   useWatch
 		problem error
 	}
 	used struct{}
 )
 
-func (s *state) vigil() vigil {
-	switch {
-	case s.sleep != awake:
-		return vigil{sleep: s.sleep}
-	case s.maySleep():
-		return vigil{generation: s.spec.Generation, unusedFor: s.spec.Settings.VM.SleepAfter}
+func (s *state) useWatch() useWatch {
+	switch after := s.spec.Settings.VM.SleepAfter; {
+	case s.phase.sleeping():
+		return useWatch{sleeping: true, saved: s.phase == asleep}
+	case after > 0 && !s.spec.StayAwake && s.phase == running && s.guest() != nil && s.agent().State == lima.GuestState{Up: true}:
+		return useWatch{sleepAfter: after, generation: s.spec.Generation}
 	}
-	return vigil{}
+	return useWatch{}
 }
 
-func (v *VM) keep(ctx context.Context, due vigil) {
-	if due.sleep == asleep {
+// syncUseWatch replaces the task that watches the guest's use, if the state now calls for another.
+func (v *VM) syncUseWatch() {
+	if watch := v.state.useWatch(); watch != v.watch {
+		v.cancelWatch()
+		v.watch = watch
+		v.cancelWatch = actor.Go(v.self, func(ctx context.Context) error {
+			v.watchUse(ctx, watch)
+			return nil
+		})
+	}
+}
+
+func (v *VM) watchUse(ctx context.Context, watch useWatch) {
+	if watch.saved {
 		debug.FreeOSMemory()
 	}
-	if due.sleep != awake && v.Activity.AwaitUser(ctx) == nil {
+	if watch.sleeping && v.Activity.AwaitUser(ctx) == nil {
 		v.self.Send(used{})
 	}
-	if due.unusedFor == 0 {
+	if watch.sleepAfter == 0 {
 		return
 	}
 	v.Activity.Touch()
-	for actor.Sleep(ctx, min(due.unusedFor/5, longestLook)) {
+	for actor.Sleep(ctx, min(watch.sleepAfter/5, maxIdleInterval)) {
 		if !v.Instance.Idle(ctx) {
 			v.Activity.Touch()
-		} else if v.Activity.UnusedFor(due.unusedFor) {
-			v.self.Send(unused{due, v.Instance.CheckSave()})
+		} else if v.Activity.UnusedFor(watch.sleepAfter) {
+			v.self.Send(unused{watch, v.Instance.CheckSave()})
 		}
 	}
 }
 
-func (v *VM) doze(msg unused) {
+func (v *VM) trySleep(msg unused) {
 	switch s := &v.state; {
-	case msg.vigil != s.vigil():
+	case msg.watch != s.useWatch():
 	case msg.problem != nil:
-		s.unsaved = staysAwake(msg.problem)
-	case v.Activity.ShutIfUnusedFor(msg.vigil.unusedFor):
-		s.sleep = dozing
+		s.unsaved = cannotSleep(msg.problem)
+	case v.Activity.ShutIfUnusedFor(msg.watch.sleepAfter):
+		s.fire(guestUnused)
 	}
 }

@@ -1,103 +1,88 @@
 package vm
 
 import (
+	"cmp"
 	"errors"
-
-	"golang.org/x/crypto/ssh"
+	"fmt"
 
 	"example.com/rd/actors/internal/app/vm/hostagent"
 	"example.com/rd/actors/internal/app/vm/sshforwarder"
-	"example.com/rd/config"
+	"example.com/rd/actors/internal/lib/actor"
 	"example.com/rd/lima"
 	"example.com/rd/messages"
 	"example.com/rd/supervisor"
 )
 
-// state is what is desired and what has been observed.
+// guestChildren exist only while a guest should be up. They start in this order.
+var guestChildren = []string{messages.Hostagent, messages.SSHForwarder, messages.DNS}
+
+// state is what is desired and what has been observed. Its methods touch nothing else.
 type state struct {
-	spec *messages.VMSpec
+	spec  *messages.VMSpec
+	phase phase
+	// effects are queued by transitions, for the actor to carry out.
+	effects []effect
 
-	// The task that is running, of which there is at most one.
-	task         action
-	taskDeleteAt int64
-	stage        string
-	taskFailure  error
+	// stage is what the preparation is doing. taskFailure holds the phase until the next request or retry.
+	stage       string
+	taskFailure error
 
-	// What the tasks have achieved.
-	created        bool
-	halted         bool
-	deletedAt      int64
-	prepared       bool
-	hardware       lima.Hardware // that is prepared, or being prepared
-	preparedReboot int64         // the latest RebootedAt that was prepared
-	login          *ssh.ClientConfig
-	shares         config.Shares
-	warnings       []string
-	resuming       bool
-	coldBecause    string
-	// unsaved is why the guest was not saved, when it last should have been.
+	created   bool
+	deletedAt int64
+	// hardware is that of the guest which is being prepared, or runs.
+	hardware lima.Hardware
+	prepared lima.Prepared
+	// preparedReboot is the latest RebootedAt that was prepared, and rebuildAt is as in the spec.
+	preparedReboot, rebuildAt int64
+
+	// mayBeSaved says that the latest stop was allowed to save the guest.
+	mayBeSaved bool
+	// unsaved is why the guest was not saved when it last should have been.
 	unsaved string
-
-	sleep sleep
-	// waking lasts from a use of a guest that was not awake until its preparation.
-	waking bool
-	// woken lasts until it is stopped. Nobody has asked for that start, so nobody would ask again if it failed.
+	// woken lasts from a waking until a stop. Nobody asked for that start, so nobody would ask again if it failed.
 	woken bool
 	// sleptAt is the generation in which a predecessor left the guest asleep, or 0.
 	sleptAt int64
 
-	// The hostagent and the forwarder.
-	children presence
-	removed  int // of the two, while they are leaving
-	parked   map[string]error
-	agent    hostagent.Status
-	link     sshforwarder.Status
-	// The guest that is up. It stays through a restart of the hostagent, which the forwarder need not notice.
+	children actor.Children
+	// removed counts the guest's children that have gone, while they are being removed.
+	removed int
+	// boot identifies the guest that is up. It outlasts a restart of the hostagent, which the other children need not notice.
 	boot    string
 	machine lima.Machine
-
-	// How booting has gone.
-	reached     bool  // this boot got as far as a connection
-	wasUp       bool  // so did some boot since the VM was last off
-	failedBoots int   // in a row
-	excused     int   // of failedBoots, those before the latest request
-	rebuildAt   int64 // as in the spec
-	lastEnd     *lima.Ended
+	boots   bootRecord
 }
 
-type presence int
-
-const (
-	absent presence = iota
-	present
-	leaving
-)
-
-type sleep int
-
-const (
-	awake sleep = iota
-	dozing
-	asleep
-)
-
-func (s *state) wake() {
-	if s.sleep != awake {
-		s.sleep, s.waking, s.woken = awake, true, true
-	}
+// bootRecord is how booting has gone.
+type bootRecord struct {
+	// connected says that the present boot got as far as a connection, and everConnected that one has since the VM was last off.
+	connected, everConnected bool
+	// failed counts the failures in a row, and excused those of them that came before the latest request.
+	failed, excused int
+	lastEnd         *lima.Ended
 }
 
-// setSpec wakes the guest for each request, as its answer must be newer than itself.
+// taskDone reports the end of a task.
+type taskDone struct {
+	// spec is the one with which the task began.
+	spec     messages.VMSpec
+	prepared lima.Prepared
+	// unsaved is why a stop powered the guest off instead of saving it.
+	unsaved error
+	created bool
+	err     error
+}
+
+var errCancelled = errors.New("cancelled")
+
+// setSpec wakes the guest for each request, as the answer must be newer than the request.
 func (s *state) setSpec(spec messages.VMSpec) {
-	if s.spec == nil || s.spec.Generation != spec.Generation {
-		s.taskFailure, s.excused = nil, s.failedBoots
-		s.wake()
-	}
-	if s.spec == nil && spec.Running && s.sleptAt != 0 && s.sleptAt == spec.Generation {
-		s.sleep, s.hardware = asleep, lima.HardwareFor(spec.Settings, spec.RebootedAt)
-	}
-	if s.spec != nil && s.spec.Settings.VM.FastStart && !spec.Settings.VM.FastStart {
-		s.halted = false // another halt drops the saved guest
+	switch {
+	case s.spec == nil && spec.Running && s.sleptAt != 0 && s.sleptAt == spec.Generation:
+		s.phase, s.hardware = asleep, lima.HardwareFor(spec.Settings, spec.RebootedAt)
+	case s.spec != nil && s.spec.Generation != spec.Generation:
+		s.taskFailure, s.boots.excused = nil, s.boots.failed
+		s.fire(guestUsed)
 	}
 	if spec.Running && spec.Settings.VM.SleepAfter == 0 {
 		s.unsaved = ""
@@ -108,100 +93,132 @@ func (s *state) setSpec(spec messages.VMSpec) {
 	s.spec, s.rebuildAt = &spec, max(s.rebuildAt, spec.RebuildAt)
 }
 
-func (s *state) beginPreparing() {
-	s.hardware, s.prepared, s.halted, s.stage = s.wantedHardware(), false, false, "preparing the VM"
-	if !s.waking {
+func (s *state) noteEffect(e effect) {
+	if e != prepare {
+		return
+	}
+	// A guest whose save has failed is prepared again, and must keep the warning.
+	if !s.woken || !s.hardwareWanted() {
 		s.unsaved = ""
 	}
-	s.waking = false
+	s.hardware, s.stage = s.wantedHardware(), "preparing the VM"
 }
 
 func (s *state) finishTask(done taskDone) {
-	task := s.task
-	s.task, s.created = wait, done.created
-	if s.children == absent {
+	s.created = done.created
+	if !s.phase.hasChildren() {
 		s.machine = lima.Machine{}
 	}
-	switch {
+	outcome := taskFailed
+	switch wasSaving := s.phase.is(saving, cancellingSave); {
 	case errors.Is(done.err, errCancelled):
-	case task == save && done.err != nil:
-		s.unsaved = staysAwake(done.err)
-		s.wake()
-	case task == save:
-		if s.unsaved = ""; s.sleep == dozing {
-			s.sleep = asleep
-		}
+	case done.err != nil && wasSaving:
+		s.unsaved = cannotSleep(done.err)
 	case done.err != nil:
-		// A newer request deserves its own attempt.
-		if done.generation == s.spec.Generation {
+		// A newer request gets an attempt of its own.
+		if done.spec.Generation == s.spec.Generation {
 			s.taskFailure = done.err
 		}
-	case task == prepare:
-		s.prepared, s.login, s.shares, s.warnings = true, done.prepared.Login, done.prepared.Shares, done.prepared.Warnings
-		s.preparedReboot, s.resuming, s.coldBecause = s.hardware.RebootedAt, done.prepared.Resuming, done.prepared.ColdBecause
-		if !done.prepared.Adopting {
-			s.boot, s.reached = "", false
+	case wasSaving:
+		outcome, s.unsaved = taskSucceeded, ""
+	case s.phase.is(preparing, repairing):
+		if s.finishPreparing(done.prepared); s.hardwareWanted() {
+			outcome = taskSucceeded
 		}
 	default:
-		s.halted, s.prepared, s.wasUp, s.waking, s.woken, s.unsaved = true, false, false, false, false, ""
-		if done.unsaved != nil {
-			s.unsaved = "the guest was powered off and not saved, so the next start boots it: " + done.unsaved.Error()
-		}
-		if task == remove {
-			s.deletedAt, s.failedBoots, s.excused = s.taskDeleteAt, 0, 0
-		}
+		outcome = taskSucceeded
+		s.finishStopping(done)
+	}
+	s.fire(outcome)
+}
+
+func (s *state) finishPreparing(prepared lima.Prepared) {
+	s.prepared, s.preparedReboot = prepared, s.hardware.RebootedAt
+	if !prepared.Adopting {
+		s.boot, s.boots.connected = "", false
 	}
 }
 
-func staysAwake(cause error) string { return "the VM cannot sleep: " + cause.Error() }
-
-func (s *state) setAgent(status hostagent.Status) {
-	s.agent = status
-	if status.Guest.Up {
-		s.boot, s.machine = bootOf(status.Machine), status.Machine
+func (s *state) finishStopping(done taskDone) {
+	s.boots.everConnected, s.woken, s.unsaved = false, false, ""
+	s.mayBeSaved = s.phase == stopping && done.spec.Settings.VM.FastStart
+	if done.unsaved != nil {
+		s.unsaved = "the guest was powered off and not saved, so the next start boots it: " + done.unsaved.Error()
+	}
+	if s.phase == deleting {
+		s.deletedAt, s.boots.failed, s.boots.excused = done.spec.DeleteAt, 0, 0
 	}
 }
 
-func (s *state) setLink(status sshforwarder.Status) {
-	s.link = status
-	if status.Guest != nil && status.Boot == s.boot {
-		s.reached, s.wasUp, s.failedBoots, s.excused = true, true, 0, 0
-	}
-}
+func cannotSleep(cause error) string { return "the VM cannot sleep: " + cause.Error() }
 
-func (s *state) childEvent(name string, event supervisor.Event) {
-	switch event.Kind {
-	case supervisor.Started:
-	case supervisor.Crashed, supervisor.Stopped:
-		s.childDown(name, event)
-	case supervisor.Parked:
-		s.parked[name] = event.Err
-	case supervisor.Restarting:
-		delete(s.parked, name)
-	case supervisor.Removed:
-		delete(s.parked, name)
-		s.removed++
-		if s.removed == 2 {
-			s.children, s.removed, s.prepared, s.boot, s.wasUp = absent, 0, false, "", false
+// observeChild takes in a child's report or lifecycle event.
+func (s *state) observeChild(msg supervisor.Message) {
+	name := s.children.Observe(msg)
+	if agent := s.agent(); name == messages.Hostagent && agent.State.Up {
+		s.boot, s.machine = fmt.Sprint(agent.Machine.QEMU), agent.Machine
+	}
+	if link := s.link(); name == messages.SSHForwarder && link.Guest != nil && link.Boot == s.boot {
+		s.boots = bootRecord{connected: true, everConnected: true}
+	}
+	switch event, _ := msg.(supervisor.Event); {
+	case event.Kind == supervisor.Removed:
+		if s.removed++; s.removed == len(guestChildren) {
+			s.removed, s.boot, s.boots.everConnected = 0, "", false
+			s.fire(childrenRemoved)
 		}
-	}
-}
-
-func (s *state) childDown(name string, event supervisor.Event) {
-	switch name {
-	case messages.SSHForwarder:
-		s.link = sshforwarder.Status{}
-	case messages.Hostagent:
-		s.agent = hostagent.Status{}
-		if event.Kind == supervisor.Stopped {
-			// Whatever it was that failed may need mending before the successor starts.
-			s.prepared = false
-		}
+	case name == messages.Hostagent && event.Kind == supervisor.Stopped:
+		s.fire(hostagentStopped)
+	case name == messages.Hostagent && event.Kind == supervisor.Crashed:
 		if end, ok := errors.AsType[*lima.Ended](event.Err); ok {
-			s.boot, s.lastEnd = "", end
-			if !s.reached {
-				s.failedBoots++
+			s.boot, s.boots.lastEnd = "", end
+			if !s.boots.connected {
+				s.boots.failed++
 			}
 		}
 	}
+}
+
+// agent and link are the latest reports of the hostagent and the forwarder, or zero while they are down.
+func (s *state) agent() *hostagent.Status {
+	return cmp.Or(actor.StatusOf[hostagent.Status](&s.children, messages.Hostagent), new(hostagent.Status))
+}
+
+func (s *state) link() *sshforwarder.Status {
+	return cmp.Or(actor.StatusOf[sshforwarder.Status](&s.children, messages.SSHForwarder), new(sshforwarder.Status))
+}
+
+// guest is the connection that clients may use, or nil.
+func (s *state) guest() messages.Guest {
+	if !s.phase.hasChildren() || !s.hardwareWanted() || s.boot == "" || s.link().Boot != s.boot {
+		return nil
+	}
+	return s.link().Guest
+}
+
+func (s *state) deletePending() bool { return s.spec.DeleteAt > s.deletedAt }
+
+func (s *state) wantedHardware() lima.Hardware {
+	return lima.HardwareFor(s.spec.Settings, s.spec.RebootedAt)
+}
+
+// hardwareWanted reports whether the guest that is prepared or running is still the one to have.
+func (s *state) hardwareWanted() bool {
+	return s.spec.Running && !s.deletePending() && s.hardware.Equal(s.wantedHardware())
+}
+
+// gaveUpBooting covers boots that fail too slowly to reach the supervisor's restart limit.
+func (s *state) gaveUpBooting() bool {
+	return s.boots.failed-s.boots.excused > s.spec.Settings.Supervisor.MaxRestarts
+}
+
+// shouldRebuild blames the system disk for a second failed boot, but not for one alone, which may be a kill.
+func (s *state) shouldRebuild() bool {
+	return s.rebuildAt > s.preparedReboot || s.boots.failed == 2 || s.boots.failed > 2 && s.boots.failed == s.boots.excused
+}
+
+// lockedOut reports a guest that is up but whose SSH server keeps refusing rd.
+func (s *state) lockedOut() bool {
+	const maxRefusals = 20
+	return s.boot != "" && s.link().Boot == s.boot && s.link().Refusals >= maxRefusals
 }

@@ -1,8 +1,10 @@
 package vm
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
+	"time"
 
 	"example.com/rd/lima"
 	"example.com/rd/messages"
@@ -14,103 +16,40 @@ const usualRefusals = 10
 
 const resuming = "resuming the guest"
 
-type action int
-
-const (
-	wait action = iota
-	cancelTask
-	prepare
-	halt
-	save
-	remove
-	addChildren
-	removeChildren
-)
-
-// next is asked after every message. Each answer but wait leads to another message.
-func (s *state) next() action {
-	switch {
-	case s.task == prepare && !s.hardwareWanted(), s.task == save && s.sleep == awake:
-		return cancelTask
-	case s.task != wait || s.children == leaving || s.sleep == asleep:
-		return wait
-	case s.children == present && (!s.hardwareWanted() || s.sleep == dozing):
-		return removeChildren
-	case s.sleep == dozing:
-		return save
-	case s.taskFailure != nil:
-		return wait
-	case s.deletePending():
-		return remove
-	case !s.spec.Running && !s.halted:
-		return halt
-	case !s.spec.Running || s.gaveUpBooting():
-		return wait
-	case !s.prepared || !s.hardwareWanted():
-		return prepare
-	case s.children == absent:
-		return addChildren
+// status builds the whole report. Of previous it uses only the conditions' times.
+func (s *state) status(previous messages.VMStatus, now time.Time) messages.VMStatus {
+	status := messages.VMStatus{
+		Status:    s.children.Merged(messages.LogRotator, messages.Hostagent, messages.SSHForwarder, messages.DNS),
+		Created:   s.createdFinding().After(previous.Created, s.spec.Generation, now),
+		Running:   s.runningFinding().After(previous.Running, s.spec.Generation, now),
+		DeletedAt: s.deletedAt,
 	}
-	return wait
-}
-
-func (s *state) deletePending() bool { return s.spec.DeleteAt > s.deletedAt }
-
-func (s *state) wantedHardware() lima.Hardware {
-	return lima.HardwareFor(s.spec.Settings, s.spec.RebootedAt)
-}
-
-// hardwareWanted reports whether the guest that is prepared or running is still the one to have.
-func (s *state) hardwareWanted() bool {
-	return s.spec.Running && !s.deletePending() && s.hardware.Equal(s.wantedHardware())
-}
-
-// maySleep is all but the question whether anybody uses the guest.
-func (s *state) maySleep() bool {
-	return s.spec.Settings.VM.SleepAfter > 0 && !s.spec.StayAwake && s.task == wait && s.guest() != nil && s.agent.Guest == lima.GuestState{Up: true}
-}
-
-// gaveUpBooting covers boots that fail too slowly for the supervisor's window to fill.
-func (s *state) gaveUpBooting() bool {
-	return s.failedBoots-s.excused > s.spec.Settings.Supervisor.MaxRestarts
-}
-
-// shouldRebuild blames the system disk for a second failure, but not for one alone, which may be a kill.
-func (s *state) shouldRebuild() bool {
-	return s.rebuildAt > s.preparedReboot || s.failedBoots == 2 || s.failedBoots > 2 && s.failedBoots == s.excused
-}
-
-// lockedOut reports a guest that is up but whose SSH server keeps turning us away.
-func (s *state) lockedOut() bool {
-	const patience = 20
-	return s.boot != "" && s.link.Boot == s.boot && s.link.Refusals >= patience
-}
-
-func (s *state) guest() messages.Guest {
-	if s.children != present || s.sleep != awake || !s.hardwareWanted() || s.boot == "" || s.link.Boot != s.boot {
-		return nil
+	status.Generation, status.Guest, status.Failure = s.spec.Generation, s.guest(), s.failure()
+	if s.spec.Running {
+		status.Shares, status.Warnings = s.prepared.Shares, append(status.Warnings, s.prepared.Warnings...)
 	}
-	return s.link.Guest
+	if s.unsaved != "" {
+		status.Warnings = append(status.Warnings, s.unsaved)
+	}
+	return status
 }
 
 // guestFailure is why no guest is coming, or empty.
 func (s *state) guestFailure() string {
-	agentParked := s.parked[messages.Hostagent]
+	agentParked, failed := s.children.Parked(messages.Hostagent), s.boots.failed-s.boots.excused
 	switch {
 	case s.taskFailure != nil:
 		return s.taskFailure.Error()
 	case !s.hardwareWanted():
 		return ""
-	case s.gaveUpBooting() || agentParked != nil && s.failedBoots > s.excused:
-		return bootFailure(s.failedBoots-s.excused, s.lastEnd)
-	case agentParked != nil:
-		return messages.Parked(messages.Hostagent, agentParked)
+	case s.gaveUpBooting() || agentParked != "" && failed > 0:
+		return bootFailure(failed, s.boots.lastEnd)
+	case agentParked != "":
+		return agentParked
 	case s.lockedOut():
-		return fmt.Sprintf("the guest's SSH server does not let rd in (%s). `rd restart` now replaces the system disk, and keeps your data.", s.link.Problem)
-	case s.parked[messages.SSHForwarder] != nil:
-		return messages.Parked(messages.SSHForwarder, s.parked[messages.SSHForwarder])
+		return fmt.Sprintf("the guest's SSH server does not let rd in (%s). `rd restart` now replaces the system disk, and keeps your data.", s.link().Problem)
 	}
-	return ""
+	return s.children.Parked(messages.SSHForwarder)
 }
 
 func bootFailure(count int, end *lima.Ended) string {
@@ -125,12 +64,12 @@ func bootFailure(count int, end *lima.Ended) string {
 	return text + " The console's last lines follow; see `rd logs serial`.\n  " + strings.Join(end.Console, "\n  ")
 }
 
+// failure also counts the children that a connected guest can do without.
 func (s *state) failure() string {
-	failure := s.guestFailure()
-	if cause := s.parked[messages.LogRotator]; failure == "" && cause != nil && s.guest() != nil {
-		return messages.Parked(messages.LogRotator, cause)
+	if s.guest() == nil {
+		return s.guestFailure()
 	}
-	return failure
+	return cmp.Or(s.guestFailure(), s.children.Parked(messages.LogRotator), s.children.Parked(messages.DNS))
 }
 
 func (s *state) createdFinding() messages.Finding {
@@ -145,38 +84,38 @@ func (s *state) createdFinding() messages.Finding {
 
 func (s *state) runningFinding() messages.Finding {
 	starting := messages.ReasonStarting
-	if s.wasUp {
+	if s.boots.everConnected {
 		starting = messages.ReasonRecovering
 	}
 	switch failure := s.guestFailure(); {
 	case failure != "":
 		return messages.No(control.ReasonFailed, failure)
-	case s.sleep != awake:
+	case s.phase.sleeping():
 		return messages.Finding{Status: control.True, Reason: control.ReasonSleeping, Message: "the next Docker request or shell wakes it"}
-	case s.waking && s.hardwareWanted() && (s.children == leaving || s.task == save):
+	case s.woken && s.hardwareWanted() && s.phase.is(disconnecting, cancellingSave):
 		return messages.No(messages.ReasonStarting, resuming)
-	case s.children == leaving:
+	case s.phase == disconnecting:
 		return messages.No(messages.ReasonStopping, "stopping the VM")
 	case s.deletePending():
 		return messages.No(messages.ReasonStopping, "deleting the VM")
-	case !s.spec.Running && s.halted && s.task == wait:
+	case s.phase == stopped:
 		return messages.No(messages.ReasonStopped, "")
-	case !s.hardwareWanted() || s.task == halt:
+	case !s.hardwareWanted() || s.phase.is(stopping, deleting):
 		return messages.No(messages.ReasonStopping, "stopping the VM")
-	case s.task == prepare:
+	case s.phase.is(preparing, repairing):
 		return messages.No(starting, s.stage)
-	case s.agent.Guest.DiskFull:
+	case s.agent().State.DiskFull:
 		return messages.No(messages.ReasonHostDiskFull, "the guest is paused until the host's disk has room")
-	case s.resuming && !s.agent.Guest.Up:
+	case s.prepared.Resuming && !s.agent().State.Up:
 		return messages.No(starting, resuming)
-	case s.agent.Machine.QEMU.PID == 0:
+	case s.agent().Machine.QEMU.PID == 0:
 		return messages.No(starting, "starting the hostagent")
-	case !s.agent.Guest.Up && s.coldBecause != "":
-		return messages.No(messages.ReasonColdBoot, "booting the guest afresh, as "+s.coldBecause)
-	case !s.agent.Guest.Up:
+	case !s.agent().State.Up && s.prepared.ColdBecause != "":
+		return messages.No(messages.ReasonColdBoot, "booting the guest afresh, as "+s.prepared.ColdBecause)
+	case !s.agent().State.Up:
 		return messages.No(starting, "booting the guest")
-	case s.guest() == nil && s.link.Refusals > usualRefusals && s.link.Boot == s.boot:
-		return messages.No(starting, "connecting to the guest: "+s.link.Problem)
+	case s.guest() == nil && s.link().Refusals > usualRefusals && s.link().Boot == s.boot:
+		return messages.No(starting, "connecting to the guest: "+s.link().Problem)
 	case s.guest() == nil:
 		return messages.No(starting, "connecting to the guest")
 	}

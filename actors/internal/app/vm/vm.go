@@ -1,31 +1,22 @@
-// Package vm is the actor that owns the instance on disk, and supervises what runs on it.
-//
-// It receives a VMSpec and reports a VMStatus. Its hostagent and ssh-forwarder
-// exist only while the VM should run and is awake. A crash of it costs the open streams: QEMU
-// stays, and the successor adopts it.
 package vm
 
 import (
 	"context"
-	"errors"
-	"fmt"
-	"path"
-	"slices"
 	"time"
 
+	"example.com/rd/actors/internal/app/vm/dns"
 	"example.com/rd/actors/internal/app/vm/hostagent"
 	"example.com/rd/actors/internal/app/vm/sshforwarder"
 	"example.com/rd/actors/internal/lib/activity"
 	"example.com/rd/actors/internal/lib/actor"
-	"example.com/rd/actors/internal/lib/latest"
 	"example.com/rd/lima"
 	"example.com/rd/messages"
 	"example.com/rd/messages/control"
 	"example.com/rd/supervisor"
 )
 
-// repairPause is the wait before a failed repair of a VM that had been running is tried again.
-const repairPause = 15 * time.Second
+// retryDelay is the wait before a failed task is tried again, for a VM that had been running.
+const retryDelay = 15 * time.Second
 
 // Instance is the part of *lima.Instance that this actor uses.
 type Instance interface {
@@ -44,38 +35,28 @@ type Instance interface {
 type VM struct {
 	Instance Instance
 	Activity *activity.Gate
-	// Hostagent and Forwarder are added to run a guest.
-	Hostagent, Forwarder supervisor.Spec
+	// GuestChildren are the specs of the hostagent, the ssh-forwarder and the dns, which are added to run a guest.
+	GuestChildren []supervisor.Spec
 
-	self       *supervisor.Self
-	state      state
-	cancelTask context.CancelFunc
-	status     messages.VMStatus
-	vigil      latest.Value[vigil]
+	self   *supervisor.Self
+	state  state
+	status messages.VMStatus
+	watch  useWatch
+
+	cancelTask, cancelWatch context.CancelFunc
 }
 
 type (
 	stageReached string
-	taskDone     struct {
-		generation int64
-		prepared   lima.Prepared
-		unsaved    error
-		created    bool
-		err        error
-	}
-	repairDue struct{}
+	retryDue     struct{}
 )
 
 // Start implements supervisor.Worker.
 func (v *VM) Start(_ context.Context, self *supervisor.Self) error {
-	v.self = self
-	v.state = state{created: v.Instance.Created(), sleptAt: v.Instance.SleptAt(), parked: map[string]error{}}
-	self.Defer(v.Activity.Open)
-	self.Go(func(ctx context.Context) error {
-		v.vigil.Follow(ctx, func(a, b vigil) bool { return a == b }, v.keep)
-		return nil
-	})
+	v.self, v.cancelWatch = self, func() {}
+	v.state = state{phase: idle, created: v.Instance.Created(), sleptAt: v.Instance.SleptAt()}
 	v.status.Created.Type, v.status.Running.Type = control.Created, control.Running
+	self.Defer(v.Activity.Open)
 	return nil
 }
 
@@ -85,36 +66,38 @@ func (v *VM) Receive(msg supervisor.Message) error {
 	switch msg := msg.(type) {
 	case messages.VMSpec:
 		s.setSpec(msg)
-		limits := msg.Settings.Supervisor
-		v.self.SetIntensity(supervisor.Intensity{MaxRestarts: limits.MaxRestarts, Period: limits.Period})
+		actor.SetLimits(v.self, msg.Settings.Supervisor)
 	case stageReached:
 		s.stage = string(msg)
 	case taskDone:
-		v.cancelTask()
 		s.finishTask(msg)
-		if msg.err != nil && (s.wasUp || s.woken) {
-			v.self.SendAfter(repairPause, repairDue{})
+		if msg.err != nil && (s.boots.everConnected || s.woken) {
+			v.self.SendAfter(retryDelay, retryDue{})
 		}
-	case repairDue:
+	case retryDue:
 		s.taskFailure = nil
 	case unused:
-		v.doze(msg)
+		v.trySleep(msg)
 	case used:
-		s.wake()
-	case hostagent.Status:
-		s.setAgent(msg)
-	case sshforwarder.Status:
-		s.setLink(msg)
-	case supervisor.Event:
-		s.childEvent(path.Base(msg.Path), msg)
+		s.fire(guestUsed)
+	case messages.Report, supervisor.Event:
+		s.observeChild(msg)
 	default:
 		return nil
 	}
-	if s.spec != nil {
-		v.act(s.next())
-		v.instruct()
-		v.report()
+	if s.spec == nil {
+		return nil
 	}
+	s.fire(s.wanted())
+	for _, e := range s.effects {
+		v.do(e)
+	}
+	s.effects = nil
+	v.syncUseWatch()
+	v.coverForChildren()
+	v.sendSpecs()
+	v.status = s.status(v.status, time.Now())
+	actor.Report(v.self, v.status)
 	return nil
 }
 
@@ -126,44 +109,38 @@ func (v *VM) Stop(ctx context.Context, reason supervisor.StopReason) error {
 	return v.Instance.Halt(ctx)
 }
 
-func (v *VM) act(next action) {
-	s := &v.state
-	switch next {
-	case wait:
-	case cancelTask:
-		v.cancelTask()
+func (v *VM) do(e effect) {
+	switch s := &v.state; e {
 	case prepare:
-		s.beginPreparing()
 		p := lima.Preparation{
 			Hardware: s.hardware, Settings: s.spec.Settings, RebuildSystem: s.shouldRebuild(),
 			Stage: func(stage string) { v.self.Send(stageReached(stage)) },
 		}
-		v.begin(prepare, func(ctx context.Context, done *taskDone) { done.prepared, done.err = v.Instance.Prepare(ctx, p) })
-	case halt:
-		fastStart := s.spec.Settings.VM.FastStart
-		v.begin(halt, func(ctx context.Context, done *taskDone) { done.unsaved, done.err = v.Instance.Stop(ctx, fastStart) })
+		v.startTask(func(ctx context.Context, done *taskDone) { done.prepared, done.err = v.Instance.Prepare(ctx, p) })
+	case stop:
+		v.startTask(func(ctx context.Context, done *taskDone) {
+			done.unsaved, done.err = v.Instance.Stop(ctx, done.spec.Settings.VM.FastStart)
+		})
 	case save:
-		v.begin(save, func(ctx context.Context, done *taskDone) { done.err = v.Instance.Sleep(ctx, done.generation) })
+		v.startTask(func(ctx context.Context, done *taskDone) { done.err = v.Instance.Sleep(ctx, done.spec.Generation) })
 	case remove:
-		v.begin(remove, func(ctx context.Context, done *taskDone) { done.err = v.Instance.Delete(ctx) })
+		v.startTask(func(ctx context.Context, done *taskDone) { done.err = v.Instance.Delete(ctx) })
+	case cancelTask:
+		v.cancelTask()
 	case addChildren:
-		s.children = present
-		v.self.Add(v.Hostagent)
-		v.self.Add(v.Forwarder)
+		for _, child := range v.GuestChildren {
+			v.self.Add(child)
+		}
 	case removeChildren:
-		s.children = leaving
-		v.self.Remove(messages.Hostagent, messages.SSHForwarder)
+		v.self.Remove(guestChildren...)
+	case noEffect:
 	}
 }
 
-func (v *VM) begin(task action, work func(context.Context, *taskDone)) {
-	v.state.task, v.state.taskDeleteAt = task, v.state.spec.DeleteAt
-	done := taskDone{generation: v.state.spec.Generation}
-	wanted, cancel := context.WithCancel(context.Background())
-	v.cancelTask = cancel
-	v.self.Go(func(ctx context.Context) error {
-		defer context.AfterFunc(ctx, cancel)()
-		if work(wanted, &done); wanted.Err() != nil {
+func (v *VM) startTask(work func(context.Context, *taskDone)) {
+	done := taskDone{spec: *v.state.spec}
+	v.cancelTask = actor.Go(v.self, func(ctx context.Context) error {
+		if work(ctx, &done); ctx.Err() != nil {
 			done.err = errCancelled
 		}
 		done.created = v.Instance.Created()
@@ -172,48 +149,33 @@ func (v *VM) begin(task action, work func(context.Context, *taskDone)) {
 	})
 }
 
-var errCancelled = errors.New("cancelled")
+// coverForChildren does two things while the guest's children are gone. It lets clients in, as none
+// can meet the old connection now. And it lists QEMU, which would show nowhere else until it has ended.
+func (v *VM) coverForChildren() {
+	var owned []supervisor.Process
+	if s := &v.state; !s.phase.hasChildren() && !s.phase.removingChildren() {
+		v.Activity.Open()
+		if s.machine.QEMU.PID != 0 {
+			owned = []supervisor.Process{{Name: "qemu", PID: s.machine.QEMU.PID}}
+		}
+	}
+	v.self.SetProcesses(owned...)
+}
 
-// instruct tells every child its whole desired state. Saying it again is harmless.
-func (v *VM) instruct() {
+// sendSpecs tells every child its whole desired state. Saying it again is harmless.
+func (v *VM) sendSpecs() {
 	s := &v.state
 	v.self.SendChild(messages.LogRotator, s.spec.Settings.Logs)
-	v.vigil.Set(s.vigil())
-	if s.children == absent {
-		v.Activity.Open() // no client can meet the old connection now
-	}
-	// Between the hostagent's end and its own, QEMU would show nowhere else.
-	if v.self.SetProcesses(); s.children == absent && s.machine.QEMU.PID != 0 {
-		v.self.SetProcesses(supervisor.Process{Name: "qemu", PID: s.machine.QEMU.PID})
-	}
-	if s.children != present {
+	if !s.phase.hasChildren() {
 		return
 	}
-	if s.prepared {
-		v.self.SendChild(messages.Hostagent, hostagent.Spec{Life: s.agent.Life})
+	if s.phase == running {
+		v.self.SendChild(messages.Hostagent, hostagent.Permit{Life: s.agent().Life})
 	}
 	var link sshforwarder.Spec
 	if s.boot != "" {
-		link = sshforwarder.Spec{Boot: s.boot, Machine: s.machine, Login: s.login, SSHAgent: s.spec.Settings.Network.SSHAgent}
+		link = sshforwarder.Spec{Boot: s.boot, Machine: s.machine, Login: s.prepared.Login, SSHAgent: s.spec.Settings.Network.SSHAgent}
 	}
 	v.self.SendChild(messages.SSHForwarder, link)
+	v.self.SendChild(messages.DNS, dns.Target{Boot: link.Boot, Machine: link.Machine})
 }
-
-func (v *VM) report() {
-	s, now := &v.state, time.Now()
-	v.status = messages.VMStatus{
-		Status:    messages.Status{Generation: s.spec.Generation, Guest: s.guest(), Failure: s.failure()},
-		Created:   s.createdFinding().After(v.status.Created, s.spec.Generation, now),
-		Running:   s.runningFinding().After(v.status.Running, s.spec.Generation, now),
-		DeletedAt: s.deletedAt,
-	}
-	if s.spec.Running {
-		v.status.Shares, v.status.Warnings = s.shares, s.warnings
-	}
-	if s.unsaved != "" {
-		v.status.Warnings = append(slices.Clip(v.status.Warnings), s.unsaved)
-	}
-	actor.Report(v.self, v.status)
-}
-
-func bootOf(m lima.Machine) string { return fmt.Sprint(m.QEMU) }

@@ -40,3 +40,17 @@ func Sleep(ctx context.Context, d time.Duration) bool {
 		return true
 	}
 }
+
+// Go starts a task that can be cancelled before its actor stops. Once it is cancelled, its error is no crash.
+func Go(self *supervisor.Self, task func(ctx context.Context) error) context.CancelFunc {
+	wanted, cancel := context.WithCancel(context.Background())
+	self.Go(func(ctx context.Context) error {
+		defer cancel()
+		defer context.AfterFunc(ctx, cancel)()
+		if err := task(wanted); wanted.Err() == nil {
+			return err
+		}
+		return nil
+	})
+	return cancel
+}

@@ -1,6 +1,6 @@
-// Package hostagent is the actor that owns Lima's hostagent process, watches QEMU, and relays the guest's DNS.
+// Package hostagent is the actor that owns Lima's hostagent process, and watches QEMU.
 //
-// It reports a Status, and starts its process when a Spec says that the instance
+// It reports a Status, and starts its process when a Permit says that the instance
 // is ready for it. A crash of it costs the hostagent alone: QEMU stays for the
 // successor to adopt. When QEMU ends, the actor crashes with a *lima.Ended.
 package hostagent
@@ -10,10 +10,11 @@ import (
 	"crypto/rand"
 	"fmt"
 	"io"
-	"sync"
 	"time"
 
+	"example.com/rd/actors/internal/lib/actor"
 	"example.com/rd/lima"
+	"example.com/rd/messages"
 	"example.com/rd/supervisor"
 )
 
@@ -23,18 +24,20 @@ const (
 	missedPings = 4
 )
 
-// Spec lets one life of the actor start. Each boot needs its own preparation,
-// so a successor must not act on a Spec that was meant for another.
-type Spec struct {
+// Permit lets one life of the actor start. Each boot needs its own preparation,
+// so a successor must not act on a Permit that was meant for another.
+type Permit struct {
 	Life string
 }
 
 // Status is all that the actor knows.
 type Status struct {
+	messages.Status
+	// Life differs for each start of the actor.
 	Life string
 	// Machine is zero until QEMU answers.
 	Machine lima.Machine
-	Guest   lima.GuestState
+	State   lima.GuestState
 }
 
 // Agent is the actor's worker.
@@ -53,13 +56,13 @@ type Agent struct {
 // Start implements supervisor.Worker.
 func (a *Agent) Start(_ context.Context, self *supervisor.Self) error {
 	a.self, a.life, a.process = self, rand.Text(), make(chan *lima.Hostagent, 1)
-	self.SendParent(Status{Life: a.life})
+	actor.Report(self, Status{Life: a.life})
 	return nil
 }
 
 // Receive implements supervisor.Worker.
 func (a *Agent) Receive(msg supervisor.Message) error {
-	if spec, ok := msg.(Spec); ok && spec.Life == a.life && !a.begun {
+	if permit, ok := msg.(Permit); ok && permit.Life == a.life && !a.begun {
 		a.begun = true
 		a.self.Go(a.run)
 	}
@@ -79,11 +82,9 @@ func (a *Agent) Stop(context.Context, supervisor.StopReason) error {
 func (a *Agent) run(ctx context.Context) error {
 	// Starting writes files. Crashing over that would park the one actor that resumes a paused guest.
 	for !a.Instance.HasRoom() {
-		a.self.SendParent(Status{Life: a.life, Guest: lima.GuestState{DiskFull: true}})
-		select {
-		case <-ctx.Done():
+		actor.Report(a.self, Status{Life: a.life, State: lima.GuestState{DiskFull: true}})
+		if !actor.Sleep(ctx, time.Second) {
 			return nil
-		case <-time.After(time.Second):
 		}
 	}
 	process, err := a.Instance.StartHostagent(a.Command(), a.Log)
@@ -100,12 +101,8 @@ func (a *Agent) run(ctx context.Context) error {
 		return err
 	}
 	a.self.SetProcesses(append(owned, supervisor.Process{Name: "qemu", PID: machine.QEMU.PID})...)
-	serveNames := sync.OnceFunc(func() { a.self.Go(machine.ServeDNS) })
-	report := func(guest lima.GuestState) {
-		if guest.Up {
-			serveNames()
-		}
-		a.self.SendParent(Status{Life: a.life, Machine: machine, Guest: guest})
+	report := func(state lima.GuestState) {
+		actor.Report(a.self, Status{Life: a.life, Machine: machine, State: state})
 	}
 	// When QEMU exits by itself, so does the hostagent, which knows more of why.
 	if err := a.Instance.Watch(ctx, machine, report); err != nil {

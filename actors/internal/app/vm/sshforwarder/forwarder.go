@@ -13,6 +13,7 @@ import (
 	"golang.org/x/crypto/ssh"
 
 	"example.com/rd/actors/internal/lib/activity"
+	"example.com/rd/actors/internal/lib/actor"
 	"example.com/rd/actors/internal/lib/latest"
 	"example.com/rd/actors/internal/lib/socket"
 	"example.com/rd/config"
@@ -32,11 +33,10 @@ type Spec struct {
 	SSHAgent string
 }
 
-// Status is about the boot that it names.
+// Status is about the boot that it names. Its Guest is nil until that is connected.
 type Status struct {
+	messages.Status
 	Boot string
-	// Guest is nil until it is connected.
-	Guest messages.Guest
 	// Problem is why the last attempt to connect failed.
 	Problem string
 	// Refusals counts the attempts that failed other than by taking too long.
@@ -107,7 +107,7 @@ func (f *Forwarder) hold(ctx context.Context, spec Spec) error {
 		if !errors.Is(err, context.DeadlineExceeded) {
 			refusals++
 		}
-		f.self.SendParent(Status{Boot: spec.Boot, Problem: err.Error(), Refusals: refusals})
+		actor.Report(f.self, Status{Boot: spec.Boot, Problem: err.Error(), Refusals: refusals})
 		select {
 		case <-ctx.Done():
 			return nil
@@ -121,7 +121,7 @@ func (f *Forwarder) hold(ctx context.Context, spec Spec) error {
 	defer ended()
 	go conn.shortcuts.Tidy(ctx)
 	f.live.Set(conn)
-	f.self.SendParent(Status{Boot: spec.Boot, Guest: conn})
+	actor.Report(f.self, Status{Status: messages.Status{Guest: conn}, Boot: spec.Boot})
 	f.offerSockets(conn)
 
 	return conn.watch(ctx, spec)
