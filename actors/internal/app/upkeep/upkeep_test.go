@@ -1,0 +1,56 @@
+package upkeep
+
+import (
+	"context"
+	"os"
+	"strings"
+	"testing"
+
+	"gotest.tools/v3/assert"
+	"gotest.tools/v3/assert/cmp"
+
+	"example.com/rd/actors/internal/lib/actor"
+	"example.com/rd/messages"
+	"example.com/rd/supervisor"
+)
+
+type guestWithAFailedUnit struct{ messages.Guest }
+
+func (guestWithAFailedUnit) Run(context.Context, ...string) (string, error) {
+	return "cron.service loaded failed failed Cron\n", nil
+}
+
+// warnings stands for the app.
+type warnings chan string
+
+func (warnings) Start(context.Context, *supervisor.Self) error     { return nil }
+func (warnings) Stop(context.Context, supervisor.StopReason) error { return nil }
+
+func (w warnings) Receive(msg supervisor.Message) error {
+	if report, ok := msg.(messages.Report); ok {
+		for _, warning := range report.Status.Common().Warnings {
+			w <- warning
+		}
+	}
+	return nil
+}
+
+func TestTheManualsExampleWorksAsAChild(t *testing.T) {
+	spec, seen := Spec(), make(warnings, 100)
+	spec.Children = []supervisor.Spec{FailedUnitsSpec()}
+	tree, err := supervisor.Start(t.Context(), actor.Spec("app", func() supervisor.Worker { return seen }, spec), supervisor.Options{})
+	assert.NilError(t, err)
+	assert.NilError(t, tree.Send(messages.Upkeep, messages.ServiceSpec{Guest: guestWithAFailedUnit{}}))
+	assert.Equal(t, <-seen, "cron.service has failed in the guest")
+	assert.NilError(t, tree.Stop(t.Context(), supervisor.ReasonShutdown))
+}
+
+func TestTheManualHasTheExampleThatIsCompiled(t *testing.T) {
+	source, err := os.ReadFile("example_test.go")
+	assert.NilError(t, err)
+	manual, err := os.ReadFile("../../../../docs/contributing.md")
+	assert.NilError(t, err)
+	_, example, found := strings.Cut(string(source), "follows this line.\n\n")
+	assert.Assert(t, found)
+	assert.Assert(t, cmp.Contains(string(manual), "```go\n"+example+"```"))
+}
