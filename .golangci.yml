@@ -54,6 +54,32 @@ linters:
           deny:
             - {pkg: example.com/rd/cmd, desc: actors know nothing of commands}
             - {pkg: example.com/rd/itest, desc: actors know nothing of the tests}
+        lib:
+          list-mode: lax
+          files: ["${base-path}/actors/internal/lib/**"]
+          allow: [example.com/rd/actors/internal/lib]
+          deny: [{pkg: example.com/rd/actors/internal, desc: lib imports no actor}]
+        app:
+          list-mode: lax
+          files: ["${base-path}/actors/internal/app/**"]
+          allow: [example.com/rd/actors/internal/app/, example.com/rd/actors/internal/lib]
+          deny: [{pkg: example.com/rd/actors/internal, desc: an actor imports neither its parent nor another branch of the tree}]
+        only-the-vm-imports-lima:
+          list-mode: lax
+          files: ["${base-path}/actors/internal/**", "!${base-path}/actors/internal/app/vm/**"]
+          deny: [{pkg: example.com/rd/lima$, desc: only app/vm and its children use the VM}]
+        only-supervisor-imports-protoactor:
+          list-mode: lax
+          files: ["$all", "!${base-path}/supervisor/**"]
+          deny: [{pkg: github.com/asynkron/protoactor-go, desc: use the supervisor package}]
+        guest:
+          list-mode: lax
+          files: ["${base-path}/lima/guest/**"]
+          deny: [{pkg: example.com/rd/lima/internal, desc: what goes into the guest knows nothing of the host's back ends}]
+        below-the-schema:
+          list-mode: lax
+          files: ["${base-path}/config/paths/**", "${base-path}/config/store/**", "${base-path}/config/internal/**"]
+          deny: [{pkg: example.com/rd/config$, desc: the schema imports these and not the reverse}]
         itest:
           list-mode: lax
           files: ["${base-path}/itest/**"]
