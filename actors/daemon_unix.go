@@ -78,7 +78,7 @@ func RunDaemon(ctx context.Context, dirs paths.Paths) error {
 	}
 	switch {
 	case orphaned && ctx.Err() != nil:
-		return NewOffline(dirs).Sweep(endless) // as the heart would have
+		return NewOffline(dirs).CleanUp(endless) // as the heart would have
 	case ctx.Err() != nil:
 	case orphaned:
 		return link.BecomeHeart()

@@ -7,5 +7,5 @@ import (
 	"example.com/rd/config/paths"
 )
 
-// RunDaemon refuses.
+// RunDaemon returns an error, as Windows has no daemon.
 func RunDaemon(context.Context, paths.Paths) error { return config.ErrPlatform }

@@ -31,13 +31,13 @@ type Offline struct {
 	state    app.StateStore
 }
 
-// NewOffline creates nothing.
+// NewOffline returns the instance at some paths. It creates no file.
 func NewOffline(paths paths.Paths) Offline {
 	instance := lima.Open(paths)
 	return Offline{paths: paths, instance: instance, state: app.StateStore{Paths: paths, Instance: instance}}
 }
 
-// Status is what the disk tells.
+// Status builds the status from the stored records.
 func (o Offline) Status() (control.Status, error) {
 	desired, err := o.state.Read()
 	if err != nil {
@@ -72,7 +72,7 @@ func (o Offline) Status() (control.Status, error) {
 	for _, t := range messages.ConditionTypes() {
 		status.Conditions = append(status.Conditions, findings[t].After(control.Condition{Type: t}, desired.Generation, since))
 	}
-	return messages.WithSettingsError(status, o.state.Reviewed(desired).Problem), nil
+	return messages.WithSettingsError(status, o.state.WithFile(desired).Problem), nil
 }
 
 // CheckStart returns what is known to stand in the way of a start, so that no daemon is left running for nothing.
@@ -107,13 +107,13 @@ func (o Offline) Leftovers() []string {
 	return left
 }
 
-// Remember makes the settings in rd.toml the last good ones, if any are stored, and withdraws a cluster that they disable.
-func (o Offline) Remember(ctx context.Context) error {
+// StoreSettings makes the settings in rd.toml the last good ones, if any are stored, and withdraws a cluster that they disable.
+func (o Offline) StoreSettings(ctx context.Context) error {
 	desired, err := o.state.Read()
 	if _, statErr := os.Stat(o.paths.State()); err == nil && statErr == nil {
 		o.state.Close(desired)
 		// A cluster in a guest that runs unsupervised is left for the next daemon to stop.
-		if !o.state.Reviewed(desired).Settings.Kubernetes.Enabled && !o.instance.GuestAlive() {
+		if !o.state.WithFile(desired).Settings.Kubernetes.Enabled && !o.instance.GuestAlive() {
 			return kubeconfig.Of(o.paths).Remove(ctx)
 		}
 	}
@@ -137,13 +137,13 @@ func (o Offline) Apply(ctx context.Context, change messages.Change) error {
 			return err
 		}
 	}
-	return o.Sweep(ctx)
+	return o.CleanUp(ctx)
 }
 
-// Sweep ends whatever a daemon has left running, and withdraws its sockets and context. Of an
+// CleanUp ends whatever a daemon has left running, and withdraws its sockets and context. Of an
 // instance that has no VM it leaves only rd.toml and the logs, and the last good
 // settings while the file does not hold them.
-func (o Offline) Sweep(ctx context.Context) error {
+func (o Offline) CleanUp(ctx context.Context) error {
 	desired, readErr := o.state.Read()
 	problems := errors.Join(processes.Clear(ctx, o.paths, desired.Settings.Processes), o.instance.Halt(ctx))
 	for _, socket := range []string{o.paths.ControlSocket(), o.paths.DockerSocket(), o.paths.ShellSocket()} {
@@ -159,7 +159,7 @@ func (o Offline) Sweep(ctx context.Context) error {
 	if err := leave(ctx); err != nil {
 		problems = errors.Join(problems, errors.New(err.Error())) // not to be taken for invalid settings
 	}
-	if readErr == nil && (!o.instance.Created() || !o.state.Reviewed(desired).Settings.Kubernetes.Enabled) {
+	if readErr == nil && (!o.instance.Created() || !o.state.WithFile(desired).Settings.Kubernetes.Enabled) {
 		problems = errors.Join(problems, kubeconfig.Of(o.paths).Remove(ctx))
 	}
 	// These stay if they hold anything.
@@ -169,8 +169,8 @@ func (o Offline) Sweep(ctx context.Context) error {
 	return problems
 }
 
-// Forget removes the contexts of an instance whose folder has gone. It needs no lock.
-func (o Offline) Forget(ctx context.Context) error {
+// RemoveContexts removes the contexts of an instance whose folder has gone. It needs no lock.
+func (o Offline) RemoveContexts(ctx context.Context) error {
 	if _, err := os.Lstat(o.paths.Data); errors.Is(err, os.ErrNotExist) {
 		return errors.Join(dockercontext.Of(o.paths).Remove(ctx), kubeconfig.Of(o.paths).Forget(ctx))
 	}

@@ -13,7 +13,7 @@ import (
 	"example.com/rd/messages"
 )
 
-// Settings judges rd.toml by the daemon's rules, for a command that reads or changes it. It writes nothing.
+// Settings checks rd.toml by the daemon's rules, for a command that reads or changes it. It writes nothing.
 type Settings struct {
 	instance *lima.Instance
 	state    app.StateStore
@@ -30,7 +30,7 @@ func (o Offline) Settings() (Settings, error) {
 // Effective returns what the daemon follows or would follow, with a warning if that is not the file.
 // With no daemon, an invalid file is an error: the next start would refuse it.
 func (s Settings) Effective() (listing config.Listing, warning string, err error) {
-	d := s.state.Reviewed(s.desired)
+	d := s.state.WithFile(s.desired)
 	if d.Problem != nil {
 		if !s.daemon && !d.Problem.Blank {
 			return nil, "", d.Problem
@@ -41,7 +41,7 @@ func (s Settings) Effective() (listing config.Listing, warning string, err error
 }
 
 func (s Settings) forStart() (config.Settings, error) {
-	d := s.state.Reviewed(s.desired)
+	d := s.state.WithFile(s.desired)
 	if d.Problem != nil && !d.Problem.Blank {
 		return d.Settings, d.Problem
 	}
@@ -51,9 +51,9 @@ func (s Settings) forStart() (config.Settings, error) {
 // InForce returns the settings that the daemon last took in.
 func (s Settings) InForce() config.Settings { return s.desired.Settings }
 
-// Base is the text that an edit begins with. A file that has vanished does not take the other settings with it.
+// Base is the text that an edit begins with. If the file has vanished, that is the last good text.
 func (s Settings) Base(source config.Source) config.Source {
-	if s.desired.Outlasts(source) {
+	if s.desired.IgnoresBlank(source) {
 		return source.Or(s.desired.SettingsText)
 	}
 	return source
@@ -123,7 +123,7 @@ func (s Settings) effects(next config.Settings, a config.Assignments) (effects [
 	return effects
 }
 
-// guestEffects names only the greatest, which includes the others.
+// guestEffects describes what a change does to the guest. It names only the greatest effect, which includes the others.
 func guestEffects(now, next config.Settings) []string {
 	for _, effect := range []struct {
 		cost config.Cost

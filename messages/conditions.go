@@ -30,7 +30,7 @@ const (
 	ReasonDaemonStopped   control.Reason = "DaemonStopped"
 )
 
-// Finding is what an actor has to say about a condition, before it is dated.
+// Finding is a condition without its type, time and generation.
 type Finding struct {
 	Status  control.ConditionStatus
 	Reason  control.Reason
@@ -62,17 +62,17 @@ func (f Finding) After(previous control.Condition, generation int64, now time.Ti
 	return next
 }
 
-// Parked words the failure of an actor that its supervisor has given up on.
+// Parked describes, for the user, the failure of an actor that its supervisor has given up on.
 func Parked(actor string, cause error) string {
 	return fmt.Sprintf("%s has failed: %v. `rd start` tries again.", actor, cause)
 }
 
-// SettingsWarning words why rd.toml is not in force.
+// SettingsWarning tells the user why rd.toml is not in force.
 func SettingsWarning(problem *config.Error) string {
 	return fmt.Sprintf("%v (the last good settings stay in force)", problem)
 }
 
-// NewStatus has no condition yet, and no list that is nil.
+// NewStatus returns a status with no conditions yet. None of its other lists is nil.
 func NewStatus(generation int64, running bool) control.Status {
 	status := control.Status{
 		Generation: generation, Desired: control.DesiredStopped,

@@ -20,25 +20,25 @@ type child struct {
 	starts    int
 	lastError error
 
-	fate     fate
+	then     afterStop
 	reason   StopReason
 	stopSent bool
 
-	streak   int // restarts since it was last healthy
+	inARow   int // restarts since it was last healthy
 	restarts window
 	delay    time.Duration
 	timer    *time.Timer // set during a backoff
 	onRemove []chan<- error
 }
 
-// fate is what becomes of a child once it has stopped.
-type fate int
+// afterStop is what becomes of a child once it has stopped.
+type afterStop int
 
 const (
-	fateRestart fate = iota
-	fatePark
-	fateStay
-	fateRemove
+	thenRestart afterStop = iota
+	thenPark
+	thenStay
+	thenRemove
 )
 
 func (c *child) enter(state State) {
@@ -58,20 +58,20 @@ func (c *child) cancelBackoff() {
 	c.delay = 0
 }
 
-// lineup is a set of siblings in start order.
-type lineup []*child
+// childList is a set of siblings in start order.
+type childList []*child
 
-func (l lineup) search(c *child) (int, bool) {
+func (l childList) search(c *child) (int, bool) {
 	return slices.BinarySearchFunc(l, c, func(a, b *child) int { return cmp.Compare(a.position, b.position) })
 }
 
-func (l *lineup) add(c *child) {
+func (l *childList) add(c *child) {
 	if i, found := l.search(c); !found {
 		*l = slices.Insert(*l, i, c)
 	}
 }
 
-func (l *lineup) remove(c *child) {
+func (l *childList) remove(c *child) {
 	if i, found := l.search(c); found {
 		*l = slices.Delete(*l, i, i+1)
 	}

@@ -9,13 +9,13 @@ import (
 // healthyAfter is how long an actor must run for its backoff to reset.
 const healthyAfter = 10 * time.Second
 
-// delay is the wait before a restart that follows streak others in a row.
-func (b Backoff) delay(streak int) time.Duration {
-	if streak == 0 {
+// delay is the wait before a restart that follows that many others.
+func (b Backoff) delay(inARow int) time.Duration {
+	if inARow == 0 {
 		return 0
 	}
 	delay := b.Min
-	for ; streak > 1 && delay < b.Max; streak-- {
+	for ; inARow > 1 && delay < b.Max; inARow-- {
 		delay += min(delay, b.Max-delay)
 	}
 	return delay - rand.N(delay/2+1)

@@ -26,10 +26,10 @@ type node struct {
 	restarts   window
 	processes  []Process
 
-	children     lineup
+	children     childList
 	nextPosition int
-	toStart      lineup
-	toStop       lineup
+	toStart      childList
+	toStop       childList
 	starting     *child
 }
 
@@ -152,12 +152,12 @@ func (n *node) stop(reason StopReason) {
 			if c.state == Waiting {
 				c.enter(Exited)
 			}
-		case c.fate == fateRemove && c.state == Stopping:
+		case c.then == thenRemove && c.state == Stopping:
 			n.toStop.add(c)
 		case c.spec.Restart == Temporary:
-			n.queueStop(c, fateStay, ReasonShutdown)
+			n.queueStop(c, thenStay, ReasonShutdown)
 		default:
-			n.queueStop(c, fateStay, reason)
+			n.queueStop(c, thenStay, reason)
 		}
 	}
 }

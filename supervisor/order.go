@@ -17,7 +17,7 @@ func (n *node) removeChild(c *child) {
 	c.cancelBackoff()
 	n.toStart.remove(c)
 	if c.node != nil {
-		n.queueStop(c, fateRemove, ReasonShutdown)
+		n.queueStop(c, thenRemove, ReasonShutdown)
 		return
 	}
 	n.children.remove(c)
@@ -62,13 +62,13 @@ func (n *node) childStarted(c *child) {
 }
 
 // queueStop has a live child stopped once every later child in the queue has gone.
-func (n *node) queueStop(c *child, f fate, reason StopReason) {
-	n.doom(c, f, reason)
+func (n *node) queueStop(c *child, then afterStop, reason StopReason) {
+	n.markStopping(c, then, reason)
 	n.toStop.add(c)
 }
 
-func (n *node) doom(c *child, f fate, reason StopReason) {
-	c.fate = f
+func (n *node) markStopping(c *child, then afterStop, reason StopReason) {
+	c.then = then
 	if !c.stopSent {
 		c.reason = reason
 	}
@@ -101,14 +101,14 @@ func (n *node) childStopped(c *child, problem error) {
 	c.node = nil
 	n.toStop.remove(c)
 	n.emit(c, Event{Kind: Stopped, Reason: c.reason, Err: problem})
-	switch c.fate {
-	case fateRestart:
+	switch c.then {
+	case thenRestart:
 		n.scheduleRestart(c)
-	case fatePark:
+	case thenPark:
 		n.park(c)
-	case fateStay:
+	case thenStay:
 		c.enter(Exited)
-	case fateRemove:
+	case thenRemove:
 		n.removeChild(c)
 	}
 }

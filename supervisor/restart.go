@@ -19,23 +19,23 @@ func (n *node) childExited(c *child, cause error) {
 		n.emit(c, Event{Kind: Crashed, Err: cause})
 	}
 	if c.state == Running && now.Sub(c.since) >= healthyAfter {
-		c.streak = 0
+		c.inARow = 0
 	}
 
 	switch {
 	case crashed && !n.ready && c.state == Starting && c.spec.OnLimit == Escalate:
 		n.escalate(c, fmt.Errorf("starting %s: %w", c.spec.Name, cause))
 	case c.spec.Restart == Temporary:
-		n.stopAlone(c, fateRemove, ReasonShutdown)
+		n.stopAlone(c, thenRemove, ReasonShutdown)
 	case c.spec.Restart == Transient && !crashed:
-		n.stopAlone(c, fateStay, ReasonShutdown)
+		n.stopAlone(c, thenStay, ReasonShutdown)
 	case n.windowOf(c).admit(n.intensity, now):
-		c.delay = c.spec.Backoff.delay(c.streak)
-		c.streak++
-		n.stopGroup(c, fateRestart, ReasonRestart)
+		c.delay = c.spec.Backoff.delay(c.inARow)
+		c.inARow++
+		n.stopGroup(c, thenRestart, ReasonRestart)
 	case c.spec.OnLimit == Park:
 		c.lastError = n.pastLimit(cause)
-		n.stopGroup(c, fatePark, ReasonParked)
+		n.stopGroup(c, thenPark, ReasonParked)
 	default:
 		n.escalate(c, fmt.Errorf("%s: %w", c.spec.Name, n.pastLimit(cause)))
 	}
@@ -58,26 +58,26 @@ func (n *node) pastLimit(cause error) error {
 
 // escalate leaves the child to be stopped with its siblings, for the reason that this node is given.
 func (n *node) escalate(c *child, cause error) {
-	n.doom(c, fateStay, ReasonShutdown)
+	n.markStopping(c, thenStay, ReasonShutdown)
 	n.exit(cause)
 }
 
 // stopAlone stops a child whose end concerns no sibling.
-func (n *node) stopAlone(c *child, f fate, reason StopReason) {
+func (n *node) stopAlone(c *child, then afterStop, reason StopReason) {
 	if n.record.spec.Strategy != OneForOne {
 		// A group restart must not overtake this stop.
-		n.queueStop(c, f, reason)
+		n.queueStop(c, then, reason)
 		return
 	}
-	n.doom(c, f, reason)
+	n.markStopping(c, then, reason)
 	if n.alive() {
 		n.sendStop(c)
 	}
 }
 
 // stopGroup stops a child, and restarts the siblings that the strategy ties to it.
-func (n *node) stopGroup(c *child, f fate, reason StopReason) {
-	n.stopAlone(c, f, reason)
+func (n *node) stopGroup(c *child, then afterStop, reason StopReason) {
+	n.stopAlone(c, then, reason)
 	n.restartTied(c, reason)
 }
 
@@ -89,19 +89,19 @@ func (n *node) restartTied(c *child, reason StopReason) {
 		case sibling.state == Exited:
 			n.scheduleRestart(sibling)
 		case sibling.state == Stopping:
-			if sibling.fate == fateStay {
-				sibling.fate = fateRestart
+			if sibling.then == thenStay {
+				sibling.then = thenRestart
 			}
 		case sibling.node == nil:
 		case sibling.spec.Restart == Temporary:
-			n.queueStop(sibling, fateRemove, ReasonShutdown)
+			n.queueStop(sibling, thenRemove, ReasonShutdown)
 		default:
-			n.queueStop(sibling, fateRestart, reason)
+			n.queueStop(sibling, thenRestart, reason)
 		}
 	}
 }
 
-func (n *node) tiedTo(c *child) lineup {
+func (n *node) tiedTo(c *child) childList {
 	switch n.record.spec.Strategy {
 	case OneForAll:
 		return n.children
@@ -152,15 +152,15 @@ func (n *node) park(c *child) {
 
 // restartChild restarts a child on request, which no limit counts and no backoff delays.
 func (n *node) restartChild(c *child) {
-	c.streak, c.restarts = 0, nil
+	c.inARow, c.restarts = 0, nil
 	switch {
 	case c.state == Stopping:
-		if c.fate != fateRemove {
-			c.fate, c.delay = fateRestart, 0
+		if c.then != thenRemove {
+			c.then, c.delay = thenRestart, 0
 			n.restartTied(c, ReasonRestart)
 		}
 	case c.node != nil:
-		n.stopGroup(c, fateRestart, ReasonRestart)
+		n.stopGroup(c, thenRestart, ReasonRestart)
 	case c.state == Waiting:
 		if c.timer != nil {
 			n.release(c)
@@ -173,5 +173,5 @@ func (n *node) restartChild(c *child) {
 
 // parked reports whether the child is parked, or will be once it has stopped.
 func (c *child) parked() bool {
-	return c.state == Failed || c.state == Stopping && c.fate == fatePark
+	return c.state == Failed || c.state == Stopping && c.then == thenPark
 }

@@ -96,7 +96,7 @@ func (r *runner) stop(reason StopReason, timeout time.Duration) {
 	go func() {
 		deadline, cancel := context.WithTimeout(context.Background(), timeout)
 		defer cancel()
-		patience, giveUp := context.WithTimeout(context.Background(), timeout+abandonAfter)
+		limit, giveUp := context.WithTimeout(context.Background(), timeout+abandonAfter)
 		defer giveUp()
 
 		idle := inBackground(func() error { r.tasks.Wait(); return nil })
@@ -112,8 +112,8 @@ func (r *runner) stop(reason StopReason, timeout time.Duration) {
 			late = ErrStopTimeout
 		}
 		cleaned := inBackground(r.runDeferred)
-		problem := errors.Join(late, stopped.wait(patience), cleaned.wait(patience))
-		_ = idle.wait(patience)
+		problem := errors.Join(late, stopped.wait(limit), cleaned.wait(limit))
+		_ = idle.wait(limit)
 		r.gone.Store(true)
 		r.node.post(func() { r.node.end(problem) })
 	}()

@@ -30,7 +30,7 @@ func newDaemon() *cobra.Command {
 			RunE: onInstance(func(cmd *cobra.Command, in *instance, _ []string) error {
 				ctx, stop := untilSignalled(cmd.Context())
 				defer stop()
-				return errors.Join(heart.Run(ctx, in.paths, in.offline.Sweep), in.offline.Forget(cmd.Context()))
+				return errors.Join(heart.Run(ctx, in.paths, in.offline.CleanUp), in.offline.RemoveContexts(cmd.Context()))
 			}),
 		},
 		&cobra.Command{
@@ -82,7 +82,7 @@ func stopDaemon(ctx context.Context, c *change, _ []string) error {
 		return c.daemon.StopDaemon(ctx)
 	}), func(lock *heart.Lock) (bool, error) {
 		defer lock.Release()
-		return false, c.offline.Sweep(ctx)
+		return false, c.offline.CleanUp(ctx)
 	})
 	if err != nil || !c.wait {
 		return err

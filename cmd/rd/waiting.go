@@ -188,7 +188,7 @@ func (c *change) reload(ctx context.Context) error {
 	inForce := acting(func(ctx context.Context) error { return c.follow(ctx, c.daemon.Reload, "the settings are in force") })
 	_, err := askOr(ctx, c.instance, inForce, func(lock *heart.Lock) (bool, error) {
 		defer lock.Release()
-		err := c.offline.Remember(ctx)
+		err := c.offline.StoreSettings(ctx)
 		if err == nil {
 			c.progress.Done(saved)
 		}

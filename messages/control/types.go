@@ -80,7 +80,7 @@ type Status struct {
 	Conditions []Condition `json:"conditions"`
 	// Warnings are for people to read.
 	Warnings []string `json:"warnings"`
-	// SettingsError is set while rd.toml will not do, and the last good settings stay in force.
+	// SettingsError is set while rd.toml is invalid, and the last good settings stay in force.
 	SettingsError *SettingsError `json:"settingsError,omitempty"`
 	Forwards      []Forward      `json:"forwards"`
 	Shares        []Share        `json:"shares"`
@@ -119,7 +119,7 @@ type Share struct {
 	Writable bool   `json:"writable"`
 }
 
-// Disk is the room on a filesystem.
+// Disk is the size and free space of a filesystem.
 type Disk struct {
 	SizeBytes int64 `json:"sizeBytes"`
 	FreeBytes int64 `json:"freeBytes"`

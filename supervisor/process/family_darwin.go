@@ -9,7 +9,7 @@ import (
 )
 
 // Descendants are recognised by a variable that the gate gives them, but macOS hides those of its own
-// programs. Their session counts too while its leader lives; later, its number could be a stranger's.
+// programs. Their session counts too while its leader lives; later, its number could be another process's.
 
 const (
 	familyVariable = "RD_FAMILY"
@@ -31,7 +31,7 @@ func (id Identity) family() []Identity {
 		if err != nil || member == id {
 			continue
 		}
-		// The last look ties the mark to this identity, not to a later holder of the pid.
+		// The last check ties the mark to this identity, not to a later holder of the pid.
 		given, _ := unix.SysctlRaw("kern.procargs2", member.PID)
 		session, _ := unix.Getsid(member.PID)
 		if (bytes.Contains(given, mark) || session == id.PID && id.Alive()) && member.Alive() {

@@ -41,7 +41,7 @@ func (id Identity) family() []Identity {
 		if !hasMark(proc.PID, mark) {
 			continue
 		}
-		// The second look ties the mark to this identity, not to an earlier holder of the pid.
+		// The second check ties the mark to this identity, not to an earlier holder of the pid.
 		member, err := Identify(proc.PID)
 		if err == nil && member != id && hasMark(proc.PID, mark) && member.Alive() {
 			family = append(family, member)

@@ -73,7 +73,7 @@ func (id Identity) family() []Identity {
 			family = append(family, member)
 		}
 	}
-	// The second look ties each to the job, and not an earlier holder of its pid.
+	// The second check ties each to the job, and not an earlier holder of its pid.
 	still := id.jobMembers()
 	return slices.DeleteFunc(family, func(member Identity) bool {
 		return member != id && !slices.Contains(still, member.PID) || !member.Alive()

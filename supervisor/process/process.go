@@ -1,6 +1,6 @@
 // Package process starts OS processes so that they and their descendants can be
 // found and ended later, even by another program, without ever signalling a
-// stranger that has reused a pid.
+// different process that has reused a pid.
 //
 // It is rd's own wiring and may change in any release. Other programs use
 // supervisor.Command.

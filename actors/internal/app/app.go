@@ -116,7 +116,7 @@ func (a *App) Stop(context.Context, supervisor.StopReason) error {
 	return nil
 }
 
-// writeNext takes requests one at a time, so the last to arrive wins.
+// writeNext stores the next request or edit. It takes one at a time, so the last to arrive wins.
 func (a *App) writeNext() {
 	if a.writing {
 		return
@@ -124,7 +124,7 @@ func (a *App) writeNext() {
 	o := &a.observed
 	if o.deleteConfirmed() {
 		a.queue = slices.Insert(a.queue, 0, messages.Request{Change: Deleted, Reply: make(chan messages.Reply, 1)})
-		// A vm.disk that was too small for the old disk will do now.
+		// A vm.disk that was too small for the old disk is valid now.
 		a.editDue = a.editDue || o.desired.Problem != nil
 	}
 	switch from, edit := o.desired, a.edit; {
@@ -137,7 +137,7 @@ func (a *App) writeNext() {
 	case a.editDue:
 		a.editDue = false
 		a.write(func(ctx context.Context) supervisor.Message {
-			desired := a.Store.Follow(from, edit)
+			desired := a.Store.ApplyEdit(from, edit)
 			if desired.Generation != from.Generation {
 				_ = a.self.Tree().RetryIf(ctx, messages.IsOwn) // fails only when this actor is stopping
 			}

@@ -16,7 +16,7 @@ func (o *observed) failure() string {
 	return cmp.Or(o.ownFailure(), o.processes.Failure)
 }
 
-// ownFailure leaves out the user's processes, which Docker does not need.
+// ownFailure is failure without the user's processes, which Docker does not need.
 func (o *observed) ownFailure() string {
 	failure := o.children.Parked(messages.VM)
 	if o.vmCurrent() {
@@ -62,7 +62,7 @@ func (o *observed) status(previous control.Status, now time.Time) control.Status
 	if o.sleeping() && o.engine != nil {
 		engine = own(engine.Type, messages.Yes(control.ReasonSleeping), engine.ObservedGeneration)
 	}
-	// The engine's own word is not enough while clients cannot reach it.
+	// An engine that answers is still not ready while clients cannot reach it.
 	if engine.Status == control.True && !o.children.Up(messages.DockerProxy) {
 		engine = own(engine.Type, messages.No(messages.ReasonRecovering, "the Docker socket is not being served"), engine.ObservedGeneration)
 	} else if engine.Status == control.True && (o.guest() == nil && !o.sleeping() || running.Reason == messages.ReasonHostDiskFull) {

@@ -37,7 +37,8 @@ func (a *App) syncKubernetesChild() {
 	}
 }
 
-// kubernetesSpec is not due until the engine has taken its settings, which the cluster shares, and has had the processors to itself.
+// kubernetesSpec returns the spec, and whether to send it now. It waits for the engine, whose
+// settings the cluster shares, and which starts sooner with the processors to itself.
 func (o *observed) kubernetesSpec() (spec messages.KubernetesSpec, due bool) {
 	d := o.desired
 	engineDone := o.engineCurrent() && o.engine.Guest == o.guest() && (o.engine.Ready.Status == control.True || o.engineBlocked())
@@ -47,7 +48,7 @@ func (o *observed) kubernetesSpec() (spec messages.KubernetesSpec, due bool) {
 	}, o.guest() == nil || o.vmCurrent() && (engineDone || o.parked(messages.Engine))
 }
 
-// kubernetesFinding comes with the generation that has been acted on, which is before if there is no news.
+// kubernetesFinding returns the finding and the generation that it is about. With no report, that generation stays before.
 func (o *observed) kubernetesFinding(before int64) (messages.Finding, int64) {
 	switch k, d := o.kubernetes, o.desired; {
 	case !k.wanted:

@@ -59,12 +59,12 @@ func (o *observed) deleteConfirmed() bool {
 	return o.desired.DeleteAt != 0 && o.vm != nil && o.vm.DeletedAt == o.desired.DeleteAt
 }
 
-// waitsForProcesses keeps the engine up for the user's processes while they stop.
+// waitsForProcesses delays a stop, to keep the engine up for the user's processes until they have ended.
 func (o *observed) waitsForProcesses() bool {
 	return !o.desired.Running && o.processes.Alive && o.sentVMSpec != nil && o.sentVMSpec.Running
 }
 
-// rebootWaits does the same for those that are stopped by an edit that also reboots the VM.
+// rebootWaits delays a reboot while processes stop that the same edit has changed or removed.
 func (o *observed) rebootWaits() bool {
 	stopping := o.processes.Alive && (o.processes.Stopping || o.processes.Generation != o.desired.Generation)
 	return stopping && o.sentVMSpec != nil && o.sentVMSpec.Running && len(o.sentVMSpec.Settings.ChangedKeys(config.RebootsVM, o.desired.Settings)) > 0

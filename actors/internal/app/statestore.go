@@ -12,7 +12,7 @@ import (
 	"example.com/rd/messages"
 )
 
-// Deleted is the change by which a finished deletion is written off.
+// Deleted is the change that records a finished deletion.
 const Deleted messages.Change = "deleted"
 
 // Desired is what the user last asked for. Its JSON is a stored format.
@@ -22,7 +22,7 @@ type Desired struct {
 	// RebootedAt and DeleteAt are as in messages.VMSpec.
 	RebootedAt int64 `json:"rebootedAt"`
 	DeleteAt   int64 `json:"deleteAt"`
-	// SettingsText is the last good rd.toml, which stays in force while the file will not do.
+	// SettingsText is the last good rd.toml, which stays in force while the file is invalid.
 	SettingsText string `json:"settings"`
 	// Unwatched says that the last daemon has ended, and left a file with text. If that is
 	// blank now, it was made so on purpose and not under a running instance.
@@ -63,42 +63,42 @@ func (s StateStore) Read() (Desired, error) {
 	return d, nil
 }
 
-// Open is Read for a daemon, with the settings that are in rd.toml now if they will
-// do. A running guest waits for the config-watcher, as the file may be half written.
+// Open is Read for a daemon, with the settings that are in rd.toml now if they are
+// valid. A running guest waits for the config-watcher, as the file may be half written.
 func (s StateStore) Open() (Desired, error) {
 	stored, err := s.Read()
 	if err != nil {
 		return Desired{}, err
 	}
-	next := s.Reviewed(stored)
+	next := s.WithFile(stored)
 	if s.Instance.GuestAlive() {
 		next.SettingsText, next.Settings = stored.SettingsText, stored.Settings
 	}
 	next.Unwatched = false
-	return s.keep(stored, next), nil
+	return s.commit(stored, next), nil
 }
 
-// Close notes that no daemon follows. It reports whether the record holds settings that the file does not.
+// Close records that no daemon watches the file any more. It reports whether the record holds settings that the file does not.
 func (s StateStore) Close(stored Desired) (needed bool) {
-	next := s.Reviewed(stored)
+	next := s.WithFile(stored)
 	if next.Problem == nil || !next.Problem.Blank {
 		next.Unwatched = true
-		s.keep(stored, next)
+		s.commit(stored, next)
 	}
 	return next.Problem != nil && !stored.Settings.Equal(config.Defaults())
 }
 
-// Follow takes in what the config-watcher saw, unless the file has changed again since.
-func (s StateStore) Follow(from Desired, edited messages.Edited) Desired {
+// ApplyEdit takes in what the config-watcher saw, unless the file has changed again since.
+func (s StateStore) ApplyEdit(from Desired, edited messages.Edited) Desired {
 	source, err := config.ReadSource(s.Paths.Config)
 	if !bytes.Equal(source.Data, edited.Data) {
 		return from
 	}
-	return s.keep(from, s.reviewed(from, source, err))
+	return s.commit(from, s.withSource(from, source, err))
 }
 
-// keep gives other settings a generation of their own. They hold even if they cannot be stored, as the file has them too.
-func (s StateStore) keep(from, next Desired) Desired {
+// commit stores a state, with a new generation if its settings differ. They apply even if they cannot be stored, as the file has them too.
+func (s StateStore) commit(from, next Desired) Desired {
 	if !next.Settings.Equal(from.Settings) {
 		next.Generation++
 	}
@@ -108,13 +108,13 @@ func (s StateStore) keep(from, next Desired) Desired {
 	return next
 }
 
-// Reviewed returns a state with the settings of rd.toml as it is now, or else with its Problem.
-func (s StateStore) Reviewed(d Desired) Desired {
+// WithFile returns a state with the settings of rd.toml as it is now, or else with its Problem.
+func (s StateStore) WithFile(d Desired) Desired {
 	source, err := config.ReadSource(s.Paths.Config)
-	return s.reviewed(d, source, err)
+	return s.withSource(d, source, err)
 }
 
-func (s StateStore) reviewed(d Desired, source config.Source, err error) Desired {
+func (s StateStore) withSource(d Desired, source config.Source, err error) Desired {
 	var file config.File
 	if err == nil {
 		file, err = s.Check(d, source)
@@ -127,7 +127,7 @@ func (s StateStore) reviewed(d Desired, source config.Source, err error) Desired
 
 // Check says whether a text may replace a state's settings. Its error is a *config.Error.
 func (s StateStore) Check(d Desired, source config.Source) (config.File, error) {
-	if d.Outlasts(source) {
+	if d.IgnoresBlank(source) {
 		problem := &config.Error{File: source.Path, Blank: true, Cause: "is empty"}
 		if source.Missing {
 			problem.Cause = "is missing"
@@ -152,8 +152,8 @@ func (s StateStore) Check(d Desired, source config.Source) (config.File, error) 
 	return file, nil
 }
 
-// Outlasts reports whether the last good settings stay although the file says nothing.
-func (d Desired) Outlasts(source config.Source) bool {
+// IgnoresBlank reports whether the file is empty or missing, and the last good settings stay in force for that reason.
+func (d Desired) IgnoresBlank(source config.Source) bool {
 	return source.Blank() && !d.Unwatched && !d.Settings.Equal(config.Defaults())
 }
 
@@ -162,7 +162,7 @@ func (s StateStore) Apply(from Desired, change messages.Change) (Desired, error)
 	next := from
 	switch change {
 	case messages.Start, messages.Reboot, messages.Reload:
-		if next = s.Reviewed(from); next.Problem != nil && !next.Problem.Blank {
+		if next = s.WithFile(from); next.Problem != nil && !next.Problem.Blank {
 			return next, next.Problem
 		}
 		next.Running = next.Running || change != messages.Reload

@@ -83,11 +83,11 @@ func TestSettingsThatCouldNotBeStoredAreStoredLater(t *testing.T) {
 	l.Paths.Data += "/later"
 	edit := messages.Edited{Data: []byte("logs.keep = 9")}
 	assert.NilError(t, os.WriteFile(l.Paths.Config, edit.Data, 0o600))
-	followed := l.Follow(Desired{}, edit)
+	followed := l.ApplyEdit(Desired{}, edit)
 	assert.Assert(t, followed.Unsaved)
 
 	assert.NilError(t, os.Mkdir(l.Paths.Data, 0o700))
-	assert.Assert(t, !l.Follow(followed, edit).Unsaved)
+	assert.Assert(t, !l.ApplyEdit(followed, edit).Unsaved)
 	stored, err := l.Read()
 	assert.NilError(t, err)
 	assert.Equal(t, stored.Settings.Logs.Keep, 9)

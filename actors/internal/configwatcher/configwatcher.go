@@ -1,4 +1,4 @@
-// Package configwatcher is the actor that notices when rd.toml has changed and gone quiet.
+// Package configwatcher is the actor that notices when rd.toml has changed and then stayed the same for a second.
 //
 // It receives nothing and reports each such state of the file as an Edited, the one
 // that it finds at its start included. So a crash of it delays an edit, and loses none.
@@ -13,6 +13,7 @@ import (
 	"fmt"
 	"time"
 
+	"example.com/rd/actors/internal/lib/actor"
 	"example.com/rd/config"
 	"example.com/rd/config/store"
 	"example.com/rd/messages"
@@ -20,10 +21,10 @@ import (
 )
 
 const (
-	// Interval is the time between two looks.
+	// Interval is the time between two polls.
 	Interval = 500 * time.Millisecond
-	// quietLooks is how many more looks must find the same, so that a save in several steps counts once.
-	quietLooks = 2
+	// stablePolls is how many more polls must find the same, so that a save in several steps counts once.
+	stablePolls = 2
 )
 
 // Watcher is the actor's worker.
@@ -32,51 +33,49 @@ type Watcher struct {
 	Interval time.Duration
 }
 
-// sighting differs after any write, even one that leaves the same bytes.
-type sighting struct {
+// sample is what one poll finds. It differs after any write, even one that leaves the same bytes.
+type sample struct {
 	content [sha256.Size]byte
-	// The stamps also show a file that was replaced and put back between two looks. A request may have read the other.
+	// The stamps also show a file that was replaced and put back between two polls. A request may have read the other.
 	file, link string
 	problem    string
 }
 
-// calm counts the looks that have found the same.
-type calm struct {
-	last  sighting
-	looks int
+// debouncer counts the polls that have found the same.
+type debouncer struct {
+	last  sample
+	polls int
 }
 
-// after takes in a look, and reports whether the file has just become quiet.
-func (c *calm) after(now sighting) bool {
+// after takes in a poll, and reports whether the file has just become stable.
+func (c *debouncer) after(now sample) bool {
 	if now != c.last {
-		*c = calm{last: now}
+		*c = debouncer{last: now}
 		return false
 	}
-	c.looks++
-	return c.looks == quietLooks
+	c.polls++
+	return c.polls == stablePolls
 }
 
 // Start implements supervisor.Worker.
 func (w *Watcher) Start(_ context.Context, self *supervisor.Self) error {
 	self.Go(func(ctx context.Context) error {
-		var c calm
+		var c debouncer
 		for {
-			if data, seen := w.look(); c.after(seen) {
+			if data, seen := w.poll(); c.after(seen) {
 				self.SendParent(messages.Edited{Data: data})
 			}
-			select {
-			case <-ctx.Done():
+			if !actor.Sleep(ctx, w.Interval) {
 				return nil
-			case <-time.After(w.Interval):
 			}
 		}
 	})
 	return nil
 }
 
-func (w *Watcher) look() ([]byte, sighting) {
+func (w *Watcher) poll() ([]byte, sample) {
 	source, err := config.ReadSource(w.Path)
-	return source.Data, sighting{sha256.Sum256(source.Data), store.Stamp(w.Path), store.LinkStamp(w.Path), fmt.Sprint(err)}
+	return source.Data, sample{sha256.Sum256(source.Data), store.Stamp(w.Path), store.LinkStamp(w.Path), fmt.Sprint(err)}
 }
 
 // Receive implements supervisor.Worker.

@@ -9,15 +9,15 @@ import (
 )
 
 func TestEachStateIsReportedOnceAndOnlyWhenQuiet(t *testing.T) {
-	for looks, want := range map[string]string{
+	for polls, want := range map[string]string{
 		"aaaaaa":    "..a...",
 		"aabbcdddd": ".......d.",
 		"aaabaaa":   "..a...a",
 	} {
-		var c calm
+		var c debouncer
 		reported := ""
-		for _, state := range looks {
-			if c.after(sighting{problem: string(state)}) {
+		for _, state := range polls {
+			if c.after(sample{problem: string(state)}) {
 				reported += string(state)
 			} else {
 				reported += "."
@@ -34,9 +34,9 @@ func TestAFileThatIsPutBackIsAChange(t *testing.T) {
 		assert.NilError(t, os.Chtimes(path, time.Unix(1, 0), time.Unix(1, 0)))
 	}
 	save(w.Path)
-	_, before := w.look()
+	_, before := w.poll()
 	save(w.Path + ".copy")
 	assert.NilError(t, os.Rename(w.Path+".copy", w.Path))
-	_, after := w.look()
+	_, after := w.poll()
 	assert.Assert(t, before != after)
 }

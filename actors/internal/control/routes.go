@@ -63,7 +63,7 @@ func endpoint[In, Out any](serve func(context.Context, In) (Out, error)) http.Ha
 			writeError(w, err)
 			return
 		}
-		// Not the request's own context, which ends when a client merely finishes sending.
+		// The request's own context is not used, as it ends when a client merely finishes sending.
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(r.Context()), answerTimeout)
 		defer cancel()
 		out, err := serve(ctx, in)
@@ -159,7 +159,7 @@ func (s *Server) change(change messages.Change) http.HandlerFunc {
 		select {
 		case reply := <-replies:
 			if reply.Err == nil {
-				// So that the caller's next look at the status is not from before its request.
+				// This wait ensures that the caller's next read of the status is not from before its request.
 				_, reply.Err = s.status.Await(ctx, func(status *api.Status) bool { return status != nil && status.Generation >= reply.Generation })
 			}
 			return api.Accepted{Generation: reply.Generation}, reply.Err

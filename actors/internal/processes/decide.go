@@ -92,8 +92,8 @@ func (s *state) outdated() map[string]bool {
 	return present.Outdated(s.wanted())
 }
 
-// anotherTry names the members that are to stay, and forgets the failures of those that are parked.
-func (s *state) anotherTry() (names []string) {
+// retryMembers names the members that are to stay, and forgets the failures of those that are parked.
+func (s *state) retryMembers() (names []string) {
 	outdated := s.outdated()
 	for _, m := range s.inOrder() {
 		if outdated[m.ID()] || m.phase == leaving {
@@ -111,7 +111,7 @@ func (s *state) survivors() []string {
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(s.alive)), func(id string) bool { return s.members[id] != nil })
 }
 
-// isNeeded is what makes programs stop in the reverse order of their needs.
+// isNeeded reports whether another member needs a program. Waiting for that makes them stop in the reverse order of their needs.
 func (s *state) isNeeded(id string) bool {
 	return slices.ContainsFunc(s.inOrder(), func(m *member) bool { return slices.Contains(m.Needs, id) })
 }
@@ -133,13 +133,13 @@ func (s *state) toRemove() []*member {
 	return slices.DeleteFunc(s.inOrder(), func(m *member) bool { return !outdated[m.ID()] || m.phase == leaving || s.isNeeded(m.ID()) })
 }
 
-// toAdd waits for the outdated to go, as they may hold a port or a file that a new one wants.
+// toAdd returns the programs that are due to start. It waits for the outdated ones to go, as they may hold a port or a file that a new one wants.
 func (s *state) toAdd() (due config.Processes) {
 	if !s.cleared || s.stopping() {
 		return nil
 	}
 	for _, p := range s.wanted() {
-		if s.members[p.ID()] == nil && s.awaited(p) == "" {
+		if s.members[p.ID()] == nil && s.unmetNeed(p) == "" {
 			due = append(due, p)
 		}
 	}
@@ -150,8 +150,8 @@ func (s *state) stopping() bool {
 	return len(s.outdated()) > 0 || slices.ContainsFunc(s.inOrder(), func(m *member) bool { return m.phase == leaving })
 }
 
-// awaited returns a need that is not met, or nothing.
-func (s *state) awaited(p config.Process) string {
+// unmetNeed returns a need that is not met, or nothing.
+func (s *state) unmetNeed(p config.Process) string {
 	for _, need := range p.Needs {
 		m := s.members[need]
 		if met := s.spec.Services[need] || m != nil && m.cause == nil && m.phase != added && m.phase != restarting; !met {
@@ -161,7 +161,7 @@ func (s *state) awaited(p config.Process) string {
 	return ""
 }
 
-// status holds Settled back only for what is sure to pass. A program that fails gets a warning.
+// status builds the report. It holds Settled back only for what is sure to pass. A program that fails gets a warning.
 func (s *state) status() messages.ProcessesStatus {
 	status := messages.ProcessesStatus{Status: messages.Status{Generation: s.spec.Generation}, Services: s.spec.Services, Alive: !s.cleared || len(s.members) > 0}
 	if !s.cleared || s.stopping() {
@@ -175,7 +175,7 @@ func (s *state) status() messages.ProcessesStatus {
 		status.Warnings = append(status.Warnings, fmt.Sprintf("the process %s %s", p.Name, what))
 	}
 	for _, p := range s.wanted() {
-		m, need := s.members[p.ID()], s.awaited(p)
+		m, need := s.members[p.ID()], s.unmetNeed(p)
 		switch {
 		case m == nil && need == config.NeedsKubernetes && !s.spec.KubernetesEnabled:
 			warn(p, "waits for kubernetes, which is not enabled")

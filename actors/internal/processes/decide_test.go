@@ -108,7 +108,7 @@ func TestAFailedProgramIsAWarningThatHoldsUpOnlyThoseThatNeedIt(t *testing.T) {
 		"the process k waits for kubernetes, which is not enabled",
 		"the process web waits for db, which has failed",
 	})
-	s.anotherTry()
+	s.retryMembers()
 	s.expect("")
 	assert.DeepEqual(t, s.status().Warnings, []string{"the process k waits for kubernetes, which is not enabled"})
 }
@@ -117,9 +117,9 @@ func TestOnlyProgramsThatStayAreTriedAgain(t *testing.T) {
 	s := newScene(t, chain, true)
 	s.expect("+db +free, +web")
 	s.want(strings.Replace(chain, "db = {", "db = {dir = '/', ", 1), true)
-	assert.DeepEqual(t, s.anotherTry(), []string{"free"})
+	assert.DeepEqual(t, s.retryMembers(), []string{"free"})
 	s.spec.Running = false
-	assert.Equal(t, len(s.anotherTry()), 0)
+	assert.Equal(t, len(s.retryMembers()), 0)
 }
 
 func TestAProgramThatCannotBeEndedIsAWarningThatHoldsUpNobody(t *testing.T) {

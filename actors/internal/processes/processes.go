@@ -32,7 +32,7 @@ type Processes struct {
 	state state
 	// services is for the programs that wait to restart.
 	services latest.Value[messages.Services]
-	looking  bool
+	checking bool
 }
 
 type (
@@ -56,24 +56,24 @@ func (p *Processes) Receive(msg supervisor.Message) error {
 		}
 		isNew := s.spec != nil && s.spec.Generation != msg.Generation
 		if s.spec = &msg; isNew {
-			p.retry(s.anotherTry())
+			p.retry(s.retryMembers())
 		}
 		p.services.Set(msg.Services)
 		actor.SetLimits(p.self, msg.Limits)
 	case cleared:
 		s.cleared = true
-		p.lookForSurvivors()
+		p.checkSurvivors()
 	case supervisor.Event:
 		s.childEvent(strings.ToLower(path.Base(msg.Path)), msg)
 		if msg.Kind == supervisor.Stopped && msg.Err != nil {
-			p.lookForSurvivors()
+			p.checkSurvivors()
 		}
 	case alive:
-		s.alive, p.looking = msg, false
+		s.alive, p.checking = msg, false
 		// A member's own run is no survivor.
 		maps.DeleteFunc(s.alive, func(id string, _ process.Identity) bool { return s.members[id] != nil && s.members[id].hasProcess() })
 		if len(s.alive) > 0 {
-			p.lookForSurvivors()
+			p.checkSurvivors()
 		}
 	}
 	if s.spec == nil {
@@ -105,16 +105,14 @@ func (p *Processes) clear(known config.Processes) {
 	})
 }
 
-// lookForSurvivors waits a moment first, as it is repeated for as long as there are any.
-func (p *Processes) lookForSurvivors() {
-	if p.looking {
+// checkSurvivors looks for programs that could not be ended. It waits a moment first, as it is repeated for as long as there are any.
+func (p *Processes) checkSurvivors() {
+	if p.checking {
 		return
 	}
-	p.looking = true
+	p.checking = true
 	p.self.Go(func(ctx context.Context) error {
-		select {
-		case <-ctx.Done():
-		case <-time.After(time.Second):
+		if actor.Sleep(ctx, time.Second) {
 			p.self.Send(alive(Alive(p.Paths)))
 		}
 		return nil
@@ -131,17 +129,15 @@ func (p *Processes) retry(names []string) {
 }
 
 func (p *Processes) child(definition config.Process) supervisor.Spec {
-	lives := 0
-	return supervisor.Spec{
-		Name: definition.Name, Restart: supervisor.RestartPolicy(definition.Restart), OnLimit: supervisor.Park,
-		StopTimeout: definition.StopTimeout + killMargin,
-		New: func() supervisor.Worker {
-			w := &program{definition: definition, paths: p.Paths}
-			// The first life was added when its needs were met, and its siblings wait for its start.
-			if lives++; lives > 1 {
-				w.services = &p.services
-			}
-			return w
-		},
-	}
+	starts := 0
+	spec := actor.Spec(definition.Name, func() supervisor.Worker {
+		w := &program{definition: definition, paths: p.Paths}
+		// The program was first added when its needs were met, and its siblings wait for its start.
+		if starts++; starts > 1 {
+			w.services = &p.services
+		}
+		return w
+	})
+	spec.Restart, spec.StopTimeout = supervisor.RestartPolicy(definition.Restart), definition.StopTimeout+killMargin
+	return spec
 }

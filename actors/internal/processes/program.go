@@ -75,7 +75,7 @@ func (w *program) Stop(ctx context.Context, _ supervisor.StopReason) error {
 	if w.process == nil {
 		return nil
 	}
-	return end(ctx, w.paths, w.definition, w.process.Stop)
+	return stopProgram(ctx, w.paths, w.definition, w.process.Stop)
 }
 
 func (w *program) awaitServices(ctx context.Context) error {

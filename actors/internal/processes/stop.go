@@ -20,8 +20,8 @@ import (
 // errKilled reports a program that had to be killed. It has gone all the same.
 var errKilled = errors.New("was killed")
 
-// end stops a program as its settings say, and drops its record.
-func end(ctx context.Context, paths paths.Paths, p config.Process, stop func(context.Context, syscall.Signal) error) error {
+// stopProgram stops a program as its settings say, and drops its record.
+func stopProgram(ctx context.Context, paths paths.Paths, p config.Process, stop func(context.Context, syscall.Signal) error) error {
 	ctx, cancel := context.WithTimeout(ctx, p.StopTimeout)
 	defer cancel()
 	if err := stop(ctx, signalNamed(p.StopSignal)); err != nil {
@@ -65,7 +65,7 @@ func Clear(ctx context.Context, paths paths.Paths, known config.Processes) error
 			definition = config.DefaultProcess(id)
 		}
 		stops.Go(func() {
-			if err := end(ctx, paths, definition, identity.Stop); err != nil && !errors.Is(err, errKilled) {
+			if err := stopProgram(ctx, paths, definition, identity.Stop); err != nil && !errors.Is(err, errKilled) {
 				problems <- err
 			}
 		})

@@ -77,7 +77,7 @@ func (v *VM) trySleep(msg unused) {
 	case msg.watch != s.useWatch():
 	case msg.problem != nil:
 		s.unsaved = cannotSleep(msg.problem)
-	case v.Activity.ShutIfUnusedFor(msg.watch.sleepAfter):
+	case v.Activity.CloseIfUnusedFor(msg.watch.sleepAfter):
 		s.fire(guestUnused)
 	}
 }

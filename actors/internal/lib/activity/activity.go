@@ -15,14 +15,14 @@ type Gate struct {
 	mu      sync.Mutex
 	lastUse time.Time
 	// These change only under mu.
-	users latest.Value[int]
-	shut  latest.Value[bool]
+	users  latest.Value[int]
+	closed latest.Value[bool]
 }
 
 // Enter begins a use, and returns when the gate is open or ctx has ended. Its result ends the use.
 func (g *Gate) Enter(ctx context.Context) (leave func()) {
 	g.count(1)
-	_, _ = g.shut.Await(ctx, func(shut bool) bool { return !shut }) // the caller's next step notices ctx
+	_, _ = g.closed.Await(ctx, func(closed bool) bool { return !closed }) // the caller's next step notices ctx
 	return func() { g.count(-1) }
 }
 
@@ -49,13 +49,13 @@ func (g *Gate) unusedFor(d time.Duration) bool {
 	return users == 0 && time.Since(g.lastUse) >= d
 }
 
-// ShutIfUnusedFor reports whether it has shut the gate. Users then wait until Open.
-func (g *Gate) ShutIfUnusedFor(d time.Duration) bool {
+// CloseIfUnusedFor reports whether it has closed the gate. Users then wait until Open.
+func (g *Gate) CloseIfUnusedFor(d time.Duration) bool {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	unused := g.unusedFor(d)
 	if unused {
-		g.shut.Set(true)
+		g.closed.Set(true)
 	}
 	return unused
 }
@@ -64,7 +64,7 @@ func (g *Gate) ShutIfUnusedFor(d time.Duration) bool {
 func (g *Gate) Open() {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	g.shut.Set(false)
+	g.closed.Set(false)
 }
 
 // AwaitUser returns nil once there is one, whether in or waiting.

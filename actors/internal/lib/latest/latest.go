@@ -34,11 +34,11 @@ func (v *Value[T]) Get() (T, <-chan struct{}) {
 	return v.value, v.changed
 }
 
-// Await returns the value once it will do.
-func (v *Value[T]) Await(ctx context.Context, willDo func(T) bool) (T, error) {
+// Await returns the value once accept is true of it.
+func (v *Value[T]) Await(ctx context.Context, accept func(T) bool) (T, error) {
 	for {
 		value, changed := v.Get()
-		if willDo(value) {
+		if accept(value) {
 			return value, nil
 		}
 		select {

@@ -8,6 +8,7 @@ import (
 	"os"
 	"time"
 
+	"example.com/rd/actors/internal/lib/actor"
 	"example.com/rd/config/paths"
 	"example.com/rd/supervisor"
 )
@@ -33,16 +34,12 @@ func Listen(self *supervisor.Self, paths paths.Paths, path string) (net.Listener
 	}
 
 	self.Go(func(ctx context.Context) error {
-		for {
-			select {
-			case <-ctx.Done():
-				return nil
-			case <-time.After(time.Second):
-			}
+		for actor.Sleep(ctx, time.Second) {
 			if now, err := os.Stat(path); err != nil || !os.SameFile(now, ours) {
 				return fmt.Errorf("the socket %s was deleted", path)
 			}
 		}
+		return nil
 	})
 	return listener, nil
 }
