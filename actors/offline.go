@@ -59,7 +59,7 @@ func (o Offline) Status() (control.Status, error) {
 	if o.instance.Created() {
 		findings[control.Created] = messages.Yes(messages.ReasonCreated)
 	}
-	if machine.QEMU.Alive() {
+	if machine.Process.Alive() {
 		findings[control.Running] = messages.Unsure(messages.ReasonDaemonStopped, "the VM is running unsupervised; `rd start` adopts it")
 	} else if !desired.Running && desired.DeleteAt == 0 {
 		findings[control.Settled] = messages.Yes(messages.ReasonSettled)

@@ -40,7 +40,7 @@ func (t Tool) Path() (string, error) {
 	return "", missing([]Tool{t})
 }
 
-// Require names every one of the tools that is missing.
+// Require returns an error that names each of the tools that is missing.
 func Require(tools ...Tool) error {
 	absent := slices.DeleteFunc(slices.Clone(tools), func(t Tool) bool {
 		_, err := t.Path()

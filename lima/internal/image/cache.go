@@ -22,38 +22,38 @@ const downloadPrefix = "cloud-"
 
 var downloadName = regexp.MustCompile("^" + downloadPrefix + "[0-9a-f]{8}$")
 
-func (o Order) images() string { return filepath.Join(o.Paths.Cache, "images") }
+func (r Request) images() string { return filepath.Join(r.Paths.Cache, "images") }
 
-func (o Order) downloads() string { return filepath.Join(o.Paths.Cache, "downloads") }
+func (r Request) downloads() string { return filepath.Join(r.Paths.Cache, "downloads") }
 
-// cached is the folder of the freshest image that will do, or empty.
-func (o Order) cached() (best string) {
-	for _, id := range o.ids() {
-		if dir := filepath.Join(o.images(), id); IDIn(dir) == id && (best == "" || isFresher(dir, best)) {
+// cached returns the folder of the newest image that satisfies the request, or nothing.
+func (r Request) cached() (best string) {
+	for _, id := range r.ids() {
+		if dir := filepath.Join(r.images(), id); IDIn(dir) == id && (best == "" || isNewer(dir, best)) {
 			best = dir
 		}
 	}
 	return best
 }
 
-func isFresher(dir, than string) bool {
+func isNewer(dir, than string) bool {
 	return manifestIn(dir).Refreshed.After(manifestIn(than).Refreshed)
 }
 
 // RefreshedSince reports whether the cache has a replacement for the image in a folder.
-func (o Order) RefreshedSince(dir string) bool {
-	cached := o.cached()
-	return cached != "" && isFresher(cached, dir)
+func (r Request) RefreshedSince(dir string) bool {
+	cached := r.cached()
+	return cached != "" && isNewer(cached, dir)
 }
 
 // Ensure makes the image unless the cache has it, and returns its folder.
-func (o Order) Ensure(ctx context.Context, stage func(string)) (dir string, err error) {
-	if dir = o.cached(); dir != "" {
+func (r Request) Ensure(ctx context.Context, stage func(string)) (dir string, err error) {
+	if dir = r.cached(); dir != "" {
 		return dir, nil
 	}
-	err = o.locked(ctx, stage, func() error {
-		if dir = o.cached(); dir == "" {
-			dir, err = o.make(ctx, stage, time.Time{})
+	err = r.locked(ctx, stage, func() error {
+		if dir = r.cached(); dir == "" {
+			dir, err = r.make(ctx, stage, time.Time{})
 		}
 		return err
 	})
@@ -62,8 +62,8 @@ func (o Order) Ensure(ctx context.Context, stage func(string)) (dir string, err 
 
 // Install copies the image to dir, replacing what is there. It makes the image
 // first if the cache has none, or has a damaged one.
-func (o Order) Install(ctx context.Context, dir string, stage func(string)) error {
-	from, err := o.Ensure(ctx, stage)
+func (r Request) Install(ctx context.Context, dir string, stage func(string)) error {
+	from, err := r.Ensure(ctx, stage)
 	if err != nil {
 		return err
 	}
@@ -71,13 +71,13 @@ func (o Order) Install(ctx context.Context, dir string, stage func(string)) erro
 		stage("copying the system disk")
 		return copyImage(ctx, from, dir)
 	}
-	spoilt := func(err error) bool { return errors.Is(err, errChecksum) || errors.Is(err, fs.ErrNotExist) }
-	if err := attempt(); !spoilt(err) {
+	damaged := func(err error) bool { return errors.Is(err, errChecksum) || errors.Is(err, fs.ErrNotExist) }
+	if err := attempt(); !damaged(err) {
 		return err
 	}
-	return o.locked(ctx, stage, func() error {
+	return r.locked(ctx, stage, func() error {
 		// A refresh may have replaced it during the copy.
-		if from = o.cached(); from != "" {
+		if from = r.cached(); from != "" {
 			if err := attempt(); !errors.Is(err, errChecksum) {
 				return err
 			}
@@ -85,52 +85,53 @@ func (o Order) Install(ctx context.Context, dir string, stage func(string)) erro
 				return err
 			}
 		}
-		if from, err = o.make(ctx, stage, time.Time{}); err != nil {
+		if from, err = r.make(ctx, stage, time.Time{}); err != nil {
 			return err
 		}
 		return attempt()
 	})
 }
 
-// Refresh makes the image anew, and then drops the images and downloads that neither it nor the instances use.
-func (o Order) Refresh(ctx context.Context, instances []paths.Paths, stage func(string)) (dir string, err error) {
-	err = o.locked(ctx, stage, func() error {
-		if dir, err = o.make(ctx, stage, time.Now()); err != nil {
+// Refresh makes the image again, and then removes the images and downloads that neither it nor the instances use.
+func (r Request) Refresh(ctx context.Context, instances []paths.Paths, stage func(string)) (dir string, err error) {
+	err = r.locked(ctx, stage, func() error {
+		if dir, err = r.make(ctx, stage, time.Now()); err != nil {
 			return err
 		}
 		used := []string{IDIn(dir)}
 		for _, paths := range instances {
 			used = append(used, IDIn(paths.System()))
 		}
-		return o.keepOnly(used, stage)
+		return r.keepOnly(used, stage)
 	})
 	return dir, err
 }
 
-func (o Order) keepOnly(ids []string, stage func(string)) (problems error) {
-	images, _ := os.ReadDir(o.images()) // it has just been written to
+func (r Request) keepOnly(ids []string, stage func(string)) (problems error) {
+	images, _ := os.ReadDir(r.images()) // it has just been written to
 	for _, entry := range images {
 		// RD_CACHE may name a folder that holds other things too.
-		if dir := filepath.Join(o.images(), entry.Name()); IDIn(dir) == entry.Name() && !slices.Contains(ids, entry.Name()) {
+		if dir := filepath.Join(r.images(), entry.Name()); IDIn(dir) == entry.Name() && !slices.Contains(ids, entry.Name()) {
 			stage("dropping the unused image " + entry.Name())
 			problems = errors.Join(problems, Discard(dir))
 		}
 	}
-	downloads, _ := os.ReadDir(o.downloads()) // no folder, no downloads
+	downloads, _ := os.ReadDir(r.downloads()) // no folder, no downloads
 	for _, entry := range downloads {
 		hash := strings.TrimPrefix(entry.Name(), downloadPrefix)
 		if downloadName.MatchString(entry.Name()) && !slices.ContainsFunc(ids, func(id string) bool { return strings.HasSuffix(id, "-"+hash) }) {
-			problems = errors.Join(problems, os.RemoveAll(filepath.Join(o.downloads(), entry.Name())))
+			problems = errors.Join(problems, os.RemoveAll(filepath.Join(r.downloads(), entry.Name())))
 		}
 	}
 	return problems
 }
 
-func (o Order) locked(ctx context.Context, stage func(string), work func() error) error {
-	if err := os.MkdirAll(o.images(), 0o755); err != nil {
+// locked calls work with the cache's lock held.
+func (r Request) locked(ctx context.Context, stage func(string), work func() error) error {
+	if err := os.MkdirAll(r.images(), 0o755); err != nil {
 		return fmt.Errorf("making the image cache: %w; RD_CACHE moves it", err)
 	}
-	lock := flock.New(filepath.Join(o.Paths.Cache, "build.lock"))
+	lock := flock.New(filepath.Join(r.Paths.Cache, "build.lock"))
 	defer lock.Close()
 	if free, err := lock.TryLock(); err != nil {
 		return fmt.Errorf("locking the image cache: %w; RD_CACHE moves it", err)
@@ -144,28 +145,29 @@ func (o Order) locked(ctx context.Context, stage func(string), work func() error
 }
 
 // make needs the cache's lock. An image appears by one rename, after it is on disk, so no interruption leaves a bad one.
-func (o Order) make(ctx context.Context, stage func(string), refreshed time.Time) (string, error) {
-	w := workshop{dir: filepath.Join(o.Paths.Cache, "image-workshop"), stage: stage}
-	if err := w.clear(); err != nil {
+func (r Request) make(ctx context.Context, stage func(string), refreshed time.Time) (string, error) {
+	// The name stays as released, so that a build that an earlier rd abandoned is cleared too.
+	b := buildDir{dir: filepath.Join(r.Paths.Cache, "image-workshop"), stage: stage}
+	if err := b.clear(); err != nil {
 		return "", err
 	}
-	defer w.clear() //nolint:errcheck // the next build tries again
-	if err := os.MkdirAll(w.product(), 0o755); err != nil {
+	defer b.clear() //nolint:errcheck // the next build tries again
+	if err := os.MkdirAll(b.output(), 0o755); err != nil {
 		return "", err
 	}
-	id, err := o.produce(ctx, w)
+	id, err := r.produce(ctx, b)
 	if err != nil {
 		return "", err
 	}
-	if err := seal(ctx, w.product(), manifest{ID: id, Refreshed: refreshed}); err != nil {
+	if err := writeManifest(ctx, b.output(), manifest{ID: id, Refreshed: refreshed}); err != nil {
 		return "", err
 	}
-	dir := filepath.Join(o.images(), id)
+	dir := filepath.Join(r.images(), id)
 	if err := Discard(dir); err != nil {
 		return "", err
 	}
-	if err := os.Rename(w.product(), dir); err != nil {
+	if err := os.Rename(b.output(), dir); err != nil {
 		return "", err
 	}
-	return dir, store.Sync(o.images())
+	return dir, store.Sync(r.images())
 }

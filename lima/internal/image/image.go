@@ -36,7 +36,7 @@ type manifest struct {
 // builtID names the image that a build of this program's recipe gives.
 var builtID = sync.OnceValue(func() string { return runtime.GOARCH + "-" + rootfs.Hash(rootfs.Recipe) })
 
-// manifestIn is zero unless a folder holds a whole image.
+// manifestIn returns zero unless a folder holds a complete image.
 func manifestIn(dir string) manifest {
 	for _, name := range files {
 		if info, err := os.Stat(filepath.Join(dir, name)); err != nil || info.Size() == 0 {
@@ -47,11 +47,11 @@ func manifestIn(dir string) manifest {
 	return m
 }
 
-// IDIn names the image in a folder, and is empty unless that is whole.
+// IDIn names the image in a folder, and is empty unless that is complete.
 func IDIn(dir string) string { return manifestIn(dir).ID }
 
-// seal makes the files in a folder an image.
-func seal(ctx context.Context, dir string, m manifest) (err error) {
+// writeManifest checksums the files in a folder, which makes them an image.
+func writeManifest(ctx context.Context, dir string, m manifest) (err error) {
 	m.Checksums = map[string]uint32{}
 	for _, name := range files {
 		if m.Checksums[name], err = checksum(ctx, filepath.Join(dir, name)); err != nil {

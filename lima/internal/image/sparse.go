@@ -52,7 +52,7 @@ func checksum(ctx context.Context, path string) (uint32, error) {
 	return sum, errors.Join(err, file.Sync())
 }
 
-// copySparse makes a durable copy that takes no room for zeros, and returns the checksum.
+// copySparse makes a durable copy that takes no space for zeros, and returns the checksum.
 func copySparse(ctx context.Context, from, to string) (uint32, error) {
 	source, err := os.Open(from)
 	if err != nil {

@@ -93,7 +93,7 @@ var (
 	cancelled = finish(errCancelled, 0)
 	guestUp   = message(func(s *state) {
 		status := hostagent.Status{State: lima.GuestState{Up: true}}
-		status.Machine.QEMU.PID = 1
+		status.Machine.Process.PID = 1
 		s.observeChild(messages.Report{Actor: messages.Hostagent, Status: status})
 	})
 	childrenGone = all(event(messages.DNS, supervisor.Removed, nil), event(messages.SSHForwarder, supervisor.Removed, nil), event(messages.Hostagent, supervisor.Removed, nil))

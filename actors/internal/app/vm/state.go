@@ -156,7 +156,7 @@ func cannotSleep(cause error) string { return "the VM cannot sleep: " + cause.Er
 func (s *state) observeChild(msg supervisor.Message) {
 	name := s.children.Observe(msg)
 	if agent := s.agent(); name == messages.Hostagent && agent.State.Up {
-		s.boot, s.machine = fmt.Sprint(agent.Machine.QEMU), agent.Machine
+		s.boot, s.machine = fmt.Sprint(agent.Machine.Process), agent.Machine
 	}
 	if link := s.link(); name == messages.SSHForwarder && link.Guest != nil && link.Boot == s.boot {
 		s.boots = bootRecord{connected: true, everConnected: true}

@@ -108,7 +108,7 @@ func (s *state) runningFinding() messages.Finding {
 		return messages.No(messages.ReasonHostDiskFull, "the guest is paused until the host's disk has room")
 	case s.prepared.Resuming && !s.agent().State.Up:
 		return messages.No(starting, resuming)
-	case s.agent().Machine.QEMU.PID == 0:
+	case s.agent().Machine.Process.PID == 0:
 		return messages.No(starting, "starting the hostagent")
 	case !s.agent().State.Up && s.prepared.ColdBecause != "":
 		return messages.No(messages.ReasonColdBoot, "booting the guest afresh, as "+s.prepared.ColdBecause)

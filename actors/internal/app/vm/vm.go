@@ -18,17 +18,10 @@ import (
 // retryDelay is the wait before a failed task is tried again, for a VM that had been running.
 const retryDelay = 15 * time.Second
 
-// Instance is the part of *lima.Instance that this actor uses.
+// Instance is the part of lima.Backend that this actor uses.
 type Instance interface {
-	Created() bool
-	Prepare(context.Context, lima.Preparation) (lima.Prepared, error)
-	Halt(context.Context) error
-	Stop(ctx context.Context, fastStart bool) (unsaved, err error)
-	Idle(context.Context) bool
-	CheckSave() error
-	Sleep(ctx context.Context, generation int64) error
-	SleptAt() int64
-	Delete(context.Context) error
+	lima.Lifecycle
+	lima.Sleeper
 }
 
 // VM is the actor's worker.
@@ -155,8 +148,8 @@ func (v *VM) coverForChildren() {
 	var owned []supervisor.Process
 	if s := &v.state; !s.phase.hasChildren() && !s.phase.removingChildren() {
 		v.Activity.Open()
-		if s.machine.QEMU.PID != 0 {
-			owned = []supervisor.Process{{Name: "qemu", PID: s.machine.QEMU.PID}}
+		if s.machine.Process.PID != 0 {
+			owned = []supervisor.Process{{Name: "qemu", PID: s.machine.Process.PID}}
 		}
 	}
 	v.self.SetProcesses(owned...)

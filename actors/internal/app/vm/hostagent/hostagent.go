@@ -42,7 +42,7 @@ type Status struct {
 
 // Agent is the actor's worker.
 type Agent struct {
-	Instance *lima.Instance
+	Instance lima.Runner
 	// Command returns the arguments that run the hostagent.
 	Command func() []string
 	Log     io.Writer
@@ -100,14 +100,14 @@ func (a *Agent) run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	a.self.SetProcesses(append(owned, supervisor.Process{Name: "qemu", PID: machine.QEMU.PID})...)
+	a.self.SetProcesses(append(owned, supervisor.Process{Name: "qemu", PID: machine.Process.PID})...)
 	report := func(state lima.GuestState) {
 		actor.Report(a.self, Status{Life: a.life, Machine: machine, State: state})
 	}
 	// When QEMU exits by itself, so does the hostagent, which knows more of why.
-	if err := a.Instance.Watch(ctx, machine, report); err != nil {
+	if err := machine.Watch(ctx, report); err != nil {
 		// Killed after this crash has been reported, or its exit would be taken for the cause.
-		a.self.Defer(func() { _ = machine.QEMU.Kill() })
+		a.self.Defer(func() { _ = machine.Process.Kill() })
 		return err
 	}
 	return nil

@@ -31,7 +31,7 @@ type connection struct {
 	cause  error
 
 	imageClients chan net.Conn
-	shortcuts    *lima.Shortcuts
+	shortcuts    lima.HostForwards
 }
 
 // countingConn shows life on a connection that is too full for a keepalive to get through.

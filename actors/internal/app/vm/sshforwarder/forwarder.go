@@ -116,10 +116,10 @@ func (f *Forwarder) hold(ctx context.Context, spec Spec) error {
 		conn, err = connect(ctx, spec)
 	}
 	defer conn.close()
-	conn.shortcuts = lima.NewShortcuts(spec.Machine)
+	conn.shortcuts = spec.Machine.NewHostForwards()
 	ctx, ended := context.WithCancel(ctx)
 	defer ended()
-	go conn.shortcuts.Tidy(ctx)
+	go conn.shortcuts.RemoveUnused(ctx)
 	f.live.Set(conn)
 	actor.Report(f.self, Status{Status: messages.Status{Guest: conn}, Boot: spec.Boot})
 	f.offerSockets(conn)

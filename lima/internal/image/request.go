@@ -1,0 +1,93 @@
+package image
+
+import (
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"runtime"
+	"slices"
+
+	"example.com/rd/config"
+	"example.com/rd/config/paths"
+	"example.com/rd/lima/guest/rootfs"
+	"example.com/rd/lima/internal/hosttool"
+)
+
+// Request is the image that some settings ask for. One cache serves all instances.
+type Request struct {
+	Paths    paths.Paths
+	Settings config.Settings
+}
+
+const defaultCloudImage = "https://cloud.debian.org/images/cloud/trixie/latest/debian-13-genericcloud-" + runtime.GOARCH + ".qcow2"
+
+// source returns the path or URL of the cloud image, for when one is needed.
+func (r Request) source() string {
+	if image := r.Settings.VM.Image; image != config.Auto && image != config.Download {
+		return r.Paths.Expand(image)
+	}
+	return defaultCloudImage
+}
+
+func (r Request) sourceHash() string { return fmt.Sprintf("%.4x", sha256.Sum256([]byte(r.source()))) }
+
+func (r Request) provisionedID() string {
+	return fmt.Sprintf("%s-%.4s-%s", builtID(), rootfs.Hash(rootfs.Cloud), r.sourceHash())
+}
+
+// ids lists the images that satisfy the request, the preferred one first.
+func (r Request) ids() []string {
+	switch r.Settings.VM.Image {
+	case config.Auto:
+		return []string{builtID(), r.provisionedID()}
+	case config.Build:
+		return []string{builtID()}
+	}
+	return []string{r.provisionedID()}
+}
+
+// SatisfiedBy reports whether a folder holds an image that satisfies the request.
+func (r Request) SatisfiedBy(dir string) bool { return slices.Contains(r.ids(), IDIn(dir)) }
+
+// mustBuild reports whether the settings rule out a cloud image.
+func (r Request) mustBuild() bool {
+	image := r.Settings.VM.Image
+	return runtime.GOOS == "linux" && (image == config.Build || image == config.Auto && !r.Settings.Network.Outbound)
+}
+
+// Tools lists the programs, apart from QEMU, that are needed to give the instance this image.
+func (r Request) Tools() []hosttool.Tool {
+	if !r.SatisfiedBy(r.Paths.System()) && r.mustBuild() && r.cached() == "" {
+		return buildTools()
+	}
+	return nil
+}
+
+// Check returns why the instance cannot get this image. It does not test whether a URL answers or an image boots.
+func (r Request) Check() error {
+	switch image := r.Settings.VM.Image; {
+	case image == config.Auto || r.SatisfiedBy(r.Paths.System()) || r.mustBuild() || r.cached() != "":
+		return nil
+	case image == config.Build:
+		return errNotLinux
+	}
+	return r.checkProvisioning()
+}
+
+func (r Request) produce(ctx context.Context, b buildDir) (id string, err error) {
+	if !slices.Contains(r.ids(), builtID()) {
+		return r.provisionedID(), r.provision(ctx, b)
+	}
+	unshare, cannotBuild := namespaceCommand(ctx)
+	switch {
+	case cannotBuild == nil:
+		return builtID(), b.build(ctx, unshare)
+	case r.mustBuild() || r.Settings.VM.Image == config.Build || ctx.Err() != nil:
+		return "", cannotBuild
+	}
+	b.stage(fmt.Sprintf("taking a cloud image, as the guest cannot be built here: %v", cannotBuild))
+	if err := r.provision(ctx, b); err != nil {
+		return "", fmt.Errorf("%w\nrd took a cloud image as it cannot build the guest here: %w", err, cannotBuild)
+	}
+	return r.provisionedID(), nil
+}

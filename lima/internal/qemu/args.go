@@ -1,0 +1,107 @@
+package qemu
+
+import (
+	"encoding/base64"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"example.com/rd/config"
+	"example.com/rd/config/paths"
+	"example.com/rd/lima/internal/image"
+	"example.com/rd/lima/internal/qemuhost"
+)
+
+// The ids by which QMP finds our devices.
+const (
+	consoleID = "console"
+	leaseID   = "lease"
+	controlID = "power"
+	balloonID = "balloon"
+)
+
+func monitorArgs(s socket) []string {
+	id := fmt.Sprint("monitor", int(s))
+	return []string{"-chardev", s.chardev(id), "-mon", "mode=control,chardev=" + id}
+}
+
+// shareArgs makes QEMU itself refuse writes to a read-only share, so that root in the guest cannot undo that.
+func shareArgs(s config.Sharing) (args []string) {
+	var folders []string
+	for i, share := range s.Shares {
+		readOnly := "on"
+		if share.Writable {
+			readOnly = "off"
+		}
+		folders = append(folders, share.Path)
+		args = append(args,
+			"-fsdev", fmt.Sprintf("local,id=share%d,security_model=none,multidevs=remap,readonly=%s,path=%s", i, readOnly, qemuhost.EscapeOption(share.Path)),
+			"-device", fmt.Sprintf("virtio-9p-pci,fsdev=share%d,mount_tag=share%[1]d", i))
+	}
+	return slices.Concat(args, listArgs("shares", folders), listArgs("absent", s.Absent))
+}
+
+// listArgs gives the guest some paths, each ended by a NUL.
+func listArgs(name string, paths []string) []string {
+	if len(paths) == 0 {
+		return nil
+	}
+	list := base64.StdEncoding.EncodeToString([]byte(strings.Join(paths, "\x00") + "\x00"))
+	return []string{"-fw_cfg", fmt.Sprintf("name=opt/rd/%s,string=%s", name, list)}
+}
+
+// qemuArgs replaces Lima's qemu.Cmdline, which cannot choose the
+// accelerator, cut off the network, or take a path with a comma.
+// Any change to the arguments discards every saved guest.
+func qemuArgs(dirs paths.Paths, p bootPlan, sshPort int) []string {
+	h := p.Hardware
+	kernelArgs := qemuhost.Arch.Console + " loglevel=5 panic=-1 cryptomgr.notests lsm=landlock,yama audit=0 i8042.nokbd i8042.noaux"
+	if p.Emulated {
+		// Page-table isolation empties QEMU's TLB at each system call, and random
+		// addresses make it translate each library again for each process.
+		kernelArgs += " mitigations=off norandmaps no_timer_check"
+	}
+	restrict := "on"
+	if h.Outbound {
+		restrict = "off"
+	}
+	// werror=enospc pauses the guest when the host's disk is full, so that it sees no error.
+	disk := func(id, path string) []string {
+		return []string{
+			"-drive", fmt.Sprintf("id=%s,if=none,format=raw,discard=unmap,werror=enospc,file.driver=file,file.filename=%s", id, qemuhost.EscapeOption(path)),
+			"-device", "virtio-blk-pci,drive=" + id,
+		}
+	}
+
+	return slices.Concat(qemuhost.Arch.Args(p.Emulated),
+		[]string{
+			"-name", "rd-" + dirs.Instance,
+			"-smp", strconv.Itoa(h.CPUs),
+			"-m", strconv.FormatInt(int64(h.Memory/config.MiB), 10),
+			"-kernel", filepath.Join(dirs.System(), image.Kernel),
+			"-initrd", filepath.Join(dirs.System(), image.Initrd),
+			"-append", kernelArgs,
+			"-fw_cfg", "name=opt/rd/host_key,file=" + qemuhost.EscapeOption(dirs.HostKey()),
+			"-fw_cfg", "name=opt/rd/authorized_keys,file=" + qemuhost.EscapeOption(dirs.UserKey()+".pub"),
+		},
+		disk("system", filepath.Join(dirs.System(), image.Disk)),
+		disk("data", dirs.DataDisk()),
+		shareArgs(p.Sharing),
+		[]string{
+			"-netdev", fmt.Sprintf("user,id=net,net=%s,ipv6=off,restrict=%s,hostfwd=tcp:127.0.0.1:%d-:22", config.GuestNetwork, restrict, sshPort),
+			"-device", "virtio-net-pci,netdev=net,romfile=",
+			"-device", "virtio-rng-pci",
+			"-device", "virtio-balloon-pci,free-page-reporting=on,guest-stats-polling-interval=10,id=" + balloonID,
+			"-device", "pvpanic-pci", "-action", "panic=pause",
+			"-device", "virtio-serial-pci,max_ports=3",
+			"-chardev", leaseSocket.chardev(leaseID),
+			"-device", "virtserialport,name=rd.lease,chardev=" + leaseID,
+			"-chardev", controlSocket.chardev(controlID),
+			"-device", "virtserialport,name=rd.power,chardev=" + controlID,
+			"-chardev", fmt.Sprintf("file,id=%s,append=on,path=%s", consoleID, qemuhost.EscapeOption(dirs.Log(paths.SerialLog))),
+			"-serial", "chardev:" + consoleID,
+		},
+		monitorArgs(commandSocket), monitorArgs(watchSocket))
+}
