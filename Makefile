@@ -13,7 +13,7 @@ SEED ?= 1
 ROUNDS ?= 5
 FUZZTIME ?= 1m
 KUBERNETES_VERSIONS ?= 1.33.4 1.34.3
-SLOW_SUITES := test-lifecycle test-faults test-workday test-kubernetes test-images test-arm64 test-wine
+SLOW_SUITES := test-lifecycle test-faults test-workday test-kubernetes test-compat test-firststeps test-images test-arm64 test-wine
 IN_RUN := .ci/test-run.sh
 # `make lint` runs all of vet's checks.
 GO_TEST := $(IN_RUN) go test -count=1 -vet=off -timeout 90m
@@ -49,6 +49,14 @@ test-full:
 test-lifecycle test-faults test-workday test-kubernetes:
 	.ci/setup.sh test
 	$(GO_TEST) -race -tags slow $(TESTFLAGS) ./itest/$(@:test-%=%)
+
+test-compat:
+	.ci/setup.sh test
+	$(GO_TEST) -race -tags compat $(TESTFLAGS) ./itest/compat
+
+test-firststeps:
+	.ci/setup.sh test
+	$(GO_TEST) -tags firststeps $(TESTFLAGS) ./itest/firststeps
 
 test-images:
 	.ci/setup.sh images

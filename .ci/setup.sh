@@ -28,6 +28,7 @@ else
 	need mke2fs e2fsprogs
 	need unshare util-linux
 	need newuidmap uidmap
+	need curl curl
 	[[ -e /usr/share/keyrings/debian-archive-keyring.gpg ]] || missing+=(debian-archive-keyring)
 	# Containers are made of this one file, so it must need no library.
 	if ! busybox=$(command -v busybox) || ldd "$busybox" >/dev/null 2>&1; then
