@@ -12,10 +12,10 @@ import (
 )
 
 // CheckRelease asks the source whether it has the version that some settings lead to. One that it lacks is a *config.Error.
-func (o Offline) CheckRelease(ctx context.Context, settings config.Kubernetes) error {
+func (o Offline) CheckRelease(ctx context.Context, settings config.Settings) error {
 	record, err := cluster.Read(o.paths)
-	if wanted := record.Wanted(settings.Version); err == nil && wanted != record.Version {
-		_, err = release.From(o.paths, settings.Source).Resolve(ctx, wanted)
+	if wanted := record.Wanted(settings.Kubernetes.Version); err == nil && wanted != record.Version {
+		_, err = release.From(o.paths, settings.Kubernetes.Source, settings.Network).Resolve(ctx, wanted)
 	}
 	if errors.Is(err, release.ErrUnknown) {
 		return &config.Error{Cause: err.Error()}
@@ -23,13 +23,13 @@ func (o Offline) CheckRelease(ctx context.Context, settings config.Kubernetes) e
 	return err
 }
 
-// ChooseKubeconfig has this command's KUBECONFIG count for a cluster that is new, and not that of a daemon which runs already. It returns warnings.
+// ChooseKubeconfig records this command's KUBECONFIG for a new cluster, as a running daemon may have another. It returns warnings.
 func (o Offline) ChooseKubeconfig() []string {
 	entry := kubeconfig.Of(o.paths)
 	if file, err := config.Load(o.paths.Config); err != nil || !file.Settings.Kubernetes.Enabled || entry.Recorded() {
 		return nil
 	}
-	_ = entry.Choose() // with no folder yet there is no daemon, and the next one has this environment
+	_ = entry.Choose() // With no data folder there is no daemon, and the next one inherits this environment.
 	if other := entry.OtherCurrent(); other != "" {
 		return []string{fmt.Sprintf("kubectl's current context stays %q; use `kubectl --context %s`, `kubectl config use-context %[2]s` or `rd kubectl`", other, entry.Name())}
 	}

@@ -73,7 +73,7 @@ func (w wiring) tree() supervisor.Spec {
 			func() supervisor.Worker {
 				return &app.App{
 					Store:      app.StateStore{Paths: w.paths, Instance: w.instance},
-					Kubernetes: actor.Spec(messages.Kubernetes, func() supervisor.Worker { return &kubernetes.Kubernetes{Paths: w.paths} }),
+					Kubernetes: kubernetes.Spec(w.paths),
 				}
 			},
 			actor.Spec(messages.DockerProxy, func() supervisor.Worker { return &dockerproxy.Proxy{Paths: w.paths, Log: w.log, Activity: w.activity} }),

@@ -1,29 +1,42 @@
 package messages
 
 import (
+	"net/http"
 	"net/netip"
 
 	"example.com/rd/config"
 	"example.com/rd/messages/control"
 )
 
-// Kubernetes is the actor's name.
-const Kubernetes = "kubernetes"
+// The names of the kubernetes actor and of those below it.
+const (
+	Kubernetes         = "kubernetes"
+	ClusterImages      = "images"
+	ClusterAPIPort     = "api-port"
+	ClusterSetup       = "setup"
+	ClusterMonitor     = "monitor"
+	ClusterControllers = "controllers"
+	ClusterServices    = "services"
+	ClusterVolumes     = "volumes"
+)
 
-// KubernetesSpec goes from the app to the kubernetes actor. All but Guest changes only with the generation.
+// KubernetesSpec goes from the app to the kubernetes actor. Its settings change only with the generation.
 type KubernetesSpec struct {
 	Generation int64
 	Running    bool
 	// Deleted says that the VM is being deleted, or does not exist.
-	Deleted     bool
-	Guest       Guest
-	Settings    config.Kubernetes
-	Engine      config.EngineName
-	BindAddress string
-	Limits      config.Supervisor
+	Deleted  bool
+	Guest    Guest
+	Settings config.Kubernetes
+	Engine   config.EngineName
+	Network  config.Network
+	Limits   config.Supervisor
 }
 
-// KubernetesStatus goes back. With a Failure, an earlier version may be ready all the same.
+// ShouldRun reports whether a running cluster is wanted.
+func (s KubernetesSpec) ShouldRun() bool { return s.Running && s.Settings.Enabled }
+
+// KubernetesStatus goes back to the app. After a failed upgrade it has a Failure, and the earlier version may still be ready.
 type KubernetesStatus struct {
 	Status
 	Finding Finding
@@ -38,7 +51,56 @@ type ClusterPort struct {
 	Protocol control.Protocol
 	Port     uint16
 	Target   netip.AddrPort
-	// Service and ServicePort are for people.
+	// Service and ServicePort are shown in `rd status`.
 	Service     string
 	ServicePort uint16
+}
+
+// ClusterSpec goes from the kubernetes actor to all its children. It adds what the earlier children have reported.
+type ClusterSpec struct {
+	KubernetesSpec
+	// APIAddress is the API's port on the host, once that is open.
+	APIAddress netip.AddrPort
+	Cluster    Cluster
+}
+
+// SameAPI reports whether two specs have the same connection to the API server.
+func (s ClusterSpec) SameAPI(other ClusterSpec) bool { return s.Cluster.API == other.Cluster.API }
+
+// Cluster describes a cluster that the guest has been told to start. It is zero until then.
+type Cluster struct {
+	// API carries requests to the API server. It belongs to one run of setup.
+	API http.RoundTripper
+	// BootID and Version are what the node must report.
+	BootID  string
+	Version config.Version
+	// WaitingFor names what setup still waits for, or is empty.
+	WaitingFor string
+}
+
+// APIPortStatus has the address that api-port listens at or, with a Failure, the last one that it tried.
+type APIPortStatus struct {
+	Status
+	Address netip.AddrPort
+}
+
+// SetupStatus has either a Finding or, once there is one to monitor, a Cluster.
+type SetupStatus struct {
+	Status
+	Finding Finding
+	Cluster Cluster
+}
+
+// MonitorStatus is the result of the latest probe of a Cluster.
+type MonitorStatus struct {
+	Status
+	Cluster Cluster
+	// WaitingFor names the first part that is not ready, or is empty.
+	WaitingFor string
+}
+
+// ServicesStatus comes from services, by way of controllers. Ports is nil until the services have been listed.
+type ServicesStatus struct {
+	Status
+	Ports []ClusterPort
 }

@@ -65,7 +65,7 @@ func (c *change) vetKubernetes(ctx context.Context, a config.Assignments) error 
 	was, _ := before.Parse() // an invalid file enables nothing
 	next, err := after.Parse()
 	if wanted := next.Settings.Kubernetes; err == nil && wanted.Enabled && wanted != was.Settings.Kubernetes {
-		return c.offline.CheckRelease(ctx, wanted)
+		return c.offline.CheckRelease(ctx, next.Settings)
 	}
 	return err
 }

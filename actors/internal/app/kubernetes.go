@@ -44,7 +44,7 @@ func (o *observed) kubernetesSpec() (spec messages.KubernetesSpec, due bool) {
 	engineDone := o.engineCurrent() && o.engine.Guest == o.guest() && (o.engine.Ready.Status == control.True || o.engineBlocked())
 	return messages.KubernetesSpec{
 		Generation: d.Generation, Running: d.Running, Deleted: o.engineSpec().Deleted, Guest: o.guest(),
-		Settings: d.Settings.Kubernetes, Engine: d.Settings.Engine.Name, BindAddress: d.Settings.Network.BindAddress, Limits: d.Settings.Supervisor,
+		Settings: d.Settings.Kubernetes, Engine: d.Settings.Engine.Name, Network: d.Settings.Network, Limits: d.Settings.Supervisor,
 	}, o.guest() == nil || o.vmCurrent() && (engineDone || o.parked(messages.Engine))
 }
 

@@ -37,6 +37,7 @@ type outage struct {
 // unsettling lists the actors whose crash makes Settled false. Any other has recovered once it has started again.
 var unsettling = []string{
 	"root", "app", "app/docker-proxy", "app/vm", "app/vm/hostagent", "app/vm/ssh-forwarder", "app/engine", "app/ports", "app/kubernetes", "processes",
+	"app/kubernetes/images", "app/kubernetes/api-port", "app/kubernetes/setup", "app/kubernetes/monitor",
 }
 
 // NewHistory returns a history that gives its events to record.

@@ -1,80 +1,69 @@
-// Package kubernetes is the actor that sets up the cluster in the guest, watches and repairs it, and keeps its kubeconfig.
-// It also does for the cluster what a cloud would: volumes, load balancers, and images.
+// Package kubernetes is the actor that supervises the cluster's jobs, and turns their reports into one status.
 //
-// It receives a KubernetesSpec and reports a KubernetesStatus. A crash of it ends the connections to the API, and no pod.
+// It owns nothing itself. It receives a KubernetesSpec, sends its children a ClusterSpec, and reports
+// a KubernetesStatus. A crash of it ends the connections to the API, and no pod.
 package kubernetes
 
 import (
 	"context"
 	"reflect"
-	"sync"
 
+	"example.com/rd/actors/internal/app/kubernetes/apiport"
+	"example.com/rd/actors/internal/app/kubernetes/controllers"
+	"example.com/rd/actors/internal/app/kubernetes/images"
+	"example.com/rd/actors/internal/app/kubernetes/monitor"
+	"example.com/rd/actors/internal/app/kubernetes/setup"
 	"example.com/rd/actors/internal/lib/actor"
-	"example.com/rd/actors/internal/lib/latest"
 	"example.com/rd/config/paths"
 	"example.com/rd/messages"
 	"example.com/rd/supervisor"
 )
 
-// Kubernetes is the actor's worker.
-type Kubernetes struct {
-	Paths paths.Paths
-
-	self    *supervisor.Self
-	spec    latest.Value[messages.KubernetesSpec]
-	gateway gateway
-
-	mu     sync.Mutex
-	status messages.KubernetesStatus
+// Spec describes the actor and its children. Each child needs those before it: the kubelet that setup
+// starts needs images, the kubeconfig names api-port's port, and the rest use setup's connection to the API.
+func Spec(paths paths.Paths) supervisor.Spec {
+	spec := actor.Spec(messages.Kubernetes, func() supervisor.Worker { return new(worker) },
+		images.Spec(),
+		apiport.Spec(paths),
+		setup.Spec(paths),
+		monitor.Spec(),
+		controllers.Spec(),
+	)
+	spec.Strategy = supervisor.RestForOne
+	return spec
 }
 
-// Start implements supervisor.Worker.
-func (k *Kubernetes) Start(ctx context.Context, self *supervisor.Self) error {
-	k.self, k.status.Generation = self, messages.NoGeneration
-	k.spec.Set(messages.KubernetesSpec{Generation: messages.NoGeneration})
-	k.gateway.life, k.gateway.spec = ctx, &k.spec
-	self.Defer(k.gateway.close)
-	self.Go(func(ctx context.Context) error {
-		k.spec.Follow(ctx, func(a, b messages.KubernetesSpec) bool { return a == b }, func(ctx context.Context, spec messages.KubernetesSpec) {
-			if spec.Generation != messages.NoGeneration {
-				(&session{Kubernetes: k, spec: spec}).run(ctx)
-			}
-		})
-		return nil
-	})
-	// Apart from the sessions, so that an edit of some other setting cuts no copy short.
-	self.Go(func(ctx context.Context) error {
-		k.spec.Follow(ctx, func(a, b messages.KubernetesSpec) bool { return a.Guest == b.Guest && a.Engine == b.Engine }, serveImages)
-		return nil
-	})
+type worker struct {
+	self     *supervisor.Self
+	spec     *messages.KubernetesSpec
+	children actor.Children
+	status   messages.KubernetesStatus
+}
+
+func (w *worker) Start(_ context.Context, self *supervisor.Self) error {
+	w.self = self
 	return nil
 }
 
-// Receive implements supervisor.Worker.
-func (k *Kubernetes) Receive(msg supervisor.Message) error {
+func (w *worker) Receive(msg supervisor.Message) error {
 	if spec, ok := msg.(messages.KubernetesSpec); ok {
-		k.spec.Set(spec)
+		w.spec = &spec
+		actor.SetLimits(w.self, spec.Limits)
+	}
+	w.children.Observe(msg)
+	if w.spec == nil {
+		return nil
+	}
+	o := observe(*w.spec, &w.children)
+	w.children.Send(w.self, messages.ClusterSpec{KubernetesSpec: o.spec, APIAddress: o.apiAddress, Cluster: o.setup.Cluster})
+
+	// Only a change is reported, as the app sends a spec after every report.
+	// The guests are compared first, so that DeepEqual never reads a live connection.
+	if next := o.status(w.status); next.Finding != (messages.Finding{}) && (next.Guest != w.status.Guest || !reflect.DeepEqual(next, w.status)) {
+		w.status = next
+		actor.Report(w.self, next)
 	}
 	return nil
 }
 
-// Stop implements supervisor.Worker.
-func (*Kubernetes) Stop(context.Context, supervisor.StopReason) error { return nil }
-
-// update tells the parent of a change. An edit replaces a list, and never alters it.
-func (k *Kubernetes) update(edit func(*messages.KubernetesStatus)) {
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	before := k.status
-	edit(&k.status)
-	sameGuest := before.Guest == k.status.Guest
-	if before.Guest = k.status.Guest; k.status.Generation != messages.NoGeneration && (!sameGuest || !reflect.DeepEqual(before, k.status)) {
-		actor.Report(k.self, k.status)
-	}
-}
-
-func (k *Kubernetes) reported() messages.KubernetesStatus {
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	return k.status
-}
+func (*worker) Stop(context.Context, supervisor.StopReason) error { return nil }

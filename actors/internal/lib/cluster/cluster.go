@@ -1,4 +1,4 @@
-// Package cluster keeps what the host knows of the Kubernetes cluster on the data disk, and judges changes to it.
+// Package cluster keeps what the host knows of the Kubernetes cluster on the data disk, checks changes to it, and runs its script in the guest.
 package cluster
 
 import (
@@ -12,22 +12,22 @@ import (
 	"example.com/rd/config/store"
 )
 
-// leastMemory leaves the pods about half.
-const leastMemory = 2 * config.GiB
+// minMemory leaves about half of it to the pods.
+const minMemory = 2 * config.GiB
 
-// Record is zero while there is no cluster. Its JSON is a stored format.
+// Record is what the host stores about the cluster. It is zero while there is no cluster. Its JSON is a stored format.
 type Record struct {
 	// Version is the newest that has served the data.
 	Version config.Version `json:"version"`
-	// Furnished says that the cluster has had its DNS and its storage class, which are then the user's to change.
-	Furnished bool `json:"furnished"`
-	// Port is the API's on the host.
+	// AddonsInstalled says that the cluster has been given its DNS and its storage class, which are then the user's to change.
+	AddonsInstalled bool `json:"furnished"`
+	// Port is the API server's port on the host.
 	Port int  `json:"port"`
 	Keys Keys `json:"keys"`
 }
 
-// Read returns a zero Record for a cluster that is to be reset. One that is damaged
-// is zero too: that costs the keys, which are replaced, and none of the data.
+// Read returns the record. It is zero for a cluster that is to be reset, and
+// also if it is damaged: that costs the keys, which are replaced, and none of the data.
 func Read(paths paths.Paths) (Record, error) {
 	if ResetDue(paths) {
 		return Record{}, nil
@@ -38,7 +38,7 @@ func Read(paths paths.Paths) (Record, error) {
 // Write replaces the record.
 func (r Record) Write(paths paths.Paths) error { return store.Write(paths.ClusterRecord(), r) }
 
-// AskReset reports whether there is a cluster to reset.
+// AskReset records that the cluster is to be reset, and reports whether there is one.
 func AskReset(paths paths.Paths) (bool, error) {
 	if _, err := os.Stat(paths.ClusterRecord()); errors.Is(err, fs.ErrNotExist) {
 		return false, nil
@@ -46,13 +46,13 @@ func AskReset(paths paths.Paths) (bool, error) {
 	return true, store.Write(paths.ClusterReset(), true)
 }
 
-// ResetDue is true from AskReset until FinishReset.
+// ResetDue reports whether a reset has been asked for and not finished.
 func ResetDue(paths paths.Paths) bool {
 	_, err := os.Stat(paths.ClusterReset())
 	return err == nil
 }
 
-// FinishReset is for when the guest has deleted the data.
+// FinishReset removes the records, once the guest has deleted the data.
 func FinishReset(paths paths.Paths) error {
 	if err := store.Remove(paths.ClusterRecord()); err != nil {
 		return err
@@ -89,9 +89,9 @@ func Check(paths paths.Paths, s config.Settings) (key string, err error) {
 	if !s.Kubernetes.Enabled {
 		return "", nil
 	}
-	if s.VM.Memory < leastMemory {
-		return config.EnabledKey, fmt.Errorf("a Kubernetes cluster needs more memory than %s; set vm.memory to %q or more", s.VM.Memory, leastMemory)
+	if s.VM.Memory < minMemory {
+		return config.EnabledKey, fmt.Errorf("a Kubernetes cluster needs more memory than %s; set vm.memory to %q or more", s.VM.Memory, minMemory)
 	}
-	record, _ := Read(paths) // the actor reports one that cannot be read, and Docker runs meanwhile
+	record, _ := Read(paths) // Setup reports one that cannot be read, and Docker runs meanwhile.
 	return config.VersionKey, record.CheckStep(record.Wanted(s.Kubernetes.Version))
 }

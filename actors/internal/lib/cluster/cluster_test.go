@@ -30,10 +30,10 @@ func TestWhereAClusterMayGo(t *testing.T) {
 	}
 }
 
-func trusts(t *testing.T, authority, holder Pair, at time.Time) error {
+func trusts(t *testing.T, ca, leaf Pair, at time.Time) error {
 	roots := x509.NewCertPool()
-	roots.AppendCertsFromPEM([]byte(authority.Certificate))
-	pair, err := holder.TLS()
+	roots.AppendCertsFromPEM([]byte(ca.Certificate))
+	pair, err := leaf.TLS()
 	assert.NilError(t, err)
 	_, err = pair.Leaf.Verify(x509.VerifyOptions{Roots: roots, CurrentTime: at, KeyUsages: []x509.ExtKeyUsage{x509.ExtKeyUsageAny}})
 	return err
@@ -46,10 +46,10 @@ func TestCertificatesAreRenewedBeforeTheyExpire(t *testing.T) {
 	keys, renewals := first, 0
 	for range 12 * 12 {
 		now = now.Add(30 * day)
-		assert.NilError(t, trusts(t, keys[Authority], keys["server"], now))
+		assert.NilError(t, trusts(t, keys[CA], keys["server"], now))
 		next, err := keys.Renewed(now)
 		assert.NilError(t, err)
-		assert.NilError(t, trusts(t, keys[Authority], next[Admin], now), "a client that has the earlier authority")
+		assert.NilError(t, trusts(t, keys[CA], next[Admin], now), "a client that has the earlier CA")
 		if !maps.Equal(next, keys) {
 			renewals++
 		}
@@ -58,9 +58,9 @@ func TestCertificatesAreRenewedBeforeTheyExpire(t *testing.T) {
 	assert.Assert(t, renewals > 12 && renewals < 24, renewals)
 	assert.Equal(t, keys["tokens"].Key, first["tokens"].Key)
 
-	keys[Authority] = Pair{Certificate: "damaged"}
+	keys[CA] = Pair{Certificate: "damaged"}
 	keys, err = keys.Renewed(now)
 	assert.NilError(t, err)
-	assert.NilError(t, trusts(t, keys[Authority], keys[Admin], now))
-	assert.Assert(t, trusts(t, keys[Authority], keys["front-proxy"], now) != nil)
+	assert.NilError(t, trusts(t, keys[CA], keys[Admin], now))
+	assert.Assert(t, trusts(t, keys[CA], keys["front-proxy"], now) != nil)
 }

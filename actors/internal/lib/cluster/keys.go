@@ -15,12 +15,12 @@ import (
 )
 
 const (
-	day           = 24 * time.Hour
-	leafLife      = 365 * day
-	authorityLife = 10 * leafLife
+	day          = 24 * time.Hour
+	leafLifetime = 365 * day
+	caLifetime   = 10 * leafLifetime
 )
 
-// ServerName is in the API's certificate, whatever address a client reaches it at.
+// ServerName is a name in the API server's certificate, which a client can verify at any address.
 const ServerName = "localhost"
 
 // Pair is a certificate and its key, in PEM.
@@ -29,7 +29,7 @@ type Pair struct {
 	Key         string `json:"key"`
 }
 
-// TLS fails for a pair that is missing or damaged.
+// TLS parses the pair. It fails for one that is missing or damaged.
 func (p Pair) TLS() (tls.Certificate, error) {
 	return tls.X509KeyPair([]byte(p.Certificate), []byte(p.Key))
 }
@@ -39,55 +39,55 @@ type Role string
 
 // The roles that the host uses too.
 const (
-	Authority Role = "ca"
-	Admin     Role = "admin"
+	CA    Role = "ca"
+	Admin Role = "admin"
 )
 
-const frontProxyAuthority Role = "front-proxy-ca"
+const frontProxyCA Role = "front-proxy-ca"
 
 // Keys has a pair for each role.
 type Keys map[Role]Pair
 
-// holders lists each authority before those that it signs for.
-var holders = []struct {
+// certificates lists each CA before the certificates that it signs.
+var certificates = []struct {
 	role, signer Role
 	name, group  string
 }{
-	{Authority, Authority, "rd", ""},
-	{frontProxyAuthority, frontProxyAuthority, "rd front proxy", ""},
+	{CA, CA, "rd", ""},
+	{frontProxyCA, frontProxyCA, "rd front proxy", ""},
 	// Only its key is used, to sign the tokens of service accounts.
 	{"tokens", "tokens", "rd tokens", ""},
-	{"server", Authority, "kubernetes", ""},
-	{Admin, Authority, "rd-admin", "system:masters"},
-	{"node", Authority, "system:node:rd", "system:nodes"},
-	{"front-proxy", frontProxyAuthority, "front-proxy", ""},
+	{"server", CA, "kubernetes", ""},
+	{Admin, CA, "rd-admin", "system:masters"},
+	{"node", CA, "system:node:rd", "system:nodes"},
+	{"front-proxy", frontProxyCA, "front-proxy", ""},
 }
 
 // Renewed issues each certificate that is missing, damaged, not yet valid or in the last third of its life.
-// A key that is whole stays, so that whatever it has signed stays valid.
+// An undamaged key is kept, so that whatever it has signed stays valid.
 func (k Keys) Renewed(now time.Time) (Keys, error) {
 	next, parsed := Keys{}, map[Role]tls.Certificate{}
-	for _, holder := range holders {
-		pair, err := k[holder.role].TLS()
+	for _, entry := range certificates {
+		pair, err := k[entry.role].TLS()
 		if err != nil {
 			if pair.PrivateKey, err = ecdsa.GenerateKey(elliptic.P256(), rand.Reader); err != nil {
 				return nil, err
 			}
 		}
-		signer, signed := parsed[holder.signer]
+		signer, signed := parsed[entry.signer]
 		if old := pair.Leaf; old != nil && isFresh(old, now) && (!signed || old.CheckSignatureFrom(signer.Leaf) == nil) {
-			next[holder.role], parsed[holder.role] = k[holder.role], pair
+			next[entry.role], parsed[entry.role] = k[entry.role], pair
 			continue
 		}
-		wanted := template(holder.name, holder.group, !signed, now)
+		wanted := template(entry.name, entry.group, !signed, now)
 		if !signed {
 			signer = tls.Certificate{Leaf: wanted, PrivateKey: pair.PrivateKey}
 		}
 		key, _ := pair.PrivateKey.(*ecdsa.PrivateKey)
-		if next[holder.role], err = issue(wanted, key, signer); err != nil {
+		if next[entry.role], err = issue(wanted, key, signer); err != nil {
 			return nil, err
 		}
-		if parsed[holder.role], err = next[holder.role].TLS(); err != nil {
+		if parsed[entry.role], err = next[entry.role].TLS(); err != nil {
 			return nil, err
 		}
 	}
@@ -98,14 +98,14 @@ func isFresh(c *x509.Certificate, now time.Time) bool {
 	return now.After(c.NotBefore) && c.NotAfter.Sub(now) > c.NotAfter.Sub(c.NotBefore)/3
 }
 
-func template(name, group string, authority bool, now time.Time) *x509.Certificate {
+func template(name, group string, isCA bool, now time.Time) *x509.Certificate {
 	c := &x509.Certificate{
-		Subject: pkix.Name{CommonName: name}, NotBefore: now.Add(-day), NotAfter: now.Add(leafLife), BasicConstraintsValid: true,
+		Subject: pkix.Name{CommonName: name}, NotBefore: now.Add(-day), NotAfter: now.Add(leafLifetime), BasicConstraintsValid: true,
 		KeyUsage: x509.KeyUsageDigitalSignature, ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth},
 	}
 	switch {
-	case authority:
-		c.IsCA, c.NotAfter, c.KeyUsage, c.ExtKeyUsage = true, now.Add(authorityLife), c.KeyUsage|x509.KeyUsageCertSign, nil
+	case isCA:
+		c.IsCA, c.NotAfter, c.KeyUsage, c.ExtKeyUsage = true, now.Add(caLifetime), c.KeyUsage|x509.KeyUsageCertSign, nil
 	case group != "":
 		c.Subject.Organization = []string{group}
 	case name == "kubernetes":

@@ -25,7 +25,7 @@ const (
 	ownerKey = "instanceData"
 )
 
-// parse returns an empty document with its error.
+// parse reads a kubeconfig. With an error, it returns an empty document.
 func parse(file config.Source) (document, error) {
 	var users, empty yaml.Node
 	err := yaml.Unmarshal(file.Data, &users)
@@ -33,10 +33,10 @@ func parse(file config.Source) (document, error) {
 		return document{&users, users.Content[0]}, nil
 	}
 	if err != nil || len(users.Content) > 0 && users.Content[0].Tag != "!!null" {
-		err = fmt.Errorf("%s is not a kubeconfig; mend it, and run `rd start`", file.Path)
+		err = fmt.Errorf("%s is not a kubeconfig; fix it, and run `rd start`", file.Path)
 	}
 	_ = yaml.Unmarshal([]byte("apiVersion: v1\nkind: Config\n"), &empty)
-	empty.HeadComment = strings.TrimSpace(string(file.Data)) // all comments, if it is used
+	empty.HeadComment = strings.TrimSpace(string(file.Data)) // Without an error, the file holds only comments.
 	return document{&empty, empty.Content[0]}, err
 }
 
@@ -45,11 +45,11 @@ func (d document) encode() []byte {
 	encoder := yaml.NewEncoder(&text)
 	encoder.SetIndent(2)
 	encoder.CompactSeqIndent()
-	_ = encoder.Encode(d.file) // what has been parsed can be written
+	_ = encoder.Encode(d.file) // What has been parsed can be written.
 	return text.Bytes()
 }
 
-// field returns an empty node for one that is absent.
+// field returns the value of a key, or an empty node if the key is absent.
 func field(mapping *yaml.Node, key string) *yaml.Node {
 	for i := 0; mapping.Kind == yaml.MappingNode && i < len(mapping.Content); i += 2 {
 		if mapping.Content[i].Value == key {
@@ -59,7 +59,7 @@ func field(mapping *yaml.Node, key string) *yaml.Node {
 	return new(yaml.Node)
 }
 
-// ensure is field that adds one that is absent.
+// ensure returns the value of a key, and adds the key if it is absent.
 func ensure(mapping *yaml.Node, key string) *yaml.Node {
 	value := field(mapping, key)
 	if value.Kind == 0 {
@@ -121,20 +121,20 @@ type part struct {
 }
 
 type clusterFields struct {
-	Authority  string `yaml:"certificate-authority-data"`
+	CA         string `yaml:"certificate-authority-data"`
 	Extensions []part `yaml:"extensions"`
 	Server     string `yaml:"server"`
 	ServerName string `yaml:"tls-server-name,omitempty"`
 }
 
-// parts is by list.
+// parts has the instance's item for each of the lists.
 type parts map[string]part
 
 func (e Entry) parts(api netip.AddrPort, keys cluster.Keys) parts {
 	encoded := func(pem string) string { return base64.StdEncoding.EncodeToString([]byte(pem)) }
 	name, admin := e.Name(), keys[cluster.Admin]
 	fields := clusterFields{
-		Authority: encoded(keys[cluster.Authority].Certificate), Server: "https://" + api.String(),
+		CA: encoded(keys[cluster.CA].Certificate), Server: "https://" + api.String(),
 		Extensions: []part{{Name: "rd", Extension: map[string]string{ownerKey: e.paths.Data}}},
 	}
 	if api.Addr().String() != "127.0.0.1" {
@@ -147,14 +147,14 @@ func (e Entry) parts(api netip.AddrPort, keys cluster.Keys) parts {
 	}
 }
 
-// put leaves a context that is there, as its namespace is the user's choice.
+// put adds or replaces the items. It keeps an existing context, as its namespace is the user's choice.
 func (d document) put(all parts) error {
 	for _, key := range lists {
 		list := ensure(d.root, key)
 		if len(list.Content) == 0 {
 			list.Kind, list.Tag, list.Value, list.Style = yaml.SequenceNode, "", "", 0
 		} else if list.Kind != yaml.SequenceNode {
-			return fmt.Errorf("its %s are not a list; mend that, and run `rd start`", key)
+			return fmt.Errorf("its %s are not a list; fix that, and run `rd start`", key)
 		}
 		ours := item(list, all[key].Name)
 		if ours.Kind == 0 {

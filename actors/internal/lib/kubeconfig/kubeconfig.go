@@ -23,12 +23,12 @@ import (
 // lockTimeout bounds the wait for a kubectl that is writing.
 const lockTimeout = 5 * time.Second
 
-// Entry is one instance's. Each method can be repeated, also after a crash in its middle.
+// Entry is one instance's cluster, user and context. Each method can be repeated, also after a crash in its middle.
 type Entry struct {
 	paths paths.Paths
 }
 
-// Of creates nothing.
+// Of returns an instance's entry, and touches no file.
 func Of(paths paths.Paths) Entry { return Entry{paths} }
 
 // record is written before the cluster starts, and removed after it has stopped. Its JSON is a stored format.
@@ -37,7 +37,7 @@ type record struct {
 	Files []string `json:"files"`
 }
 
-// Name is that of the context, its cluster and its user.
+// Name returns the name of the context, its cluster and its user.
 func (e Entry) Name() string {
 	if e.paths.Instance == paths.DefaultInstance {
 		return "rd"
@@ -45,7 +45,7 @@ func (e Entry) Name() string {
 	return "rd-" + e.paths.Instance
 }
 
-// Recorded says that there may be something to undo.
+// Recorded reports whether Choose has been called, so that there may be something to undo.
 func (e Entry) Recorded() bool { return exists(e.paths.KubeconfigRecord()) }
 
 func exists(path string) bool {
@@ -53,7 +53,7 @@ func exists(path string) bool {
 	return err == nil
 }
 
-// usersFiles passes over the instances' own, which `rd env` puts in KUBECONFIG.
+// usersFiles returns the user's kubeconfigs. It skips the instances' own, which `rd env` puts in KUBECONFIG.
 func (e Entry) usersFiles() (files []string) {
 	for _, path := range filepath.SplitList(e.paths.UserKubeconfig) {
 		whole, err := filepath.Abs(path)
@@ -74,7 +74,7 @@ func (e Entry) files() []string {
 	return e.usersFiles()
 }
 
-// Choose settles on the files that this process's environment names, unless that has been done.
+// Choose records the files that this process's environment names, unless that has been done.
 func (e Entry) Choose() error {
 	if e.Recorded() {
 		return nil
@@ -84,14 +84,14 @@ func (e Entry) Choose() error {
 
 func (e Entry) documents() (all []document) {
 	for _, path := range e.files() {
-		file, _ := config.ReadSource(path) // the one that is written reports its own problems
+		file, _ := config.ReadSource(path) // Problems matter only in the file that is edited, and edit reports them.
 		d, _ := parse(file)
 		all = append(all, d)
 	}
 	return all
 }
 
-// OtherCurrent is the current context, unless that is ours or there is none.
+// OtherCurrent returns the current context, unless that is ours or there is none.
 func (e Entry) OtherCurrent() string {
 	for _, d := range e.documents() {
 		if current := d.current(); current == e.Name() {
@@ -115,13 +115,13 @@ func (e Entry) Publish(ctx context.Context, api netip.AddrPort, keys cluster.Key
 	return nil
 }
 
-// writeOwn cannot use edit, whose lock on this folder is the daemon's. A file that is damaged is replaced.
+// writeOwn writes the instance's file, and replaces a damaged one. It cannot use edit, as the daemon holds the lock on this folder.
 func (e Entry) writeOwn(parts parts) error {
 	file, _ := config.ReadSource(e.paths.Kubeconfig())
 	d, err := parse(file)
 	if err != nil || d.put(parts) != nil {
 		d, _ = parse(config.Source{})
-		_ = d.put(parts) // an empty one takes them
+		_ = d.put(parts) // This cannot fail in an empty document.
 	}
 	if d.setCurrent(e.Name()); bytes.Equal(d.encode(), file.Data) {
 		return nil
@@ -129,7 +129,7 @@ func (e Entry) writeOwn(parts parts) error {
 	return store.WriteFile(file.Path, d.encode())
 }
 
-// removeOwn keeps what other tools have added while KUBECONFIG named the file, as it may be the only copy.
+// removeOwn removes the instance's file. It keeps what other tools have added while KUBECONFIG named the file, as it may be the only copy.
 func (e Entry) removeOwn() error {
 	file, _ := config.ReadSource(e.paths.Kubeconfig())
 	d, _ := parse(file)
@@ -145,7 +145,7 @@ func (e Entry) merge(ctx context.Context, parts parts) error {
 	if len(files) == 0 {
 		return nil
 	}
-	// As kubectl does: the file that has it, or else the first that exists, or else the last.
+	// Like kubectl, take the file that has it, or else the first that exists, or else the last.
 	target := slices.IndexFunc(documents, func(d document) bool { return d.has(e.Name()) })
 	if target < 0 {
 		if target = slices.IndexFunc(files, exists); target < 0 {
@@ -157,7 +157,7 @@ func (e Entry) merge(ctx context.Context, parts parts) error {
 		if d.has(e.Name()) && !d.isOwnedBy(e.Name(), e.paths.Data) {
 			return fmt.Errorf("%s has another entry of that name; rename that, and run `rd start`", files[target])
 		}
-		// Only once, so that a user who unsets it is not overruled.
+		// It is set only once, so that a user who unsets it is not overruled.
 		if noCurrent && !d.has(e.Name()) {
 			d.setCurrent(e.Name())
 		}
@@ -206,7 +206,7 @@ func mentionsOwner(path string) bool {
 	return bytes.Contains(data, []byte(ownerKey))
 }
 
-// edit writes nothing if the file would mean the same.
+// edit changes a file under its lock, and writes nothing if it would mean the same.
 func edit(ctx context.Context, path string, change func(document) error) error {
 	ctx, cancel := context.WithTimeoutCause(ctx, lockTimeout, fmt.Errorf("it is locked; remove %s.lock if no kubectl is running", path))
 	defer cancel()
@@ -228,12 +228,12 @@ func edit(ctx context.Context, path string, change func(document) error) error {
 		return file, nil
 	})
 	if err != nil {
-		return errors.New(err.Error()) // not to be taken for invalid settings
+		return errors.New(err.Error()) // Unwrapped, it is not taken for an error in rd.toml.
 	}
 	return nil
 }
 
-// lock is kubectl's own.
+// lock takes the lock file that kubectl uses.
 func lock(ctx context.Context, path string) (unlock func(), err error) {
 	for {
 		file, err := os.OpenFile(path+".lock", os.O_CREATE|os.O_EXCL, 0)

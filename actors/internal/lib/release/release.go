@@ -1,6 +1,6 @@
 // Package release fetches the programs of a Kubernetes release, checks them and caches them.
 //
-// A bundle is laid out as the makers' site is, with coredns beside the other programs.
+// A bundle is laid out as the upstream site is, with coredns beside the other programs.
 package release
 
 import (
@@ -20,9 +20,9 @@ import (
 )
 
 const (
-	makers        = "https://dl.k8s.io/release"
-	coreDNS       = "coredns"
-	coreDNSMakers = "https://github.com/coredns/coredns/releases/download/v1.12.1/coredns_1.12.1_linux_" + runtime.GOARCH + ".tgz"
+	upstream        = "https://dl.k8s.io/release"
+	coreDNS         = "coredns"
+	coreDNSUpstream = "https://github.com/coredns/coredns/releases/download/v1.12.1/coredns_1.12.1_linux_" + runtime.GOARCH + ".tgz"
 )
 
 // Programs are the files of a release.
@@ -33,19 +33,19 @@ var ErrUnknown = errors.New("has no Kubernetes")
 
 // Source is one value of kubernetes.source.
 type Source struct {
-	// name is for people.
+	// name is for messages.
 	name, base, cache string
-	// packedDNS is the URL of coredns, if that is not beside the rest.
-	packedDNS string
-	client    download.Client
+	// dnsArchive is the URL of an archive with coredns, if that is not beside the other programs.
+	dnsArchive string
+	client     download.Client
 }
 
-// From creates nothing.
-func From(paths paths.Paths, setting string) Source {
+// From returns the source that a value of kubernetes.source names. The network settings give the proxy and CA certificates.
+func From(paths paths.Paths, setting string, network config.Network) Source {
 	place := strings.TrimSuffix(paths.Expand(setting), "/")
-	s := Source{name: place, base: place, cache: paths.KubernetesReleases(place), client: download.Client{Paths: paths}}
+	s := Source{name: place, base: place, cache: paths.KubernetesReleases(place), client: download.Client{Paths: paths, Network: network}}
 	if setting == config.Auto {
-		s.name, s.base, s.packedDNS = makers, makers, coreDNSMakers
+		s.name, s.base, s.dnsArchive = upstream, upstream, coreDNSUpstream
 	} else if !strings.Contains(place, "://") || filepath.IsAbs(place) {
 		s.base, s.client.Dir = "file://", place+"/"
 	}
@@ -53,8 +53,8 @@ func From(paths paths.Paths, setting string) Source {
 }
 
 func (s Source) url(v config.Version, program string) string {
-	if program == coreDNS && s.packedDNS != "" {
-		return s.packedDNS
+	if program == coreDNS && s.dnsArchive != "" {
+		return s.dnsArchive
 	}
 	return fmt.Sprintf("%s/v%s/bin/linux/%s/%s", s.base, v, runtime.GOARCH, program)
 }
@@ -66,13 +66,13 @@ func (s Source) lacks(v config.Version, program string) bool {
 	return err != nil
 }
 
-// newestCached is zero if no whole release suits.
+// newestCached returns the newest complete release in the cache that matches, or zero.
 func (s Source) newestCached(wanted config.Version) (newest config.Version) {
-	entries, _ := os.ReadDir(s.cache) // no folder, no release
+	entries, _ := os.ReadDir(s.cache) // A missing folder holds no release.
 	for _, entry := range entries {
 		v, _ := config.ParseVersion(entry.Name())
-		suits := v == wanted || wanted.Patch == config.AnyPatch && v.Minor == wanted.Minor && v.Patch >= newest.Patch
-		if suits && !slices.ContainsFunc(Programs, func(program string) bool { return s.lacks(v, program) }) {
+		matches := v == wanted || wanted.Patch == config.AnyPatch && v.Minor == wanted.Minor && v.Patch >= newest.Patch
+		if matches && !slices.ContainsFunc(Programs, func(program string) bool { return s.lacks(v, program) }) {
 			newest = v
 		}
 	}
@@ -90,23 +90,23 @@ func (s Source) Resolve(ctx context.Context, wanted config.Version) (config.Vers
 	case err == nil || cached != config.Version{}:
 		return cmp.Or(exact, cached), nil
 	case errors.Is(err, download.ErrNotFound):
-		return exact, fmt.Errorf("%s %w %s; set kubernetes.version to one that it has, or mend kubernetes.source", s.name, ErrUnknown, wanted)
+		return exact, fmt.Errorf("%s %w %s; set kubernetes.version to one that it has, or fix kubernetes.source", s.name, ErrUnknown, wanted)
 	}
-	return exact, s.unfetchable(wanted, err)
+	return exact, s.fetchError(wanted, err)
 }
 
 func (s Source) lookUp(ctx context.Context, wanted config.Version) (config.Version, error) {
 	exact := wanted
 	if wanted.Patch == config.AnyPatch {
-		text, err := s.firstWord(ctx, fmt.Sprintf("%s/stable-%s.txt", s.base, wanted))
+		text, err := s.client.Text(ctx, fmt.Sprintf("%s/stable-%s.txt", s.base, wanted))
 		if err != nil {
 			return config.Version{}, err
 		}
-		if exact, err = config.ParseVersion(text); err != nil || exact.Minor != wanted.Minor || exact.Patch == config.AnyPatch {
+		if exact, err = config.ParseVersion(strings.TrimSpace(text)); err != nil || exact.Minor != wanted.Minor || exact.Patch == config.AnyPatch {
 			return config.Version{}, fmt.Errorf("stable-%s.txt names no such version", wanted)
 		}
 	}
-	if _, err := s.firstWord(ctx, s.url(exact, Programs[0])+".sha256"); err != nil {
+	if _, err := s.client.Checksum(ctx, s.url(exact, Programs[0])+".sha256", ""); err != nil {
 		return config.Version{}, err
 	}
 	return exact, nil
@@ -116,35 +116,27 @@ func (s Source) lookUp(ctx context.Context, wanted config.Version) (config.Versi
 func (s Source) Fetch(ctx context.Context, v config.Version, stage func(string)) (string, error) {
 	for i, program := range Programs {
 		if s.lacks(v, program) {
-			stage(fmt.Sprintf("fetching Kubernetes %s: %s, %d of %d", v, program, i+1, len(Programs)))
-			if err := s.fetchOne(ctx, s.url(v, program), filepath.Join(s.folder(v), program)); err != nil {
-				return "", s.unfetchable(v, fmt.Errorf("%s: %w", program, err))
+			text := fmt.Sprintf("fetching Kubernetes %s: %s, %d of %d", v, program, i+1, len(Programs))
+			stage(text)
+			progress := func(p download.Progress) { stage(fmt.Sprintf("%s (%s)", text, p)) }
+			if err := s.fetchOne(ctx, download.File{URL: s.url(v, program), Path: filepath.Join(s.folder(v), program), Progress: progress}); err != nil {
+				return "", s.fetchError(v, fmt.Errorf("%s: %w", program, err))
 			}
 		}
 	}
 	return s.folder(v), nil
 }
 
-func (s Source) fetchOne(ctx context.Context, url, to string) error {
-	sum, err := s.client.Checksum(ctx, url+".sha256", "")
-	if err != nil {
+func (s Source) fetchOne(ctx context.Context, file download.File) (err error) {
+	if file.Checksum, err = s.client.Checksum(ctx, file.URL+".sha256", ""); err != nil {
 		return err
 	}
-	file := download.File{URL: url, Checksum: sum, Path: to}
-	if url == s.packedDNS {
+	if file.URL == s.dnsArchive {
 		file.Extract = coreDNS
 	}
 	return s.client.Fetch(ctx, file)
 }
 
-func (s Source) firstWord(ctx context.Context, url string) (string, error) {
-	text, err := s.client.Text(ctx, url)
-	for word := range strings.FieldsSeq(text) {
-		return word, err
-	}
-	return "", err
-}
-
-func (s Source) unfetchable(v config.Version, cause error) error {
+func (s Source) fetchError(v config.Version, cause error) error {
 	return fmt.Errorf("cannot fetch Kubernetes %s from %s: %w; try again, or set kubernetes.source to an offline bundle", v, s.name, cause)
 }

@@ -52,12 +52,12 @@ func fetched(t *testing.T, s Source, program string) (string, error) {
 	return string(data), err
 }
 
-func TestTheMakersReleaseIsVerifiedAndFetchedOnce(t *testing.T) {
+func TestTheUpstreamReleaseIsVerifiedAndFetchedOnce(t *testing.T) {
 	files := site(t)
 	server := httptest.NewServer(http.FileServerFS(files))
 	defer server.Close()
-	s := From(paths.Paths{Cache: t.TempDir()}, server.URL+"/release/")
-	s.packedDNS = server.URL + "/dns.tgz"
+	s := From(paths.Paths{Cache: t.TempDir()}, server.URL+"/release/", config.Network{})
+	s.dnsArchive = server.URL + "/dns.tgz"
 
 	for _, unknown := range []config.Version{{Minor: 34, Patch: 9}, {Minor: 33, Patch: config.AnyPatch}} {
 		_, err := s.Resolve(t.Context(), unknown)
@@ -75,13 +75,13 @@ func TestTheMakersReleaseIsVerifiedAndFetchedOnce(t *testing.T) {
 		server.Close()
 	}
 	_, err = s.Resolve(t.Context(), config.Version{Minor: 35})
-	assert.Assert(t, err != nil && !errors.Is(err, ErrUnknown), "a server that is away knows nothing either way")
+	assert.Assert(t, err != nil && !errors.Is(err, ErrUnknown), "a server that cannot be reached says nothing about the version")
 }
 
 func TestABundleMayHaveAnyName(t *testing.T) {
 	home := filepath.Join(t.TempDir(), "100% a #bundle?")
 	assert.NilError(t, os.CopyFS(home, site(t)))
-	dns, err := fetched(t, From(paths.Paths{Cache: t.TempDir(), Home: home}, "~/release"), coreDNS)
+	dns, err := fetched(t, From(paths.Paths{Cache: t.TempDir(), Home: home}, "~/release", config.Network{}), coreDNS)
 	assert.NilError(t, err)
 	assert.Equal(t, dns, coreDNS)
 }

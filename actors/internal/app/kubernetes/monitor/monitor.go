@@ -1,0 +1,122 @@
+// Package monitor is the actor that probes the cluster, and has the guest restart the parts that are stopped or frozen.
+//
+// It receives a ClusterSpec and reports a MonitorStatus. A cluster that is not ready is a
+// report, and no crash. A crash of it makes KubernetesReady false until the next probe.
+package monitor
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"example.com/rd/actors/internal/lib/actor"
+	"example.com/rd/actors/internal/lib/cluster"
+	"example.com/rd/actors/internal/lib/kubeapi"
+	"example.com/rd/messages"
+	"example.com/rd/supervisor"
+)
+
+const (
+	// Repairs go on in a cluster that is ready, for the parts that no probe reaches.
+	repairIntervalUnready, repairIntervalReady = 10 * time.Second, time.Minute
+	// maxRestarts is how many restarts of one part, with the cluster never ready between them, make a failure.
+	maxRestarts = 5
+	// maxFailedProbes in a row take ten minutes or more.
+	maxFailedProbes = 200
+)
+
+// Spec describes the actor.
+func Spec() supervisor.Spec {
+	return actor.Spec(messages.ClusterMonitor, actor.Job(func(a, b messages.ClusterSpec) bool { return a.Cluster == b.Cluster }, run))
+}
+
+// outage is what has happened since the cluster was last ready.
+type outage struct {
+	failedProbes int
+	// baseline is each part's count of restarts at the first repair.
+	baseline map[string]int
+	// crashLoop describes a part that keeps exiting, or is empty.
+	crashLoop string
+}
+
+// failure returns why more waiting will not help, or "".
+func (o *outage) failure(waitingFor string) string {
+	if o.crashLoop == "" && o.failedProbes > maxFailedProbes {
+		return "the cluster has long been waiting for " + waitingFor + ". See `rd kubectl get events -A`, or try `rd restart`."
+	}
+	return o.crashLoop
+}
+
+// noteRepair reads the repair's output, which has a line for each part that has been restarted: its name, how often, and its last log line.
+func (o *outage) noteRepair(output string) {
+	counts := map[string]int{}
+	o.crashLoop = ""
+	for line := range strings.Lines(output) {
+		part, rest, _ := strings.Cut(strings.TrimSpace(line), " ")
+		count, logLine, _ := strings.Cut(rest, " ")
+		counts[part], _ = strconv.Atoi(count)
+		if o.baseline != nil && o.crashLoop == "" && counts[part]-o.baseline[part] >= maxRestarts {
+			o.crashLoop = fmt.Sprintf("%s keeps exiting: %.300s See `rd shell -- journalctl -u kubernetes@%[1]s`. If nothing else helps, `rd kubernetes reset` deletes the cluster.", part, logLine)
+		}
+	}
+	if o.baseline == nil {
+		o.baseline = counts
+	}
+}
+
+func run(ctx context.Context, self *supervisor.Self, spec messages.ClusterSpec) error {
+	var o outage
+	for repaired := time.Now(); spec.Cluster.API != nil; {
+		waitingFor := cmp.Or(probe(ctx, spec.Cluster), spec.Cluster.WaitingFor)
+		if ctx.Err() != nil {
+			break // An interrupted probe says nothing about the cluster.
+		}
+		repairInterval := repairIntervalUnready
+		o.failedProbes++
+		if waitingFor == "" {
+			o, repairInterval = outage{}, repairIntervalReady
+		}
+		actor.Report(self, messages.MonitorStatus{Status: messages.Status{Failure: o.failure(waitingFor)}, Cluster: spec.Cluster, WaitingFor: waitingFor})
+		if time.Since(repaired) > repairInterval {
+			output, err := cluster.Script(ctx, spec.Guest, nil, "mend")
+			if err != nil {
+				return err
+			}
+			o.noteRepair(output)
+			repaired = time.Now()
+		}
+		actor.Sleep(ctx, kubeapi.PollInterval)
+	}
+	return nil
+}
+
+type node struct {
+	Status struct {
+		NodeInfo   struct{ BootID, KubeletVersion string }
+		Conditions []struct{ Type, Status, Message string }
+	}
+}
+
+// probe names the first part that is not ready, or returns "".
+func probe(ctx context.Context, c messages.Cluster) string {
+	api := kubeapi.Client{Transport: c.API}
+	if !api.Ready(ctx) {
+		return "the API server"
+	}
+	// The node's status alone is not enough, as it may be from before a reboot or the kubelet's death.
+	n, err := kubeapi.Get[node](ctx, api, "/api/v1/nodes/rd")
+	if info := n.Status.NodeInfo; err != nil || info.BootID != c.BootID || info.KubeletVersion != "v"+c.Version.String() || !api.Has(ctx, "/api/v1/nodes/rd/proxy/healthz") {
+		return "the kubelet"
+	}
+	for _, condition := range n.Status.Conditions {
+		if condition.Type == "Ready" && condition.Status == "True" {
+			return ""
+		} else if condition.Type == "Ready" {
+			return "the node: " + condition.Message
+		}
+	}
+	return "the node"
+}

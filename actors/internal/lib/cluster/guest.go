@@ -1,0 +1,39 @@
+package cluster
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/netip"
+	"strings"
+
+	"example.com/rd/config"
+	"example.com/rd/messages"
+)
+
+// ErrDisconnected reports a command whose result is unknown. A spec with another guest usually follows.
+var ErrDisconnected = errors.New("the connection to the guest was lost")
+
+// Script runs a command of the guest's kubernetes script, and returns its output. The input may be nil.
+func Script(ctx context.Context, guest messages.Guest, input io.Reader, args ...string) (string, error) {
+	output, err := guest.Feed(ctx, cmp.Or[io.Reader](input, strings.NewReader("")), append([]string{"sudo", config.GuestPrograms + "kubernetes"}, args...)...)
+	if exit, ran := errors.AsType[*messages.ExitError](err); ran {
+		return "", fmt.Errorf("the guest failed at the step %q of Kubernetes: %s", args[0], exit.Stderr)
+	} else if err != nil {
+		return "", fmt.Errorf("%w: %w", ErrDisconnected, err)
+	}
+	return strings.TrimSpace(output), nil
+}
+
+// ClientAddress returns the address at which this host's clients reach what listens at a bind address.
+func ClientAddress(bind netip.Addr) netip.Addr {
+	switch bind {
+	case netip.IPv4Unspecified():
+		return netip.AddrFrom4([4]byte{127, 0, 0, 1})
+	case netip.IPv6Unspecified():
+		return netip.IPv6Loopback()
+	}
+	return bind
+}
