@@ -2,7 +2,7 @@
 // The kubelet asks about an image before it starts a container, whatever the pull
 // policy, so that is when the engine's image of that name is copied to the cluster.
 //
-// It receives a ClusterSpec and reports nothing. While it is down, new containers wait.
+// It receives a ClusterSpec and reports nothing. A crash of it interrupts a copy, and new containers wait.
 package images
 
 import (

@@ -1,0 +1,117 @@
+package images
+
+import (
+	"context"
+	"net"
+	"strings"
+	"testing"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials/insecure"
+	"gotest.tools/v3/assert"
+	"gotest.tools/v3/assert/cmp"
+	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
+
+	"example.com/rd/messages"
+)
+
+// fakeGuest stands in for the script that copies an image, and for containerd. Its engine has every image but "remote".
+type fakeGuest struct {
+	messages.Guest
+	cri.UnimplementedImageServiceServer
+	kubelets, containerd chan net.Conn
+	copied               chan string
+}
+
+type pipe struct{ net.Conn }
+
+func (p pipe) CloseWrite() error { return p.Close() }
+
+func connect(to chan<- net.Conn) net.Conn {
+	client, server := net.Pipe()
+	to <- server
+	return client
+}
+
+func (g *fakeGuest) ImageClients() <-chan net.Conn { return g.kubelets }
+
+func (g *fakeGuest) DialUnix(context.Context, string) (messages.Stream, error) {
+	return pipe{connect(g.containerd)}, nil
+}
+
+func (g *fakeGuest) Run(_ context.Context, args ...string) (string, error) {
+	switch name := args[3]; {
+	case strings.Contains(name, "remote"):
+		return "", nil
+	case strings.Contains(name, "huge"):
+		return "", &messages.ExitError{Status: 1, Stderr: "no space left"}
+	}
+	g.copied <- strings.Join(args[2:], " ")
+	return "found\n", nil
+}
+
+func (*fakeGuest) PullImage(_ context.Context, r *cri.PullImageRequest) (*cri.PullImageResponse, error) {
+	return &cri.PullImageResponse{ImageRef: "pulled as " + r.GetAuth().GetUsername()}, nil
+}
+
+func (g *fakeGuest) ImageStatus(context.Context, *cri.ImageStatusRequest) (*cri.ImageStatusResponse, error) {
+	return &cri.ImageStatusResponse{Image: &cri.Image{Id: <-g.copied}}, nil
+}
+
+func (*fakeGuest) ListImages(context.Context, *cri.ListImagesRequest) (*cri.ListImagesResponse, error) {
+	return &cri.ListImagesResponse{Images: []*cri.Image{{Id: "listed"}}}, nil
+}
+
+func (*fakeGuest) RemoveImage(context.Context, *cri.RemoveImageRequest) (*cri.RemoveImageResponse, error) {
+	return nil, net.UnknownNetworkError("containerd's own error")
+}
+
+func (*fakeGuest) ImageFsInfo(context.Context, *cri.ImageFsInfoRequest) (*cri.ImageFsInfoResponse, error) {
+	return &cri.ImageFsInfoResponse{ImageFilesystems: []*cri.FilesystemUsage{{Timestamp: 7}}}, nil
+}
+
+// newKubelet returns a client of the image service.
+func newKubelet(t *testing.T) cri.ImageServiceClient {
+	g := &fakeGuest{kubelets: make(chan net.Conn, 1), containerd: make(chan net.Conn, 1), copied: make(chan string, 10)}
+	containerd := grpc.NewServer()
+	cri.RegisterImageServiceServer(containerd, g)
+	go containerd.Serve(listener{t.Context(), g.containerd}) //nolint:errcheck // The listener fails only when the test ends.
+	t.Cleanup(containerd.Stop)
+	assert.NilError(t, run(t.Context(), nil, messages.ClusterSpec{KubernetesSpec: messages.KubernetesSpec{Guest: g, Engine: "moby"}}))
+
+	conn, err := grpc.NewClient("passthrough:///rd", grpc.WithTransportCredentials(insecure.NewCredentials()),
+		grpc.WithContextDialer(func(context.Context, string) (net.Conn, error) { return connect(g.kubelets), nil }))
+	assert.NilError(t, err)
+	t.Cleanup(func() { conn.Close() })
+	return cri.NewImageServiceClient(conn)
+}
+
+func TestAPullTakesTheEnginesImageIfItHasOne(t *testing.T) {
+	kubelet, digest := newKubelet(t), "sha256:"+strings.Repeat("a", 64)
+	for image, want := range map[string]string{
+		"web": "docker.io/library/web:latest", "localhost:5000/web:2": "localhost:5000/web:2",
+		"remote": "pulled as me", pauseImage: "pulled as me", digest: "pulled as me", "web@" + digest: "pulled as me", "Not Valid": "pulled as me",
+	} {
+		pulled, err := kubelet.PullImage(t.Context(), &cri.PullImageRequest{Image: &cri.ImageSpec{Image: image}, Auth: &cri.AuthConfig{Username: "me"}})
+		assert.NilError(t, err)
+		assert.Check(t, cmp.Equal(pulled.GetImageRef(), want), image)
+	}
+	_, err := kubelet.PullImage(t.Context(), &cri.PullImageRequest{Image: &cri.ImageSpec{Image: "huge"}})
+	assert.ErrorContains(t, err, "cannot copy docker.io/library/huge:latest from the engine: no space left")
+}
+
+func TestTheOtherCallsReachContainerd(t *testing.T) {
+	kubelet := newKubelet(t)
+	status, err := kubelet.ImageStatus(t.Context(), &cri.ImageStatusRequest{Image: &cri.ImageSpec{Image: "web:1"}})
+	assert.NilError(t, err)
+	assert.Equal(t, status.GetImage().GetId(), "moby docker.io/library/web:1", "the image is copied first")
+
+	list, err := kubelet.ListImages(t.Context(), new(cri.ListImagesRequest))
+	assert.NilError(t, err)
+	assert.Equal(t, list.GetImages()[0].GetId(), "listed")
+	usage, err := kubelet.ImageFsInfo(t.Context(), new(cri.ImageFsInfoRequest))
+	assert.NilError(t, err)
+	assert.Equal(t, usage.GetImageFilesystems()[0].GetTimestamp(), int64(7))
+	_, err = kubelet.RemoveImage(t.Context(), new(cri.RemoveImageRequest))
+	assert.ErrorContains(t, err, "containerd's own error")
+}

@@ -1,0 +1,167 @@
+package kubernetes
+
+import (
+	"archive/tar"
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"fmt"
+	"io"
+	"log"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"net/netip"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+
+	"example.com/rd/actors/internal/lib/latest"
+	"example.com/rd/config"
+	"example.com/rd/messages"
+)
+
+// fakeGuest stands in for the guest's kubernetes script and for its API server, which uses the keys that the script was given.
+type fakeGuest struct {
+	messages.Guest
+	server  *httptest.Server
+	changed latest.Value[struct{}]
+
+	mu sync.Mutex
+	// files holds the members of the archives that the script has read.
+	files map[string][]byte
+	// objects is what a GET of each path returns.
+	objects map[string]string
+	// failures holds an HTTP or exit status for the calls that begin with a text.
+	failures map[string]int
+	// calls has each command, and each request that changes something.
+	calls []string
+}
+
+const (
+	nodePath     = "/api/v1/nodes/rd"
+	dnsPath      = "/apis/discovery.k8s.io/v1/namespaces/kube-system/endpointslices"
+	servicesPath = "/api/v1/services"
+	claimsPath   = "/api/v1/persistentvolumeclaims"
+	volumesPath  = "/api/v1/persistentvolumes"
+	classesPath  = "/apis/storage.k8s.io/v1/storageclasses"
+)
+
+func newFakeGuest(t *testing.T) *fakeGuest {
+	g := &fakeGuest{files: map[string][]byte{}, failures: map[string]int{}, objects: map[string]string{
+		"/readyz": "ok", nodePath + "/proxy/healthz": "ok", "/api/v1/namespaces/default/serviceaccounts/default": "{}",
+		nodePath:     `{"status": {"nodeInfo": {"bootID": "boot-1", "kubeletVersion": "v1.34.3"}, "conditions": [{"type": "Ready", "status": "True"}]}}`,
+		dnsPath:      `{"items": [{"endpoints": [{"conditions": {"ready": true}}]}]}`,
+		servicesPath: "{}", claimsPath: "{}", volumesPath: "{}", classesPath: "{}",
+	}}
+	g.server = httptest.NewUnstartedServer(g)
+	g.server.Config.ErrorLog = log.New(io.Discard, "", 0)
+	g.server.TLS = &tls.Config{GetConfigForClient: func(*tls.ClientHelloInfo) (*tls.Config, error) {
+		pair, err := tls.X509KeyPair(g.file("server.crt"), g.file("server.key"))
+		clients := x509.NewCertPool()
+		clients.AppendCertsFromPEM(g.file("ca.crt"))
+		return &tls.Config{Certificates: []tls.Certificate{pair}, ClientCAs: clients, ClientAuth: tls.RequireAndVerifyClientCert}, err
+	}}
+	g.server.StartTLS()
+	t.Cleanup(g.server.Close)
+	return g
+}
+
+func (g *fakeGuest) file(name string) []byte {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return g.files[name]
+}
+
+func (g *fakeGuest) set(path, object string) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.objects[path] = object
+	g.changed.Set(struct{}{})
+}
+
+// fail makes calls fail with a status, or succeed again if that is 0.
+func (g *fakeGuest) fail(prefix string, status int) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.failures[prefix] = status
+}
+
+func (g *fakeGuest) called(prefix string) []string {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return slices.DeleteFunc(slices.Clone(g.calls), func(call string) bool { return !strings.HasPrefix(call, prefix) })
+}
+
+// record returns the status with which a call is to fail, or 0.
+func (g *fakeGuest) record(call string) int {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if !strings.HasPrefix(call, http.MethodGet) {
+		g.calls = append(g.calls, call)
+	}
+	for prefix, status := range g.failures {
+		if status != 0 && strings.HasPrefix(call, prefix) {
+			return status
+		}
+	}
+	return 0
+}
+
+func (g *fakeGuest) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	body, _ := io.ReadAll(r.Body)
+	status := g.record(fmt.Sprintf("%s %s %s", r.Method, r.URL.Path, body))
+	g.mu.Lock()
+	object, exists := g.objects[r.URL.Path]
+	g.mu.Unlock()
+	switch {
+	case status != 0:
+		http.Error(w, `{"message": "not now"}`, status)
+	case r.URL.Query().Has("watch"):
+		for r.Context().Err() == nil {
+			_, changed := g.changed.Get()
+			fmt.Fprintln(w, `{"type": "MODIFIED"}`)
+			w.(http.Flusher).Flush()
+			select {
+			case <-changed:
+			case <-r.Context().Done():
+			}
+		}
+	case r.Method == http.MethodGet && !exists:
+		http.NotFound(w, r)
+	default:
+		fmt.Fprint(w, object)
+	}
+}
+
+func (g *fakeGuest) DialTCP(ctx context.Context, _ netip.AddrPort) (messages.Stream, error) {
+	return dial(ctx, g.server.Listener.Addr().String())
+}
+
+func dial(ctx context.Context, address string) (messages.Stream, error) {
+	conn, err := new(net.Dialer).DialContext(ctx, "tcp", address)
+	if err != nil {
+		return nil, err
+	}
+	return conn.(*net.TCPConn), nil
+}
+
+func (*fakeGuest) ImageClients() <-chan net.Conn { return nil }
+
+func (g *fakeGuest) Run(ctx context.Context, args ...string) (string, error) {
+	return g.Feed(ctx, strings.NewReader(""), args...)
+}
+
+func (g *fakeGuest) Feed(_ context.Context, input io.Reader, args ...string) (string, error) {
+	if status := g.record(strings.TrimPrefix(strings.Join(args[1:], " "), config.GuestPrograms)); status != 0 {
+		return "", &messages.ExitError{Program: args[1], Status: status, Stderr: "no space left"}
+	}
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	members := tar.NewReader(input)
+	for header, err := members.Next(); err == nil; header, err = members.Next() {
+		g.files[header.Name], _ = io.ReadAll(members)
+	}
+	return map[string]string{"installed": string(g.files["version"]), "control": "boot-1\n"}[args[2]], nil
+}
