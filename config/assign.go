@@ -8,6 +8,8 @@ import (
 	"unicode/utf8"
 
 	"github.com/pelletier/go-toml/v2/unstable"
+
+	"example.com/rd/config/internal/tomledit"
 )
 
 // ErrNotAPair reports an argument that has no "=".
@@ -40,11 +42,11 @@ func ParseAssignments(pairs []string) (a Assignments, err error) {
 	for _, pair := range pairs {
 		key, _, isPair := strings.Cut(pair, "=")
 		if !isPair || strings.TrimSpace(key) == "" {
-			return a, fmt.Errorf("%q %w", excerpt(pair), ErrNotAPair)
+			return a, fmt.Errorf("%q %w", tomledit.Excerpt(pair), ErrNotAPair)
 		}
 		path := ParsePath(key)
-		if i := slices.IndexFunc(paths, func(other Path) bool { return path.Holds(other) || other.Holds(path) }); i >= 0 {
-			return a, &Error{Cause: fmt.Sprintf("%s and %s overlap; give one of them", excerpt(paths[i].String()), excerpt(path.String()))}
+		if i := slices.IndexFunc(paths, func(other Path) bool { return contains(path, other) || contains(other, path) }); i >= 0 {
+			return a, &Error{Cause: fmt.Sprintf("%s and %s overlap; give one of them", tomledit.Excerpt(paths[i].String()), tomledit.Excerpt(path.String()))}
 		}
 		paths = append(paths, path)
 	}
@@ -59,12 +61,12 @@ func ParseAssignments(pairs []string) (a Assignments, err error) {
 
 func (a *Assignments) add(path Path, written string) error {
 	if !utf8.ValidString(written) {
-		return fmt.Errorf("the value of %s is not UTF-8, which is all that TOML holds", excerpt(path.String()))
+		return fmt.Errorf("the value of %s is not UTF-8, which is all that TOML holds", tomledit.Excerpt(path.String()))
 	}
-	if slices.Equal(path.folded(), Running.pattern) {
+	if slices.Equal(fold(path), Running.pattern) {
 		running, err := boolean().parse(scalar.read(written))
 		if a.running = &running; err != nil && written != "" {
-			return fmt.Errorf("running = %s %w", excerpt(written), err)
+			return fmt.Errorf("running = %s %w", tomledit.Excerpt(written), err)
 		}
 		return nil
 	}
@@ -72,57 +74,52 @@ func (a *Assignments) add(path Path, written string) error {
 	if err != nil {
 		return err
 	}
-	e := edit{path: path}
+	change := edit{path: path}
 	if written != "" {
-		if e.settings, err = settingsOf(path, k, written); err != nil {
+		if change.settings, err = settingsOf(path, k, written); err != nil {
 			return err
 		}
 	}
-	a.edits = append(a.edits, e)
+	a.edits = append(a.edits, change)
 	return nil
 }
 
 // settingsOf reads the value of a key, or the whole of a table if k is nil.
 func settingsOf(path Path, k *Key, written string) (Listing, error) {
-	entries := []entry{{path: path, value: textValue(written)}}
+	entries := []tomledit.Entry{{Path: path, Value: textValue(written)}}
 	opens := func(bracket string) bool { return strings.HasPrefix(strings.TrimSpace(written), bracket) }
 	if (k == nil || k.form == tables) && opens("{") || k != nil && (k.form == list || k.form == tables) && opens("[") {
-		d, err := parseValue(path, written)
-		if err != nil {
+		var err error
+		if entries, err = parseValue(path, written); err != nil {
 			return nil, err
 		}
-		if entries = d.entries; k != nil {
+		if k != nil {
 			entries = entries[:1]
 		}
 	} else if k != nil {
-		entries[0].value = k.form.read(written)
+		entries[0].Value = k.form.read(written)
 	}
 
-	var scratch Settings
-	listing, err := scratch.read(&document{entries: entries})
-	if err != nil {
-		return nil, errors.New(err.Cause)
-	}
-	return listing, nil
+	return new(Settings).read("", entries)
 }
 
 // parseValue refuses a value that goes on to set something else.
-func parseValue(path Path, written string) (*document, error) {
+func parseValue(path Path, written string) ([]tomledit.Entry, error) {
 	written = strings.TrimSpace(written)
-	d, err := parseDocument(path.String() + " = " + written)
+	d, err := tomledit.Parse(path.String() + " = " + written)
 	switch {
 	case err != nil:
-		return nil, fmt.Errorf("the value of %s is %s; it goes in quotes of your shell, as in 'KEY=[\"a\", \"b\"]'", path, err.Cause)
-	case len(d.entries[0].value.source) < len(written):
+		return nil, fmt.Errorf("the value of %s is %w; it goes in quotes of your shell, as in 'KEY=[\"a\", \"b\"]'", path, err)
+	case len(d.Entries[0].Value.Source) < len(written):
 		return nil, fmt.Errorf("the value of %s goes on after its end; give each key its own KEY=VALUE", path)
 	}
-	return d, nil
+	return d.Entries, nil
 }
 
-func (f form) read(written string) value {
+func (f form) read(written string) tomledit.Value {
 	if f == scalar {
-		if d, err := parseValue(Path{"_"}, written); err == nil && d.entries[0].value.kind != unstable.InlineTable {
-			return d.entries[0].value
+		if entries, err := parseValue(Path{"_"}, written); err == nil && entries[0].Value.Kind != unstable.InlineTable {
+			return entries[0].Value
 		}
 	}
 	return textValue(written)

@@ -11,6 +11,8 @@ import (
 
 	"github.com/pelletier/go-toml/v2"
 	"gotest.tools/v3/assert"
+
+	"example.com/rd/config/internal/tomledit"
 )
 
 // sampleValues are written as `rd set` takes them and as a decoder prints them. Those with quotes are text.
@@ -152,8 +154,8 @@ func TestAnySequenceOfSetsMeansWhatWasSetAndKeepsEveryOtherByte(t *testing.T) {
 				literal = ""
 				delete(model, key)
 			} else {
-				d, _ := parseDocument("_=" + literal)
-				model[key], plain = literal, d.entries[0].value.text
+				d, _ := tomledit.Parse("_=" + literal)
+				model[key], plain = literal, d.Entries[0].Value.Text
 			}
 			source, _, err := set(text, key+"="+plain)
 			next := string(source.Data)

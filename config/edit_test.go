@@ -143,12 +143,12 @@ func FuzzEdit(f *testing.F) {
 			assert.Assert(t, cmp.Regexp(`has no command|no such process|none can start|limit of|not text`, err.Error()))
 			return
 		}
-		e := a.edits[0]
+		change := a.edits[0]
 		for _, changed := range append(before.Settings.Changes(file.Settings), file.Settings.Changes(before.Settings)...) {
 			_, existed := before.Settings.Processes.Find(changed.ofProcess())
-			assert.Assert(t, e.path.Holds(changed.Path) || changed.ofProcess() != "" && !existed, "%s changed too", changed.Path)
+			assert.Assert(t, contains(change.path, changed.Path) || changed.ofProcess() != "" && !existed, "%s changed too", changed.Path)
 		}
-		for _, want := range e.settings {
+		for _, want := range change.settings {
 			got, _, err := file.Settings.List().Under(want.Path)
 			assert.NilError(t, err)
 			assert.Equal(t, got[0].Value.TOML, want.Value.TOML)

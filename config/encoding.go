@@ -2,6 +2,8 @@ package config
 
 import (
 	"bytes"
+	"fmt"
+	"regexp"
 	"unicode/utf8"
 
 	"github.com/pelletier/go-toml/v2/unstable"
@@ -9,12 +11,20 @@ import (
 	"golang.org/x/text/encoding/charmap"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/encoding/unicode/utf32"
+
+	"example.com/rd/config/internal/tomledit"
 )
 
-// detectEncoding tells how a file was saved. TOML says UTF-8, but Notepad and
-// PowerShell also write marks, UTF-16 and Windows-1252.
-func detectEncoding(data []byte) encoding.Encoding {
-	begins := func(prefix string) bool { return bytes.HasPrefix(data, []byte(prefix)) }
+// Text returns the content as UTF-8. It is the one place where rd decodes a user's file.
+func (s Source) Text() string {
+	text, _ := s.encoding().NewDecoder().Bytes(s.Data) // these decoders replace what they cannot read
+	return string(text)
+}
+
+// encoding returns the one that the file was saved in. unicode.BOMOverride cannot do this: it reads
+// neither UTF-32 nor UTF-16 without a mark, which rd.toml may be in, and `rd set` must know what to write back.
+func (s Source) encoding() encoding.Encoding {
+	begins := func(prefix string) bool { return bytes.HasPrefix(s.Data, []byte(prefix)) }
 	switch {
 	case begins("\xef\xbb\xbf"):
 		return unicode.UTF8BOM
@@ -27,46 +37,52 @@ func detectEncoding(data []byte) encoding.Encoding {
 	case begins("\xfe\xff"):
 		return unicode.UTF16(unicode.BigEndian, unicode.UseBOM)
 	// Without a mark, the first character of any TOML file is ASCII.
-	case len(data) > 1 && data[0] != 0 && data[1] == 0:
+	case len(s.Data) > 1 && s.Data[0] != 0 && s.Data[1] == 0:
 		return unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM)
-	case len(data) > 1 && data[0] == 0 && data[1] != 0:
+	case len(s.Data) > 1 && s.Data[0] == 0 && s.Data[1] != 0:
 		return unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM)
-	case utf8.Valid(data):
+	case utf8.Valid(s.Data):
 		return unicode.UTF8
-	default:
-		return charmap.Windows1252
 	}
+	return charmap.Windows1252
 }
 
-func decodesWhole(data []byte) bool {
-	found := detectEncoding(data)
-	text, _ := found.NewDecoder().Bytes(data) // these decoders replace what they cannot read
-	same, err := found.NewEncoder().Bytes(text)
-	return err == nil && bytes.Equal(same, data)
+// roundTrips reports whether encoding the text again gives the same bytes.
+func (s Source) roundTrips() bool {
+	data, err := s.encoding().NewEncoder().String(s.Text())
+	return err == nil && data == string(s.Data)
 }
 
-// isMixed is true of a file that has been written to in two encodings, or damaged.
-func isMixed(data []byte) bool {
-	isWide := func(r rune) bool { return r >= utf8.RuneSelf && r != utf8.RuneError }
-	return !decodesWhole(data) || detectEncoding(data) == charmap.Windows1252 && bytes.ContainsFunc(data, isWide)
-}
+var nonASCII = regexp.MustCompile(`[^\x00-\x7f]`)
 
-// firstNonASCII refuses the first value whose meaning depends on the encoding. Comments do no harm.
-func firstNonASCII(text string) *Error {
-	d, problem := parseDocument(text)
-	if problem != nil {
-		return problem
+// escape replaces the characters of a TOML value that the file's encoding may lack.
+func (s Source) escape(literal string) string {
+	if s.encoding() != charmap.Windows1252 {
+		return literal
 	}
-	for _, e := range d.entries {
-		values := append([]value{e.value}, e.value.items...)
-		for _, item := range e.value.items {
-			for _, field := range item.fields {
-				values = append(values, field.value)
+	return nonASCII.ReplaceAllStringFunc(literal, func(r string) string { return fmt.Sprintf(`\U%08X`, []rune(r)[0]) })
+}
+
+// checkEncoding refuses a non-ASCII value in a file that is damaged or mixes two encodings. Comments do no harm.
+func (s Source) checkEncoding() error {
+	isMultibyte := func(r rune) bool { return r >= utf8.RuneSelf && r != utf8.RuneError }
+	if s.roundTrips() && (s.encoding() != charmap.Windows1252 || !bytes.ContainsFunc(s.Data, isMultibyte)) {
+		return nil
+	}
+	d, err := tomledit.Parse(s.Text())
+	if err != nil {
+		return err
+	}
+	for _, e := range d.Entries {
+		values := append([]tomledit.Value{e.Value}, e.Value.Items...)
+		for _, item := range e.Value.Items {
+			for _, field := range item.Fields {
+				values = append(values, field.Value)
 			}
 		}
 		for _, v := range values {
-			if v.kind == unstable.String && nonASCII.MatchString(v.source) {
-				return errorAt(d.text, v.offset, "this text may be misread, as the file mixes encodings; retype it, and save the file as UTF-8")
+			if v.Kind == unstable.String && nonASCII.MatchString(v.Source) {
+				return tomledit.Errorf(v.Offset, "this text may be misread, as the file mixes encodings; retype it, and save the file as UTF-8")
 			}
 		}
 	}

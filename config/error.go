@@ -1,9 +1,10 @@
 package config
 
 import (
+	"errors"
 	"fmt"
-	"strings"
-	"unicode/utf8"
+
+	"example.com/rd/config/internal/tomledit"
 )
 
 // Error says where and why settings are invalid.
@@ -27,19 +28,11 @@ func (e *Error) Error() string {
 	}
 }
 
-// errorAt places an error at a byte offset. Columns count characters, as editors do.
-func errorAt(text string, offset int, cause string) *Error {
-	before := withLineFeeds(text)[:min(offset, len(text))]
-	line := before[strings.LastIndexByte(before, '\n')+1:]
-	return &Error{Line: strings.Count(before, "\n") + 1, Column: utf8.RuneCountInString(line) + 1, Cause: cause}
-}
-
-// excerpt keeps what a user wrote short, and on one line, inside a message.
-func excerpt(text string) string {
-	const most = 60
-	line, _, cut := strings.Cut(text, "\n")
-	if runes := []rune(strings.TrimSuffix(line, "\r")); cut || len(runes) > most {
-		return string(runes[:min(len(runes), most)]) + "..."
+// inFile turns an error about a file's text into an *Error, with the line and column if it has an offset.
+func inFile(file, text string, err error) *Error {
+	problem := &Error{File: file, Cause: err.Error()}
+	if at, ok := errors.AsType[*tomledit.Error](err); ok {
+		problem.Line, problem.Column = tomledit.Position(text, at.Offset)
 	}
-	return line
+	return problem
 }

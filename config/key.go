@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	"github.com/pelletier/go-toml/v2/unstable"
+
+	"example.com/rd/config/internal/tomledit"
 )
 
 // Key declares one setting.
@@ -25,7 +27,7 @@ type Key struct {
 	pattern Path
 	shape   jsonSchema
 	form    form
-	read    func(into *Settings, path Path, v value) error
+	read    func(into *Settings, path Path, v tomledit.Value) error
 	get     func(from *Settings, path Path) Value
 }
 
@@ -53,7 +55,7 @@ type Value struct {
 // declare ties a key to its type, and to its place in the settings, which field makes if need be.
 func declare[T any](k Key, t valueType[T], field func(*Settings, Path) *T) Key {
 	k.pattern, k.Allowed, k.Choices, k.shape, k.form = strings.Split(k.Name, "."), t.allowed, t.choices, t.shape, t.form
-	k.read = func(into *Settings, path Path, v value) (err error) {
+	k.read = func(into *Settings, path Path, v tomledit.Value) (err error) {
 		*field(into, path), err = t.parse(v)
 		return err
 	}
@@ -80,6 +82,6 @@ const (
 	tables
 )
 
-func textValue(written string) value {
-	return value{kind: unstable.String, text: written, source: quote(written)}
+func textValue(written string) tomledit.Value {
+	return tomledit.Value{Kind: unstable.String, Text: written, Source: tomledit.Quote(written)}
 }

@@ -5,6 +5,8 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+
+	"example.com/rd/config/internal/tomledit"
 )
 
 // Kubernetes is the [kubernetes] table.
@@ -64,7 +66,7 @@ func kubernetesVersion() valueType[Version] {
 	return valueType[Version]{
 		allowed: fmt.Sprintf("1.%d to 1.%d, with or without a patch number", oldestMinor, newestMinor),
 		shape:   jsonSchema{Type: "string"}, show: func(v Version) Value { return quoted(v.String()) },
-		parse: func(v value) (Version, error) {
+		parse: func(v tomledit.Value) (Version, error) {
 			written, err := text().parse(v)
 			if err != nil || written == "" {
 				return Version{}, err

@@ -6,6 +6,8 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+
+	"example.com/rd/config/internal/tomledit"
 )
 
 // Setting is one key with its value.
@@ -50,7 +52,7 @@ func (s *Settings) expand(pattern, table Path) (paths []Path) {
 		parts = p.inUse(s, table)
 	}
 	for _, part := range parts {
-		paths = append(paths, s.expand(pattern[1:], table.with(part))...)
+		paths = append(paths, s.expand(pattern[1:], append(slices.Clip(table), part))...)
 	}
 	return paths
 }
@@ -71,7 +73,7 @@ func (l Listing) WithRunning(running bool) Listing {
 
 // Under returns the one setting that a path names, or those in a table, and whether it is a table.
 func (l Listing) Under(path Path) (found Listing, isTable bool, err error) {
-	found = slices.DeleteFunc(slices.Clone(l), func(s Setting) bool { return !path.Holds(s.Path) })
+	found = slices.DeleteFunc(slices.Clone(l), func(s Setting) bool { return !contains(path, s.Path) })
 	if len(found) > 0 {
 		return found, len(found[0].Path) > len(path), nil
 	}
@@ -79,7 +81,7 @@ func (l Listing) Under(path Path) (found Listing, isTable bool, err error) {
 	switch {
 	case err != nil:
 		return nil, false, &Error{Cause: err.Error()}
-	case k == nil && (len(path) == 1 || slices.ContainsFunc(l, func(s Setting) bool { return path[:2].Holds(s.Path) })):
+	case k == nil && (len(path) == 1 || slices.ContainsFunc(l, func(s Setting) bool { return contains(path[:2], s.Path) })):
 		return nil, true, nil
 	}
 	return nil, false, &Error{Cause: fmt.Sprintf("%s is not set; `rd get %s` shows what is", path, path[0])}
@@ -105,7 +107,7 @@ func (l Listing) JSON(depth int) json.RawMessage {
 		for n < len(l) && l[n].Path[depth] == name {
 			n++
 		}
-		members, l = append(members, quote(name)+":"+string(l[:n].JSON(depth+1))), l[n:]
+		members, l = append(members, tomledit.Quote(name)+":"+string(l[:n].JSON(depth+1))), l[n:]
 	}
 	return json.RawMessage("{" + strings.Join(members, ",") + "}")
 }

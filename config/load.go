@@ -2,11 +2,12 @@ package config
 
 import (
 	"errors"
-	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/pelletier/go-toml/v2"
+
+	"example.com/rd/config/internal/tomledit"
 )
 
 // File is a valid rd.toml.
@@ -27,95 +28,71 @@ func Load(path string) (File, error) {
 
 // Parse validates the text of an rd.toml. Its error is an *Error that names path.
 func Parse(path, text string) (File, error) {
-	settings, err := parseSettings(text)
+	d, err := tomledit.Parse(text)
 	if err != nil {
-		err.File = path
-		return File{}, err
-	}
-	return File{Text: text, Settings: settings}, nil
-}
-
-// Place adds to an error the line and column of the key that it is about, if the file sets that.
-func (f File) Place(key string, problem *Error) *Error {
-	d, err := parseDocument(f.Text)
-	if err != nil {
-		return problem
-	}
-	placed := d.errorAt(ParsePath(key), problem.Cause)
-	placed.File = problem.File
-	return placed
-}
-
-func (d *document) errorAt(path Path, cause string) *Error {
-	if i := slices.IndexFunc(d.entries, func(e entry) bool { return path.Holds(e.path) }); i >= 0 {
-		return errorAt(d.text, d.entries[i].offset, cause)
-	}
-	return &Error{Cause: cause}
-}
-
-func parseSettings(text string) (Settings, *Error) {
-	d, err := parseDocument(text)
-	if err != nil {
-		return Settings{}, err
+		return File{}, inFile(path, text, err)
 	}
 	settings := Defaults()
-	if _, err := settings.read(d); err != nil {
-		return Settings{}, err
+	if _, err := settings.read(text, d.Entries); err != nil {
+		return File{}, inFile(path, text, err)
 	}
-	if err := checkStructure(d.text); err != nil {
-		return Settings{}, err
+	// The decoder finds what the parser lets through, such as a table that is declared twice.
+	if err := toml.Unmarshal([]byte(tomledit.WithLineFeeds(text)), new(struct{})); err != nil {
+		problem := &Error{File: path, Cause: "not valid TOML: " + strings.TrimPrefix(err.Error(), "toml: ") + "; declare each table once"}
+		if decode, ok := errors.AsType[*toml.DecodeError](err); ok {
+			problem.Line, problem.Column = decode.Position()
+		}
+		return File{}, problem
 	}
-	if path, err := settings.Processes.check(); err != nil {
-		return Settings{}, d.errorAt(path, err.Error())
+	file := File{Text: text, Settings: settings}
+	if key, err := settings.Processes.check(); err != nil {
+		return File{}, file.Place(key.String(), &Error{File: path, Cause: err.Error()})
 	}
-	return settings, nil
+	return file, nil
 }
 
-// read takes in a document's entries, and lists those that are settings.
-func (s *Settings) read(d *document) (listing Listing, problem *Error) {
+// Place adds to an error the line and column of the key that it is about, if the file sets that key.
+func (f File) Place(key string, problem *Error) *Error {
+	d, _ := tomledit.Parse(f.Text) // a File's text is valid
+	path, placed := ParsePath(key), *problem
+	if i := slices.IndexFunc(d.Entries, func(e tomledit.Entry) bool { return contains(path, e.Path) }); i >= 0 {
+		placed.Line, placed.Column = tomledit.Position(f.Text, d.Entries[i].Offset)
+	}
+	return &placed
+}
+
+// read stores the values of a text's entries, and lists the settings among them.
+func (s *Settings) read(text string, entries []tomledit.Entry) (listing Listing, err error) {
 	firstSeen := map[string]int{}
-	for _, e := range d.gathered() {
+	for _, e := range groupTables(entries) {
 		path, k, err := lookUp(e)
 		if err != nil {
-			return nil, errorAt(d.text, e.offset, err.Error())
+			return nil, tomledit.Errorf(e.Offset, "%v", err)
 		}
 		if k == nil {
 			continue
 		}
-		name := path.folded().String()
+		name := fold(path).String()
 		if first, twice := firstSeen[name]; twice {
-			return nil, errorAt(d.text, e.offset,
-				fmt.Sprintf("%s is already set on line %d; keep one of them", path, errorAt(d.text, first, "").Line))
+			line, _ := tomledit.Position(text, first)
+			return nil, tomledit.Errorf(e.Offset, "%s is already set on line %d; keep one of them", path, line)
 		}
-		firstSeen[name] = e.offset
-		if err := k.read(s, path, e.value); err != nil {
-			return nil, d.refusal(path, k, e.value, err)
+		firstSeen[name] = e.Offset
+		if err := k.read(s, path, e.Value); err != nil {
+			return nil, k.badValue(path, e.Value, err)
 		}
 		listing = append(listing, Setting{Path: path, Key: k, Value: k.get(s, path)})
 	}
 	return listing, nil
 }
 
-func (d *document) refusal(path Path, k *Key, v value, err error) *Error {
-	if field, ok := errors.AsType[fieldError](err); ok {
-		return errorAt(d.text, field.offset, field.Error())
+// badValue completes the error of a value's parser, unless that has an offset and a sentence of its own.
+func (k Key) badValue(path Path, v tomledit.Value, err error) error {
+	if whole, ok := errors.AsType[*tomledit.Error](err); ok {
+		return whole
 	}
 	if k.secret {
-		return errorAt(d.text, v.offset, fmt.Sprintf("%s %v", path, err))
+		return tomledit.Errorf(v.Offset, "%s %v", path, err)
 	}
-	return errorAt(d.text, v.offset, fmt.Sprintf("%s = %s %v", path, excerpt(v.source), err))
-}
-
-// checkStructure finds what the parser alone lets through, such as a table that is declared twice.
-func checkStructure(text string) *Error {
-	var nothing struct{}
-	err := toml.Unmarshal([]byte(text), &nothing)
-	if err == nil {
-		return nil
-	}
-	problem := &Error{Cause: "not valid TOML: " + strings.TrimPrefix(err.Error(), "toml: ") + "; declare each table once"}
-	if decode, ok := errors.AsType[*toml.DecodeError](err); ok {
-		problem.Line, problem.Column = decode.Position()
-	}
-	return problem
+	return tomledit.Errorf(v.Offset, "%s = %s %v", path, tomledit.Excerpt(v.Source), err)
 }

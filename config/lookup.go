@@ -8,27 +8,29 @@ import (
 
 	"github.com/agnivade/levenshtein"
 	"github.com/pelletier/go-toml/v2/unstable"
+
+	"example.com/rd/config/internal/tomledit"
 )
 
 // resolve returns a path as the schema spells it, and its key, which is nil for a table.
 func resolve(path Path) (Path, *Key, error) {
 	for i, k := range Schema {
-		switch n := k.shares(path); {
+		switch n := k.matchLen(path); {
 		case n == len(path):
 			if err := k.checkNames(path); err != nil || n < len(k.pattern) {
 				return k.spelled(path)[:n], nil, err
 			}
 			return k.spelled(path), &Schema[i], nil
 		case n == len(k.pattern) && k.form == tables:
-			return nil, nil, fmt.Errorf("%s is a list of tables, so there is no %s; write [[%[1]s]] tables, or set the whole list", k.Name, excerpt(path.String()))
+			return nil, nil, fmt.Errorf("%s is a list of tables, so there is no %s; write [[%[1]s]] tables, or set the whole list", k.Name, tomledit.Excerpt(path.String()))
 		case n == len(k.pattern):
-			return nil, nil, fmt.Errorf("%s is a setting, not a table, so there is no %s", k.spelled(path), excerpt(path.String()))
+			return nil, nil, fmt.Errorf("%s is a setting, not a table, so there is no %s", k.spelled(path), tomledit.Excerpt(path.String()))
 		}
 	}
 	if len(path) == 1 && strings.EqualFold(path[0], RunningKey) {
 		return nil, nil, errors.New("running is not kept in this file; use `rd start` and `rd stop`")
 	}
-	return nil, nil, fmt.Errorf("unknown key %s; %s", excerpt(path.String()), suggestion(path))
+	return nil, nil, fmt.Errorf("unknown key %s; %s", tomledit.Excerpt(path.String()), suggestion(path))
 }
 
 func (k Key) checkNames(path Path) error {
@@ -54,17 +56,17 @@ func (k Key) spelled(path Path) Path {
 }
 
 // lookUp is resolve for an entry, whose value must suit what its path names.
-func lookUp(e entry) (Path, *Key, error) {
-	path, k, err := resolve(e.path)
+func lookUp(e tomledit.Entry) (Path, *Key, error) {
+	path, k, err := resolve(e.Path)
 	switch {
 	case err != nil:
-	case k != nil && k.form == tables && e.isHeader():
+	case k != nil && k.form == tables && e.IsHeader():
 		err = fmt.Errorf("%s is a list of tables; write [[%[1]s]]", path)
-	case k != nil && e.isHeader():
+	case k != nil && e.IsHeader():
 		err = fmt.Errorf("%s is a setting, not a table; write it as key = value", path)
-	case k == nil && e.value.kind == unstable.ArrayTable:
+	case k == nil && e.Value.Kind == unstable.ArrayTable:
 		err = fmt.Errorf("%s is one table, not a list of them; write [%[1]s]", path)
-	case k == nil && !e.value.isTable():
+	case k == nil && !e.Value.IsTable():
 		err = fmt.Errorf("%s is a table, not a setting; its keys are %s", path, strings.Join(keysUnder(path), ", "))
 	}
 	return path, k, err
@@ -73,7 +75,7 @@ func lookUp(e entry) (Path, *Key, error) {
 func keysUnder(table Path) []string {
 	var names []string
 	for _, k := range Schema {
-		if k.shares(table) == len(table) && len(k.pattern) > len(table) {
+		if k.matchLen(table) == len(table) && len(k.pattern) > len(table) {
 			names = append(names, k.spelled(table).String())
 		}
 	}
@@ -82,7 +84,7 @@ func keysUnder(table Path) []string {
 
 // suggestion names the nearest key or table, or else what there is.
 func suggestion(path Path) string {
-	name, last := strings.ToLower(excerpt(path.String())), strings.ToLower(excerpt(path[len(path)-1]))
+	name, last := strings.ToLower(tomledit.Excerpt(path.String())), strings.ToLower(tomledit.Excerpt(path[len(path)-1]))
 	var known []string
 	nearest, least := "", max(len(last)/3, 2)+1
 	for _, k := range append(slices.Clip(Schema), Running) {
@@ -106,7 +108,7 @@ func suggestion(path Path) string {
 		}
 	}
 	if nearest != "" {
-		return fmt.Sprintf("did you mean %s?", excerpt(nearest))
+		return fmt.Sprintf("did you mean %s?", tomledit.Excerpt(nearest))
 	}
 	for n := len(path) - 1; n > 0; n-- {
 		if keys := keysUnder(path[:n]); len(keys) > 0 && len(path[:n].String()) < 100 {

@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"github.com/pelletier/go-toml/v2/unstable"
+
+	"example.com/rd/config/internal/tomledit"
 )
 
 // maxMounts leaves QEMU's one PCI bus room for the other devices.
@@ -22,25 +24,19 @@ type Mount struct {
 // Mounts are as the user wrote them, with ~ for the home folder.
 type Mounts []Mount
 
-// fieldError is about one key of a table in a list, and so has a place and a sentence of its own.
-type fieldError struct {
-	error
-	offset int
-}
-
 func mounts() valueType[Mounts] {
 	list := listOf(mount(), fmt.Sprintf("up to %d tables, each with a path, and writable = false if it is not", maxMounts))
 	return valueType[Mounts]{
 		allowed: list.allowed, shape: list.shape, form: tables,
 		show: func(m Mounts) Value { return list.show(m) },
-		parse: func(v value) (Mounts, error) {
+		parse: func(v tomledit.Value) (Mounts, error) {
 			all, err := list.parse(v)
 			if len(all) > maxMounts {
 				return nil, fmt.Errorf("has more folders than the limit of %d; share one that holds several", maxMounts)
 			}
 			for i, m := range all {
 				if err == nil && slices.ContainsFunc(all[:i], func(earlier Mount) bool { return earlier.Path == m.Path }) {
-					err = fieldError{fmt.Errorf("mounts has %s twice; keep one of them", quote(excerpt(m.Path))), v.items[i].offset}
+					err = tomledit.Errorf(v.Items[i].Offset, "mounts has %s twice; keep one of them", tomledit.Quote(tomledit.Excerpt(m.Path)))
 				}
 			}
 			return all, err
@@ -57,44 +53,44 @@ func mount() valueType[Mount] {
 		parse: parseMount,
 		show: func(m Mount) Value {
 			return Value{
-				TOML: fmt.Sprintf("{path = %s, writable = %t}", quote(m.Path), m.Writable),
-				JSON: fmt.Appendf(nil, `{"path":%s,"writable":%t}`, quote(m.Path), m.Writable),
+				TOML: fmt.Sprintf("{path = %s, writable = %t}", tomledit.Quote(m.Path), m.Writable),
+				JSON: fmt.Appendf(nil, `{"path":%s,"writable":%t}`, tomledit.Quote(m.Path), m.Writable),
 			}
 		},
 	}
 }
 
 // parseMount takes a path alone for a writable folder.
-func parseMount(v value) (m Mount, err error) {
+func parseMount(v tomledit.Value) (m Mount, err error) {
 	m.Writable = true
-	if v.kind != unstable.InlineTable {
+	if v.Kind != unstable.InlineTable {
 		m.Path, err = parseMountPath(v)
 		return m, err
 	}
 	var seen []string
-	for _, field := range v.fields {
-		name := strings.ToLower(field.path.String())
+	for _, field := range v.Fields {
+		name := strings.ToLower(field.Path.String())
 		switch {
 		case slices.Contains(seen, name):
-			return m, fieldError{fmt.Errorf("this mount has %s twice; keep one, or begin another with [[mounts]]", name), field.offset}
+			return m, tomledit.Errorf(field.Offset, "this mount has %s twice; keep one, or begin another with [[mounts]]", name)
 		case name == "path":
-			m.Path, err = parseMountPath(field.value)
+			m.Path, err = parseMountPath(field.Value)
 		case name == "writable":
-			m.Writable, err = boolean().parse(field.value)
+			m.Writable, err = boolean().parse(field.Value)
 		default:
-			return m, fieldError{fmt.Errorf("unknown key mounts.%s; a mount has path and writable", excerpt(field.path.String())), field.offset}
+			return m, tomledit.Errorf(field.Offset, "unknown key mounts.%s; a mount has path and writable", tomledit.Excerpt(field.Path.String()))
 		}
 		if seen = append(seen, name); err != nil {
-			return m, fieldError{fmt.Errorf("mounts.%s = %s %w", name, excerpt(field.value.source), err), field.value.offset}
+			return m, tomledit.Errorf(field.Value.Offset, "mounts.%s = %s %v", name, tomledit.Excerpt(field.Value.Source), err)
 		}
 	}
 	if m.Path == "" {
-		return m, fieldError{errors.New(`this mount has no path; add path = "~/src", or write mounts = [] to share nothing`), v.offset}
+		return m, tomledit.Errorf(v.Offset, `this mount has no path; add path = "~/src", or write mounts = [] to share nothing`)
 	}
 	return m, nil
 }
 
-func parseMountPath(v value) (string, error) {
+func parseMountPath(v tomledit.Value) (string, error) {
 	folder, err := hostPath().parse(v)
 	if err != nil {
 		return "", err

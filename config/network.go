@@ -9,6 +9,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"example.com/rd/config/internal/tomledit"
 )
 
 // The types of setting that name something on a network, or on the host.
@@ -23,7 +25,7 @@ const (
 func checked(allowed string, check func(string) (string, error)) valueType[string] {
 	t := text()
 	t.allowed, t.shape = allowed, jsonSchema{Type: "string"}
-	t.parse = func(v value) (string, error) {
+	t.parse = func(v tomledit.Value) (string, error) {
 		written, err := text().parse(v)
 		if err != nil {
 			return "", err
@@ -47,7 +49,7 @@ func matching(pattern, allowed string) valueType[string] {
 func orWords(t valueType[string], words ...string) valueType[string] {
 	parse := t.parse
 	t.allowed, t.choices = strings.Join(words, ", ")+", or "+t.allowed, words
-	t.parse = func(v value) (string, error) {
+	t.parse = func(v tomledit.Value) (string, error) {
 		if chosen, err := word(words...).parse(v); err == nil {
 			return chosen, nil
 		}
@@ -130,7 +132,7 @@ func registry() valueType[string] {
 func sysctl() valueType[string] {
 	t := matching(`^[a-z][A-Za-z0-9_-]*(\.[A-Za-z0-9_-]+)+ *= *\S[^\r\n]*$`, `a name with its value, such as "vm.swappiness=10"`)
 	parse := t.parse
-	t.parse = func(v value) (string, error) {
+	t.parse = func(v tomledit.Value) (string, error) {
 		pair, err := parse(v)
 		name, setting, _ := strings.Cut(pair, "=")
 		return strings.TrimSpace(name) + "=" + strings.TrimSpace(setting), err

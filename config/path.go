@@ -6,40 +6,29 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"example.com/rd/config/internal/tomledit"
 )
 
 // Path names a setting or a table by its parts.
-type Path []string
-
-var bareKey = regexp.MustCompile(`^[A-Za-z0-9_-]+$`)
-
-// String is the dotted key, as TOML writes it.
-func (p Path) String() string {
-	parts := slices.Clone(p)
-	for i, part := range parts {
-		if !bareKey.MatchString(part) {
-			parts[i] = quote(part)
-		}
-	}
-	return strings.Join(parts, ".")
-}
+type Path = tomledit.Path
 
 // ParsePath reads a dotted key. It may name no setting.
 func ParsePath(written string) Path {
-	if d, err := parseDocument(written + "=0"); err == nil && len(d.entries) == 1 && d.entries[0].value.source == "0" && !strings.ContainsAny(written, "\r\n") {
-		return d.entries[0].path
+	if d, err := tomledit.Parse(written + "=0"); err == nil && len(d.Entries) == 1 && d.Entries[0].Value.Source == "0" && !strings.ContainsAny(written, "\r\n") {
+		return d.Entries[0].Path
 	}
 	return strings.Split(written, ".")
 }
 
-// folded is the same for every spelling of a path.
-func (p Path) folded() Path {
+// fold returns the same path for every spelling of a key.
+func fold(p Path) Path {
 	folded := make(Path, len(p))
 	for i, part := range p {
 		folded[i] = strings.ToLower(part)
 	}
 	for _, k := range Schema {
-		for i := range k.shares(p) {
+		for i := range k.matchLen(p) {
 			if placeholders[k.pattern[i]].keepsCase {
 				folded[i] = p[i]
 			}
@@ -48,23 +37,11 @@ func (p Path) folded() Path {
 	return folded
 }
 
-// shared counts the parts that two paths begin with.
-func (p Path) shared(other Path) (n int) {
-	for n < len(p) && n < len(other) && p[n] == other[n] {
-		n++
-	}
-	return n
-}
+// contains reports whether inner is outer or lies under it, in any letter case.
+func contains(outer, inner Path) bool { return fold(outer).Contains(fold(inner)) }
 
-func (p Path) holds(other Path) bool { return p.shared(other) == len(p) }
-
-// Holds reports whether a path is this one or lies under it, in whatever letter case.
-func (p Path) Holds(other Path) bool { return p.folded().holds(other.folded()) }
-
-func (p Path) with(part string) Path { return append(slices.Clone(p), part) }
-
-// shares counts the parts of a path that lead towards the key.
-func (k Key) shares(p Path) (n int) {
+// matchLen counts the leading parts of a path that match the key.
+func (k Key) matchLen(p Path) (n int) {
 	for n < len(p) && n < len(k.pattern) {
 		if _, open := placeholders[k.pattern[n]]; !open && !strings.EqualFold(k.pattern[n], p[n]) {
 			break
@@ -106,7 +83,7 @@ var placeholders = map[string]placeholder{
 func (p placeholder) check(part string) error {
 	switch {
 	case !p.pattern.MatchString(part):
-		return fmt.Errorf("%q cannot be a name here; use %s", excerpt(part), p.rule)
+		return fmt.Errorf("%q cannot be a name here; use %s", tomledit.Excerpt(part), p.rule)
 	case slices.Contains(p.reserved, strings.ToLower(part)):
 		return errors.New(part + " is one of rd's own names; choose another")
 	}

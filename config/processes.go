@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"example.com/rd/config/internal/tomledit"
 )
 
 const maxProcesses = 100
@@ -142,7 +144,7 @@ func (ps Processes) checkNeeds(p Process, chain []string, sound map[string]bool)
 		}
 		needed, found := ps.Find(id)
 		if !found {
-			return path, fmt.Errorf("%s names %q, and there is no such process; name another process, engine or kubernetes", path, excerpt(id))
+			return path, fmt.Errorf("%s names %q, and there is no such process; name another process, engine or kubernetes", path, tomledit.Excerpt(id))
 		}
 		if path, err := ps.checkNeeds(needed, append(slices.Clip(chain), p.Name), sound); err != nil {
 			return path, err

@@ -9,8 +9,6 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-
-	"golang.org/x/text/encoding/charmap"
 )
 
 const maxFileSize = MiB
@@ -83,12 +81,6 @@ func readAll(path string) ([]byte, error) {
 	return data, err
 }
 
-// Text is the content as UTF-8.
-func (s Source) Text() string {
-	text, _ := detectEncoding(s.Data).NewDecoder().Bytes(s.Data) // these decoders replace what they cannot read
-	return string(text)
-}
-
 // Blank is true of a file that is missing, or holds not even a comment.
 func (s Source) Blank() bool { return IsBlank(s.Text()) }
 
@@ -108,58 +100,8 @@ func (s Source) NeverBlank() Source { return s.Or(onlyDefaults) }
 
 // Parse validates the content. Its error is an *Error.
 func (s Source) Parse() (File, error) {
-	text := s.Text()
-	if isMixed(s.Data) {
-		if problem := firstNonASCII(text); problem != nil {
-			problem.File = s.Path
-			return File{}, problem
-		}
+	if err := s.checkEncoding(); err != nil {
+		return File{}, inFile(s.Path, s.Text(), err)
 	}
-	return Parse(s.Path, text)
-}
-
-// With returns the source after some assignments, in the same encoding, if the result is valid.
-// It need not be valid before. The error is an *Error.
-func (s Source) With(a Assignments) (Source, File, error) {
-	encoding, before := detectEncoding(s.Data), s.Text()
-	if !decodesWhole(s.Data) {
-		return s, File{}, &Error{File: s.Path, Cause: "holds bytes that are not text, which an edit would lose; save it as UTF-8"}
-	}
-	ed := editor{asciiOnly: encoding == charmap.Windows1252}
-	problem := ed.load(before)
-	for i := 0; problem == nil && i < len(a.edits); i++ {
-		problem = ed.apply(a.edits[i])
-	}
-	if problem != nil {
-		problem.File = s.Path
-		return s, File{}, problem
-	}
-	if IsBlank(ed.text) && !IsBlank(before) {
-		ed.text += strings.ReplaceAll(onlyDefaults, "\n", newlineOf(before))
-	}
-
-	next := s
-	var err error
-	if next.Data, err = encoding.NewEncoder().Bytes([]byte(ed.text)); err != nil || Size(len(next.Data)) > maxFileSize {
-		return s, File{}, &Error{File: s.Path, Cause: fmt.Sprintf("would be larger than the limit of %s", maxFileSize)}
-	}
-	file, err := next.Parse()
-	if after, ok := errors.AsType[*Error](err); ok {
-		return s, File{}, s.placed(after.Cause)
-	}
-	return next, file, nil
-}
-
-// placed explains why an edit leaves the file invalid. It gives no place in the edited text, which is never saved.
-func (s Source) placed(cause string) error {
-	_, err := s.Parse()
-	before, invalid := errors.AsType[*Error](err)
-	if !invalid {
-		return &Error{Cause: cause}
-	}
-	// A line that the cause names may be one of the edited text.
-	if beginning, _, _ := strings.Cut(cause, " on line "); !strings.HasPrefix(before.Cause, beginning) {
-		before.Cause += ". With these pairs the file is still invalid: " + cause
-	}
-	return before
+	return Parse(s.Path, s.Text())
 }

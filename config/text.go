@@ -1,7 +1,6 @@
 package config
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -9,21 +8,14 @@ import (
 	"strings"
 
 	"github.com/pelletier/go-toml/v2/unstable"
+
+	"example.com/rd/config/internal/tomledit"
 )
 
 // The types of setting that hold the user's own text.
 
-// quote writes a string that TOML and JSON read alike.
-func quote(text string) string {
-	var out strings.Builder
-	encoder := json.NewEncoder(&out)
-	encoder.SetEscapeHTML(false)
-	_ = encoder.Encode(text) // a string cannot fail
-	return strings.NewReplacer("\n", "", "\x7f", `\u007f`).Replace(out.String())
-}
-
 func quoted[T ~string](text T) Value {
-	literal := quote(string(text))
+	literal := tomledit.Quote(string(text))
 	return Value{Plain: string(text), TOML: literal, JSON: []byte(literal)}
 }
 
@@ -32,17 +24,17 @@ func text() valueType[string] {
 	return valueType[string]{
 		allowed: "text", form: verbatim, show: quoted[string],
 		shape: jsonSchema{AnyOf: []jsonSchema{{Type: "string"}, {Type: "number"}, {Type: "boolean"}}},
-		parse: func(v value) (string, error) {
+		parse: func(v tomledit.Value) (string, error) {
 			switch {
-			case v.kind == unstable.Array || v.isTable():
+			case v.Kind == unstable.Array || v.IsTable():
 				return "", errors.New("is not text; put it in quotes")
-			case strings.ContainsRune(v.text, 0):
+			case strings.ContainsRune(v.Text, 0):
 				return "", errors.New("holds a NUL, which no program can be given; remove it")
 			}
-			if n, err := strconv.ParseInt(v.text, 0, 64); v.kind == unstable.Integer && err == nil {
+			if n, err := strconv.ParseInt(v.Text, 0, 64); v.Kind == unstable.Integer && err == nil {
 				return strconv.FormatInt(n, 10), nil // 8_080 and 0x10 mean nothing to most programs
 			}
-			return v.text, nil
+			return v.Text, nil
 		},
 	}
 }
@@ -61,12 +53,12 @@ func listOf[T any](item valueType[T], allowed string) valueType[[]T] {
 			literal := "[" + strings.Join(inTOML, ", ") + "]"
 			return Value{Plain: literal, TOML: literal, JSON: []byte("[" + strings.Join(inJSON, ",") + "]")}
 		},
-		parse: func(v value) (items []T, err error) {
-			if v.kind != unstable.Array {
+		parse: func(v tomledit.Value) (items []T, err error) {
+			if v.Kind != unstable.Array {
 				only, err := item.parse(v)
 				return []T{only}, err
 			}
-			for i, each := range v.items {
+			for i, each := range v.Items {
 				parsed, err := item.parse(each)
 				if err != nil {
 					return nil, fmt.Errorf("has an item, number %d, that %w", i+1, err)
@@ -82,15 +74,15 @@ func listOf[T any](item valueType[T], allowed string) valueType[[]T] {
 func command() valueType[[]string] {
 	t := listOf(text(), `a list, such as ["npm", "run", "dev"]`)
 	parse := t.parse
-	t.parse = func(v value) ([]string, error) {
+	t.parse = func(v tomledit.Value) ([]string, error) {
 		args, err := parse(v)
 		switch {
 		case err != nil:
 		case len(args) == 0 || strings.TrimSpace(args[0]) == "":
 			err = errors.New("names no program; write " + t.allowed)
-		case v.kind != unstable.Array && strings.ContainsAny(v.text, " \t\r\n"):
-			line := excerpt(v.text)
-			err = fmt.Errorf(`is one text, not a list of words; write %s or, for a shell, ["sh", "-c", %s]`, t.show(strings.Fields(line)).TOML, quote(line))
+		case v.Kind != unstable.Array && strings.ContainsAny(v.Text, " \t\r\n"):
+			line := tomledit.Excerpt(v.Text)
+			err = fmt.Errorf(`is one text, not a list of words; write %s or, for a shell, ["sh", "-c", %s]`, t.show(strings.Fields(line)).TOML, tomledit.Quote(line))
 		}
 		return args, err
 	}
@@ -102,7 +94,7 @@ func needs() valueType[[]string] {
 	t := listOf(text(), "a list of names")
 	t.choices = []string{NeedsEngine, NeedsKubernetes}
 	parse := t.parse
-	t.parse = func(v value) ([]string, error) {
+	t.parse = func(v tomledit.Value) ([]string, error) {
 		names, err := parse(v)
 		for i, name := range names {
 			names[i] = strings.ToLower(strings.TrimSpace(name))

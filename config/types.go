@@ -11,12 +11,14 @@ import (
 
 	"github.com/docker/go-units"
 	"github.com/pelletier/go-toml/v2/unstable"
+
+	"example.com/rd/config/internal/tomledit"
 )
 
 // valueType is one kind of setting.
 type valueType[T any] struct {
 	// The errors of parse complete the sentence "key = value ...".
-	parse   func(value) (T, error)
+	parse   func(tomledit.Value) (T, error)
 	show    func(T) Value
 	allowed string
 	choices []string
@@ -34,12 +36,12 @@ func integer(least, most int) valueType[int] {
 	allowed := fmt.Sprintf("a whole number from %d to %d", least, most)
 	return valueType[int]{
 		allowed: allowed, shape: jsonSchema{Type: "integer", Minimum: &least, Maximum: &most}, show: unquoted[int],
-		parse: func(v value) (int, error) {
+		parse: func(v tomledit.Value) (int, error) {
 			base := 10
-			if v.kind == unstable.Integer {
+			if v.Kind == unstable.Integer {
 				base = 0 // TOML has 0x10 and 1_000, but no octal by a leading zero
 			}
-			n, err := strconv.ParseInt(strings.TrimSpace(v.text), base, 64)
+			n, err := strconv.ParseInt(strings.TrimSpace(v.Text), base, 64)
 			if err != nil || n < int64(least) || n > int64(most) {
 				return 0, errors.New("is not " + allowed)
 			}
@@ -52,7 +54,7 @@ func boolean() valueType[bool] {
 	words := word("true", "false")
 	return valueType[bool]{
 		allowed: words.allowed, choices: words.choices, shape: jsonSchema{Type: "boolean"}, show: unquoted[bool],
-		parse: func(v value) (bool, error) {
+		parse: func(v tomledit.Value) (bool, error) {
 			chosen, err := words.parse(v)
 			return chosen == "true", err
 		},
@@ -67,9 +69,9 @@ func word[T ~string](choices ...T) valueType[T] {
 	allowed := strings.Join(names, ", ")
 	return valueType[T]{
 		allowed: allowed, choices: names, shape: jsonSchema{Type: "string", Enum: names}, show: quoted[T],
-		parse: func(v value) (T, error) {
+		parse: func(v tomledit.Value) (T, error) {
 			for _, choice := range choices {
-				if strings.EqualFold(strings.TrimSpace(v.text), string(choice)) {
+				if strings.EqualFold(strings.TrimSpace(v.Text), string(choice)) {
 					return choice, nil
 				}
 			}
@@ -82,8 +84,8 @@ func word[T ~string](choices ...T) valueType[T] {
 func signal() valueType[Signal] {
 	t := word[Signal]("SIGTERM", "SIGINT", "SIGHUP", "SIGQUIT", "SIGUSR1", "SIGUSR2", "SIGWINCH", "SIGKILL")
 	parse := t.parse
-	t.parse = func(v value) (Signal, error) {
-		v.text = "sig" + strings.TrimPrefix(squeezed(v.text), "sig")
+	t.parse = func(v tomledit.Value) (Signal, error) {
+		v.Text = "sig" + strings.TrimPrefix(squeezed(v.Text), "sig")
 		return parse(v)
 	}
 	return t
@@ -105,8 +107,8 @@ func size(least, most, step Size, usualUnit string) valueType[Size] {
 	allowed := fmt.Sprintf("a size from %s to %s", least, most)
 	return valueType[Size]{
 		allowed: allowed, shape: amountShape, show: func(s Size) Value { return quoted(s.String()) },
-		parse: func(v value) (Size, error) {
-			text := squeezed(v.text)
+		parse: func(v tomledit.Value) (Size, error) {
+			text := squeezed(v.Text)
 			if bareNumber.MatchString(text) {
 				return 0, errors.New("has no unit; write " + cmp.Or(withUnits(text, least, most), allowed))
 			}
@@ -129,7 +131,7 @@ func withUnits(number string, least, most Size) string {
 	for _, unit := range []string{"B", "MiB", "GiB"} {
 		size := strings.NewReplacer("_", "", "+", "").Replace(number) + unit
 		if bytes, err := units.RAMInBytes(size); err == nil && Size(bytes) >= least && Size(bytes) <= most {
-			sizes = append(sizes, strconv.Quote(excerpt(size)))
+			sizes = append(sizes, strconv.Quote(tomledit.Excerpt(size)))
 		}
 	}
 	return strings.Join(sizes, " or ")
@@ -144,10 +146,10 @@ func duration(least, most time.Duration) valueType[time.Duration] {
 	allowed := fmt.Sprintf("a duration from %s to %s", FormatDuration(least), FormatDuration(most))
 	return valueType[time.Duration]{
 		allowed: allowed, shape: amountShape, show: func(d time.Duration) Value { return quoted(FormatDuration(d)) },
-		parse: func(v value) (time.Duration, error) {
-			text := squeezed(v.text)
+		parse: func(v tomledit.Value) (time.Duration, error) {
+			text := squeezed(v.Text)
 			if bareNumber.MatchString(text) {
-				return 0, fmt.Errorf("has no unit; write %q or %q", excerpt(text)+"s", excerpt(text)+"m")
+				return 0, fmt.Errorf("has no unit; write %q or %q", tomledit.Excerpt(text)+"s", tomledit.Excerpt(text)+"m")
 			}
 			d, err := time.ParseDuration(timeWords.Replace(text))
 			if err != nil {
@@ -167,8 +169,8 @@ func orNever(t valueType[time.Duration]) valueType[time.Duration] {
 	parse, show := t.parse, t.show
 	t.allowed, t.choices = t.allowed+", or "+never, []string{never}
 	t.shape.Pattern += "|^" + never + "$"
-	t.parse = func(v value) (time.Duration, error) {
-		if squeezed(v.text) == never {
+	t.parse = func(v tomledit.Value) (time.Duration, error) {
+		if squeezed(v.Text) == never {
 			return 0, nil
 		}
 		d, err := parse(v)
