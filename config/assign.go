@@ -21,16 +21,16 @@ type Assignments struct {
 	edits   []edit
 }
 
-// edit makes the settings at and under a path be these, and no others.
+// edit replaces the settings at and under a path.
 type edit struct {
 	path     Path
 	settings Listing
 }
 
-// EditsFile is false when they only set running.
+// EditsFile reports whether they set anything other than running.
 func (a Assignments) EditsFile() bool { return len(a.edits) > 0 }
 
-// Starts reports whether they hold running=true.
+// Starts reports whether they include running=true.
 func (a Assignments) Starts() bool { return a.running != nil && *a.running }
 
 // Stops reports whether they set running to false, which is also its default.
@@ -61,7 +61,7 @@ func ParseAssignments(pairs []string) (a Assignments, err error) {
 
 func (a *Assignments) add(path Path, written string) error {
 	if !utf8.ValidString(written) {
-		return fmt.Errorf("the value of %s is not UTF-8, which is all that TOML holds", tomledit.Excerpt(path.String()))
+		return fmt.Errorf("the value of %s is not UTF-8, which TOML requires", tomledit.Excerpt(path.String()))
 	}
 	if slices.Equal(fold(path), Running.pattern) {
 		running, err := boolean().parse(scalar.read(written))
@@ -103,7 +103,7 @@ func settingsOf(path Path, k *Key, written string) (Listing, error) {
 	return new(Settings).read("", entries)
 }
 
-// parseValue refuses a value that goes on to set something else.
+// parseValue parses a TOML value, and rejects one that is followed by further keys.
 func parseValue(path Path, written string) ([]tomledit.Entry, error) {
 	written = strings.TrimSpace(written)
 	d, err := tomledit.Parse(path.String() + " = " + written)
@@ -111,7 +111,7 @@ func parseValue(path Path, written string) ([]tomledit.Entry, error) {
 	case err != nil:
 		return nil, fmt.Errorf("the value of %s is %w; it goes in quotes of your shell, as in 'KEY=[\"a\", \"b\"]'", path, err)
 	case len(d.Entries[0].Value.Source) < len(written):
-		return nil, fmt.Errorf("the value of %s goes on after its end; give each key its own KEY=VALUE", path)
+		return nil, fmt.Errorf("the value of %s is followed by more text; give each key its own KEY=VALUE", path)
 	}
 	return d.Entries, nil
 }

@@ -24,7 +24,7 @@ func (s Source) With(a Assignments) (Source, File, error) {
 		return s, File{}, inFile(s.Path, text, err)
 	}
 	if IsBlank(text) && !s.Blank() {
-		text += strings.ReplaceAll(onlyDefaults, "\n", tomledit.Newline(s.Text()))
+		text += strings.ReplaceAll(defaultsComment, "\n", tomledit.Newline(s.Text()))
 	}
 
 	next := s

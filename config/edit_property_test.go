@@ -30,20 +30,20 @@ var sampleValues = map[string][]string{
 
 var sampleTexts = []string{`"x"`, `"a, b = {c}"`, `"]\n[vm] # '"`, `"\" $(id) \\"`, `"é 日本"`}
 
-// author writes a model in a random one of the ways that people do.
-type author struct {
+// generator writes a model in a random one of the ways that people do.
+type generator struct {
 	*rand.Rand
 	comments int
 }
 
 func oneOf[T any](r *rand.Rand, choices ...T) T { return choices[r.IntN(len(choices))] }
 
-func (a *author) lineEnd() string {
+func (a *generator) lineEnd() string {
 	a.comments++
 	return oneOf(a.Rand, "\n", " \n\n", fmt.Sprintf(" # c%d, x = [y]\n", a.comments), fmt.Sprintf("\n\t# c%d }\n", a.comments))
 }
 
-func (a *author) key(parts []string) string {
+func (a *generator) key(parts []string) string {
 	var written []string
 	for _, part := range parts {
 		if part != "one" && part != "two" {
@@ -55,7 +55,7 @@ func (a *author) key(parts []string) string {
 }
 
 // table returns the pairs that a table holds itself, and the sections that must follow them.
-func (a *author) table(model map[string]string, prefix, header string, inline bool) (pairs []string, sections string) {
+func (a *generator) table(model map[string]string, prefix, header string, inline bool) (pairs []string, sections string) {
 	children := map[string]bool{}
 	for key := range model {
 		if rest, under := strings.CutPrefix(key, prefix); under {
@@ -88,15 +88,15 @@ func (a *author) table(model map[string]string, prefix, header string, inline bo
 	return pairs, sections
 }
 
-func (a *author) lines(pairs []string) (text string) {
+func (a *generator) lines(pairs []string) (text string) {
 	for _, pair := range pairs {
 		text += oneOf(a.Rand, "", "  ") + pair + a.lineEnd()
 	}
 	return text
 }
 
-// meaning is what go-toml's decoder, which shares no code with the editor, finds in a text.
-func meaning(t *testing.T, text string) map[string]string {
+// decodeFlat is what go-toml's decoder, which shares no code with the editor, finds in a text.
+func decodeFlat(t *testing.T, text string) map[string]string {
 	t.Helper()
 	var root map[string]any
 	assert.NilError(t, toml.Unmarshal([]byte(text), &root), text)
@@ -136,7 +136,7 @@ func isSubsequence(part, whole string) bool {
 func TestAnySequenceOfSetsMeansWhatWasSetAndKeepsEveryOtherByte(t *testing.T) {
 	keys, comments := slices.Sorted(maps.Keys(sampleValues)), regexp.MustCompile(`# c\d+[^\r\n]*`)
 	for seed := range uint64(200) {
-		a := &author{Rand: rand.New(rand.NewPCG(seed, 0))}
+		a := &generator{Rand: rand.New(rand.NewPCG(seed, 0))}
 		model := map[string]string{"processes.a.command": `"x"`, "processes.b.command": `"y"`}
 		for _, key := range keys {
 			if a.IntN(2) == 0 {
@@ -161,7 +161,7 @@ func TestAnySequenceOfSetsMeansWhatWasSetAndKeepsEveryOtherByte(t *testing.T) {
 			next := string(source.Data)
 			step := fmt.Sprintf("seed %d: %s=%s turned\n%s\ninto\n%s", seed, key, literal, text, next)
 			assert.NilError(t, err, step)
-			assert.Assert(t, maps.Equal(meaning(t, next), model), step)
+			assert.Assert(t, maps.Equal(decodeFlat(t, next), model), step)
 			assert.Assert(t, slices.Equal(comments.FindAllString(next, -1), comments.FindAllString(text, -1)), step)
 			assert.Equal(t, strings.Count(next, newline), strings.Count(next, "\n"), step)
 

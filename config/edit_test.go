@@ -35,8 +35,8 @@ func TestEditsChangeOnlyWhatTheyMust(t *testing.T) {
 		{"[vm]\ncpus = 2 # few\n", "vm.cpus= logs.keep=", "[vm]\n# few\n"},
 		{"[vm]\ncpus = 2\n[logs]\nkeep = 1\n", "vm=", "[logs]\nkeep = 1\n"},
 		{"[vm]\ncpus = 2\naccel = 'auto'\n", "vm={cpus=3,disk='1T'}", "[vm]\ncpus = 3\ndisk = \"1TiB\"\n"},
-		{"vm.cpus = 2\n", "vm.cpus=", onlyDefaults},
-		{"vm.cpus = 2\r\n", "vm.cpus=", strings.ReplaceAll(onlyDefaults, "\n", "\r\n")},
+		{"vm.cpus = 2\n", "vm.cpus=", defaultsComment},
+		{"vm.cpus = 2\r\n", "vm.cpus=", strings.ReplaceAll(defaultsComment, "\n", "\r\n")},
 		{
 			"processes.a.command = [ # first\r\n'x#', # why\r\n# 'off',\r\n'y' ] # last", "processes.a.command=['z']",
 			"processes.a.command = [\r\n  # first\r\n  # why\r\n  # 'off',\r\n  \"z\"\r\n] # last",
@@ -91,7 +91,7 @@ func TestRefusedAssignments(t *testing.T) {
 		"vm.cpus.x=1":                         "vm.cpus is a setting, not a table",
 		"vm.cpus=3|vm.memory=4":               `has no unit; write "4GiB"`,
 		"vm.cpus=3\nlogs.keep=1":              "is not a whole number",
-		"vm={cpus=3}\nlogs.keep=1":            "goes on after its end",
+		"vm={cpus=3}\nlogs.keep=1":            "is followed by more text",
 		"processes.a.dir=x":                   "processes.a has no command",
 		"processes.a.command=npm run dev":     `write ["npm", "run", "dev"]`,
 		"processes.a.command=[npm]":           "not valid TOML",
@@ -145,8 +145,8 @@ func FuzzEdit(f *testing.F) {
 		}
 		change := a.edits[0]
 		for _, changed := range append(before.Settings.Changes(file.Settings), file.Settings.Changes(before.Settings)...) {
-			_, existed := before.Settings.Processes.Find(changed.ofProcess())
-			assert.Assert(t, contains(change.path, changed.Path) || changed.ofProcess() != "" && !existed, "%s changed too", changed.Path)
+			_, existed := before.Settings.Processes.Find(changed.processID())
+			assert.Assert(t, contains(change.path, changed.Path) || changed.processID() != "" && !existed, "%s changed too", changed.Path)
 		}
 		for _, want := range change.settings {
 			got, _, err := file.Settings.List().Under(want.Path)

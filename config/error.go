@@ -13,7 +13,7 @@ type Error struct {
 	// Line and Column count from 1, and are 0 when the whole file is at fault.
 	Line, Column int
 	Cause        string
-	// Blank says that nothing is wrong with the file, but that it is empty or missing.
+	// Blank says that the file is not invalid, only empty or missing.
 	Blank bool
 }
 

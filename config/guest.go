@@ -1,6 +1,6 @@
 package config
 
-// What the guest image fixes, and the host must know.
+// These paths and addresses are fixed by the guest image.
 const (
 	// GuestDockerSocket is where dockerd listens.
 	GuestDockerSocket = "/run/docker.sock"
@@ -8,20 +8,20 @@ const (
 	GuestSSHAgent = "/run/host-services/ssh-auth.sock"
 	// GuestHostSockets holds the sockets that lead to the host.
 	GuestHostSockets = "/run/rd/host"
-	// GuestDockerProxy leads back to the host's Docker socket, so that `rd docker` gets ports and shares too.
+	// GuestDockerProxy leads back to the host's Docker socket, so that `rd docker` gets port forwarding and bind checks too.
 	GuestDockerProxy = GuestHostSockets + "/docker.sock"
 	// GuestImageService is where the kubelet asks for images.
 	GuestImageService = GuestHostSockets + "/images.sock"
-	// GuestHome is that of the user whom rd logs in as.
+	// GuestHome is the home folder of the user that rd logs in as.
 	GuestHome = "/home/rd"
 	// GuestPrograms holds rd's scripts.
 	GuestPrograms = "/usr/libexec/rd/"
-	// GuestNerdctl is on the data disk. Its checksum is in the name of a file beside it.
+	// GuestNerdctl is the nerdctl program, on the data disk. Its checksum is in the name of a file beside it.
 	GuestNerdctl = "/var/lib/rd/bin/nerdctl"
 
-	// GuestNetwork holds the two addresses.
+	// GuestNetwork is the subnet of GuestAddress and HostAddress.
 	GuestNetwork = "192.168.5.0/24"
-	// GuestAddress is the guest's own.
+	// GuestAddress is the guest's IP address.
 	GuestAddress = "192.168.5.15"
 	// HostAddress is the host's loopback, as the guest sees it.
 	HostAddress = "192.168.5.2"

@@ -49,7 +49,7 @@ func JSONSchema() (json.RawMessage, error) {
 			}
 			node = members[part]
 		}
-		*node = k.shape
+		*node = k.schema
 		node.Description = fmt.Sprintf("%s. Allowed: %s. Default: %s. A change %s.", k.Help, k.Allowed, k.Default(), k.Cost)
 		if k.hostDefault == "" {
 			node.Default = k.defaultValue().JSON

@@ -16,16 +16,16 @@ type Key struct {
 	Name string
 	Help string
 	Cost Cost
-	// Allowed says in words which values there are, and Choices lists them if they are few.
+	// Allowed describes the valid values, and Choices lists them if they are few.
 	Allowed string
 	Choices []string
 
-	// hostDefault stands in for a default that is not one fixed value.
+	// hostDefault describes a default that is not a fixed value.
 	hostDefault string
 	// secret keeps the value out of messages.
 	secret  bool
 	pattern Path
-	shape   jsonSchema
+	schema  jsonSchema
 	form    form
 	read    func(into *Settings, path Path, v tomledit.Value) error
 	get     func(from *Settings, path Path) Value
@@ -34,7 +34,7 @@ type Key struct {
 // Cost is what a change of a setting does to a running instance.
 type Cost string
 
-// The costs.
+// The values of Cost. Each completes the sentence "A change ...".
 const (
 	Live            Cost = "restarts nothing"
 	RestartsProcess Cost = "restarts the process"
@@ -52,9 +52,9 @@ type Value struct {
 	JSON        json.RawMessage
 }
 
-// declare ties a key to its type, and to its place in the settings, which field makes if need be.
+// declare gives a key its type and its field of Settings. field creates that if it is missing.
 func declare[T any](k Key, t valueType[T], field func(*Settings, Path) *T) Key {
-	k.pattern, k.Allowed, k.Choices, k.shape, k.form = strings.Split(k.Name, "."), t.allowed, t.choices, t.shape, t.form
+	k.pattern, k.Allowed, k.Choices, k.schema, k.form = strings.Split(k.Name, "."), t.allowed, t.choices, t.schema, t.form
 	k.read = func(into *Settings, path Path, v tomledit.Value) (err error) {
 		*field(into, path), err = t.parse(v)
 		return err
@@ -63,7 +63,7 @@ func declare[T any](k Key, t valueType[T], field func(*Settings, Path) *T) Key {
 	return k
 }
 
-// Default is the key's default, as TOML or in words.
+// Default returns the key's default, as TOML or in words.
 func (k Key) Default() string { return cmp.Or(k.hostDefault, k.defaultValue().TOML) }
 
 func (k Key) defaultValue() Value { return k.get(new(Defaults()), k.pattern) }
@@ -72,7 +72,7 @@ func (k Key) defaultValue() Value { return k.get(new(Defaults()), k.pattern) }
 type form int
 
 const (
-	// A scalar holds no quotes itself, so it may come with TOML's or without.
+	// A scalar contains no quotes, so it may be written with or without them.
 	scalar form = iota
 	// verbatim text is never parsed.
 	verbatim

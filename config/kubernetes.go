@@ -17,19 +17,19 @@ type Kubernetes struct {
 	Source string
 }
 
-// Version is one of Kubernetes 1. The zero Version is none.
+// Version is a Kubernetes version 1.Minor.Patch. The zero Version means none.
 type Version struct {
 	Minor int `json:"minor"`
 	Patch int `json:"patch"`
 }
 
-// AnyPatch leaves the patch release open.
+// AnyPatch is the Patch of a version that names no patch release.
 const AnyPatch = -1
 
-// The minor versions that the guest's containerd and rd's options suit. The range may only widen.
+// These minor versions work with the guest's containerd and rd's options. The range may only widen.
 const oldestMinor, newestMinor = 32, 35
 
-// DefaultKubernetes is this release's.
+// DefaultKubernetes is the version that a new cluster gets by default.
 var DefaultKubernetes = Version{Minor: 34, Patch: 3}
 
 func (v Version) String() string {
@@ -44,7 +44,7 @@ func (v Version) String() string {
 
 var versionPattern = regexp.MustCompile(`^[vV]?1\.([0-9]{1,3})(?:\.([0-9]{1,3}))?$`)
 
-// ParseVersion reads one with or without its v. Its error completes the sentence "the text ...".
+// ParseVersion reads a version, with or without a leading v. Its error completes the sentence "the text ...".
 func ParseVersion(text string) (Version, error) {
 	parts := versionPattern.FindStringSubmatch(strings.TrimSpace(text))
 	if parts == nil {
@@ -65,7 +65,7 @@ func ParseVersion(text string) (Version, error) {
 func kubernetesVersion() valueType[Version] {
 	return valueType[Version]{
 		allowed: fmt.Sprintf("1.%d to 1.%d, with or without a patch number", oldestMinor, newestMinor),
-		shape:   jsonSchema{Type: "string"}, show: func(v Version) Value { return quoted(v.String()) },
+		schema:  jsonSchema{Type: "string"}, show: func(v Version) Value { return quoted(v.String()) },
 		parse: func(v tomledit.Value) (Version, error) {
 			written, err := text().parse(v)
 			if err != nil || written == "" {

@@ -23,19 +23,19 @@ type Listing []Setting
 // Equal reports whether two files mean the same.
 func (s Settings) Equal(other Settings) bool { return reflect.DeepEqual(s, other) }
 
-// List gives every setting its line, those with their default too.
+// List returns every setting, including those that have their default.
 func (s Settings) List() (listing Listing) {
 	for i := range Schema {
 		for _, path := range s.expand(Schema[i].pattern, nil) {
 			listing = append(listing, Setting{Path: path, Key: &Schema[i], Value: Schema[i].get(&s, path)})
 		}
 	}
-	// Keeps the keys of each process together.
-	slices.SortStableFunc(listing, func(a, b Setting) int { return strings.Compare(a.ofProcess(), b.ofProcess()) })
+	// This keeps the keys of each process together.
+	slices.SortStableFunc(listing, func(a, b Setting) int { return strings.Compare(a.processID(), b.processID()) })
 	return listing
 }
 
-func (s Setting) ofProcess() string {
+func (s Setting) processID() string {
 	if s.Path[0] == ProcessesTable {
 		return strings.ToLower(s.Path[1])
 	}
@@ -49,7 +49,7 @@ func (s *Settings) expand(pattern, table Path) (paths []Path) {
 	}
 	parts := pattern[:1]
 	if p, open := placeholders[pattern[0]]; open {
-		parts = p.inUse(s, table)
+		parts = p.used(s, table)
 	}
 	for _, part := range parts {
 		paths = append(paths, s.expand(pattern[1:], append(slices.Clip(table), part))...)
@@ -57,8 +57,8 @@ func (s *Settings) expand(pattern, table Path) (paths []Path) {
 	return paths
 }
 
-// Towards adds the process that a key leads into, so that its keys can be offered.
-func (s Settings) Towards(path Path) Settings {
+// WithProcessOf adds the process that a key names, so that completion can offer its keys.
+func (s Settings) WithProcessOf(path Path) Settings {
 	if len(path) > 2 && strings.EqualFold(path[0], ProcessesTable) && placeholders["NAME"].check(path[1]) == nil {
 		s.Processes = slices.Clone(s.Processes)
 		s.process(path[1])
@@ -66,7 +66,7 @@ func (s Settings) Towards(path Path) Settings {
 	return s
 }
 
-// WithRunning adds the setting that is not in the file.
+// WithRunning adds running, which is not kept in the file.
 func (l Listing) WithRunning(running bool) Listing {
 	return slices.Insert(l, 0, Setting{Path: Running.pattern, Key: &Running, Value: unquoted(running)})
 }
@@ -87,7 +87,7 @@ func (l Listing) Under(path Path) (found Listing, isTable bool, err error) {
 	return nil, false, &Error{Cause: fmt.Sprintf("%s is not set; `rd get %s` shows what is", path, path[0])}
 }
 
-// String is one line of TOML for each setting.
+// String returns one line of TOML for each setting.
 func (l Listing) String() string {
 	var out strings.Builder
 	for _, s := range l {
@@ -121,9 +121,9 @@ func (s Settings) Changes(next Settings) Listing {
 	return slices.DeleteFunc(next.List(), func(after Setting) bool { return before[after.Path.String()] == after.Value.TOML })
 }
 
-// ChangedKeys names the changes that have a cost, of those that are not a process's.
+// ChangedKeys names the keys of a given cost that differ in next. It ignores the processes.
 func (s Settings) ChangedKeys(cost Cost, next Settings) (keys []string) {
-	s.Processes, next.Processes = nil, nil // which may be many
+	s.Processes, next.Processes = nil, nil // there may be many
 	for _, changed := range s.Changes(next) {
 		if changed.Key.Cost == cost {
 			keys = append(keys, changed.Path.String())

@@ -18,13 +18,13 @@ func resolve(path Path) (Path, *Key, error) {
 		switch n := k.matchLen(path); {
 		case n == len(path):
 			if err := k.checkNames(path); err != nil || n < len(k.pattern) {
-				return k.spelled(path)[:n], nil, err
+				return k.canonical(path)[:n], nil, err
 			}
-			return k.spelled(path), &Schema[i], nil
+			return k.canonical(path), &Schema[i], nil
 		case n == len(k.pattern) && k.form == tables:
 			return nil, nil, fmt.Errorf("%s is a list of tables, so there is no %s; write [[%[1]s]] tables, or set the whole list", k.Name, tomledit.Excerpt(path.String()))
 		case n == len(k.pattern):
-			return nil, nil, fmt.Errorf("%s is a setting, not a table, so there is no %s", k.spelled(path), tomledit.Excerpt(path.String()))
+			return nil, nil, fmt.Errorf("%s is a setting, not a table, so there is no %s", k.canonical(path), tomledit.Excerpt(path.String()))
 		}
 	}
 	if len(path) == 1 && strings.EqualFold(path[0], RunningKey) {
@@ -37,22 +37,22 @@ func (k Key) checkNames(path Path) error {
 	for i, part := range path {
 		if p, open := placeholders[k.pattern[i]]; open {
 			if err := p.check(part); err != nil {
-				return fmt.Errorf("%s: %w", k.spelled(path)[:i], err)
+				return fmt.Errorf("%s: %w", k.canonical(path)[:i], err)
 			}
 		}
 	}
 	return nil
 }
 
-// spelled is the key's whole path, with the names that another path gives for its placeholders.
-func (k Key) spelled(path Path) Path {
-	spelled := slices.Clone(k.pattern)
-	for i, part := range spelled[:min(len(path), len(spelled))] {
+// canonical returns the key's full path, with the names that another path gives for its placeholders.
+func (k Key) canonical(path Path) Path {
+	canonical := slices.Clone(k.pattern)
+	for i, part := range canonical[:min(len(path), len(canonical))] {
 		if _, open := placeholders[part]; open {
-			spelled[i] = path[i]
+			canonical[i] = path[i]
 		}
 	}
-	return spelled
+	return canonical
 }
 
 // lookUp is resolve for an entry, whose value must suit what its path names.
@@ -76,24 +76,24 @@ func keysUnder(table Path) []string {
 	var names []string
 	for _, k := range Schema {
 		if k.matchLen(table) == len(table) && len(k.pattern) > len(table) {
-			names = append(names, k.spelled(table).String())
+			names = append(names, k.canonical(table).String())
 		}
 	}
 	return names
 }
 
-// suggestion names the nearest key or table, or else what there is.
+// suggestion names the nearest key or table, or else lists the valid ones.
 func suggestion(path Path) string {
 	name, last := strings.ToLower(tomledit.Excerpt(path.String())), strings.ToLower(tomledit.Excerpt(path[len(path)-1]))
 	var known []string
-	nearest, least := "", max(len(last)/3, 2)+1
+	nearest, shortest := "", max(len(last)/3, 2)+1
 	for _, k := range append(slices.Clip(Schema), Running) {
 		if (len(k.pattern) > 1 || k.form == tables) && !slices.Contains(known, k.pattern[0]) {
 			known = append(known, k.pattern[0])
 		}
 		whole := k.pattern
 		if len(path) > 2 {
-			whole = k.spelled(path)
+			whole = k.canonical(path)
 		}
 		for n := len(whole); n > 0; n-- {
 			if _, open := placeholders[k.pattern[n-1]]; open {
@@ -102,8 +102,8 @@ func suggestion(path Path) string {
 			// The second measure finds a key that is under the wrong table, or under none.
 			distance := min(levenshtein.ComputeDistance(name, strings.ToLower(whole[:n].String())),
 				1+levenshtein.ComputeDistance(last, strings.ToLower(whole[n-1])))
-			if distance < least {
-				nearest, least = whole[:n].String(), distance
+			if distance < shortest {
+				nearest, shortest = whole[:n].String(), distance
 			}
 		}
 	}

@@ -21,13 +21,13 @@ type Mount struct {
 	Writable bool   `json:"writable"`
 }
 
-// Mounts are as the user wrote them, with ~ for the home folder.
+// Mounts are the [[mounts]] tables as the user wrote them, with ~ for the home folder.
 type Mounts []Mount
 
 func mounts() valueType[Mounts] {
 	list := listOf(mount(), fmt.Sprintf("up to %d tables, each with a path, and writable = false if it is not", maxMounts))
 	return valueType[Mounts]{
-		allowed: list.allowed, shape: list.shape, form: tables,
+		allowed: list.allowed, schema: list.schema, form: tables,
 		show: func(m Mounts) Value { return list.show(m) },
 		parse: func(v tomledit.Value) (Mounts, error) {
 			all, err := list.parse(v)
@@ -45,12 +45,12 @@ func mounts() valueType[Mounts] {
 }
 
 func mount() valueType[Mount] {
-	shape := tableSchema()
-	shape.Properties["path"], shape.Properties["writable"] = &jsonSchema{Type: "string"}, &jsonSchema{Type: "boolean"}
-	shape.Required = []string{"path"}
+	schema := tableSchema()
+	schema.Properties["path"], schema.Properties["writable"] = &jsonSchema{Type: "string"}, &jsonSchema{Type: "boolean"}
+	schema.Required = []string{"path"}
 	return valueType[Mount]{
-		shape: jsonSchema{AnyOf: []jsonSchema{*shape, {Type: "string"}}},
-		parse: parseMount,
+		schema: jsonSchema{AnyOf: []jsonSchema{*schema, {Type: "string"}}},
+		parse:  parseMount,
 		show: func(m Mount) Value {
 			return Value{
 				TOML: fmt.Sprintf("{path = %s, writable = %t}", tomledit.Quote(m.Path), m.Writable),
@@ -60,7 +60,7 @@ func mount() valueType[Mount] {
 	}
 }
 
-// parseMount takes a path alone for a writable folder.
+// parseMount also accepts a bare path, which means a writable folder.
 func parseMount(v tomledit.Value) (m Mount, err error) {
 	m.Writable = true
 	if v.Kind != unstable.InlineTable {

@@ -23,7 +23,7 @@ func TestEverySpellingOfMountsMeansTheSame(t *testing.T) {
 func TestABadSettingOfTheEngineOrItsMountsIsExplained(t *testing.T) {
 	for text, want := range map[string]string{
 		"\n[[mounts]]\nwritable = true":                        "f:2:3: this mount has no path",
-		"[[mounts]]\npath = 'src'":                             "f:2:8: mounts.path = 'src' is not a whole path",
+		"[[mounts]]\npath = 'src'":                             "f:2:8: mounts.path = 'src' is not an absolute path",
 		"[[mounts]]\npath = '/usr'":                            "would hide the guest's own files",
 		"mounts = ['/']":                                       "would hide the guest's own files",
 		"[[mounts]]\npath = '/a'\nreadonly = true":             "f:3:1: unknown key mounts.readonly",

@@ -57,15 +57,15 @@ type placeholder struct {
 	rule      string
 	reserved  []string
 	keepsCase bool
-	// inUse lists the choices that have been made in a table.
-	inUse func(s *Settings, table Path) []string
+	// used lists the names that a table already has.
+	used func(s *Settings, table Path) []string
 }
 
 var placeholders = map[string]placeholder{
 	"NAME": {
 		pattern: regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_-]{0,63}$`), rule: "up to 64 letters, digits, - and _, beginning with a letter or digit",
 		reserved: []string{NeedsEngine, NeedsKubernetes},
-		inUse: func(s *Settings, _ Path) (names []string) {
+		used: func(s *Settings, _ Path) (names []string) {
 			for _, p := range s.Processes {
 				names = append(names, p.Name)
 			}
@@ -75,8 +75,8 @@ var placeholders = map[string]placeholder{
 	// A process starts through /bin/sh, which would drop any other name.
 	"VARIABLE": {
 		pattern: regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`), keepsCase: true,
-		rule:  `letters, digits and _, not beginning with a digit; for any other, begin the command with "env", "a.b=c"`,
-		inUse: func(s *Settings, table Path) []string { return s.process(table[1]).Env.names() },
+		rule: `letters, digits and _, not beginning with a digit; for any other, begin the command with "env", "a.b=c"`,
+		used: func(s *Settings, table Path) []string { return s.process(table[1]).Env.names() },
 	},
 }
 

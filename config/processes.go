@@ -12,7 +12,7 @@ import (
 
 const maxProcesses = 100
 
-// What a process can need, beside another process.
+// A process can need these, as well as other processes.
 const (
 	NeedsEngine     = "engine"
 	NeedsKubernetes = "kubernetes"
@@ -32,12 +32,12 @@ type Process struct {
 	Needs []string
 }
 
-// DefaultProcess has every default, and so no command.
+// DefaultProcess returns a process with the default settings and no command.
 func DefaultProcess(name string) Process {
 	return Process{Name: name, Dir: "~", Restart: Permanent, StopSignal: "SIGTERM", StopTimeout: 10 * time.Second}
 }
 
-// ID is the same for every spelling of the name.
+// ID returns the name in lower case, which identifies the process.
 func (p Process) ID() string { return strings.ToLower(p.Name) }
 
 // Restart says which exits of a process are followed by a restart.
@@ -53,10 +53,10 @@ const (
 // Signal is a signal's name, such as SIGTERM.
 type Signal string
 
-// Variables are sorted by name.
+// Variables are environment variables, sorted by name.
 type Variables []Variable
 
-// Variable is a name with a text.
+// Variable is one environment variable.
 type Variable struct{ Name, Value string }
 
 func (v Variables) names() (names []string) {
@@ -66,7 +66,7 @@ func (v Variables) names() (names []string) {
 	return names
 }
 
-// value adds the variable if it is missing.
+// value returns a pointer to the value of a variable, which it adds if it is missing.
 func (v *Variables) value(name string) *string {
 	i, found := slices.BinarySearchFunc(*v, name, func(each Variable, name string) int { return strings.Compare(each.Name, name) })
 	if !found {
@@ -75,7 +75,7 @@ func (v *Variables) value(name string) *string {
 	return &(*v)[i].Value
 }
 
-// Processes are sorted by ID.
+// Processes are the user's processes, sorted by ID.
 type Processes []Process
 
 func (ps Processes) search(name string) (int, bool) {
@@ -90,7 +90,7 @@ func (ps Processes) Find(name string) (Process, bool) {
 	return Process{}, false
 }
 
-// process adds the process if it is missing.
+// process returns the named process, which it adds if it is missing.
 func (s *Settings) process(name string) *Process {
 	i, found := s.Processes.search(name)
 	if !found {
@@ -99,7 +99,7 @@ func (s *Settings) process(name string) *Process {
 	return &s.Processes[i]
 }
 
-// Outdated returns the IDs of those that must stop for next to take over: those that
+// Outdated returns the IDs of the processes that must stop before next applies: those that
 // are changed or gone, and those that need them.
 func (ps Processes) Outdated(next Processes) map[string]bool {
 	outdated := map[string]bool{}
@@ -115,41 +115,41 @@ func (ps Processes) Outdated(next Processes) map[string]bool {
 	return outdated
 }
 
-// check finds what no single key shows. It returns the path that is at fault, and the cause.
+// check finds the errors that involve several keys. It returns the path that is at fault, and the cause.
 func (ps Processes) check() (Path, error) {
 	if len(ps) > maxProcesses {
 		return Path{ProcessesTable, ps[maxProcesses].Name}, fmt.Errorf("there are more processes than the limit of %d", maxProcesses)
 	}
-	sound := map[string]bool{NeedsEngine: true, NeedsKubernetes: true}
+	checked := map[string]bool{NeedsEngine: true, NeedsKubernetes: true}
 	for _, p := range ps {
 		table := Path{ProcessesTable, p.Name}
 		if p.Command == nil {
 			return table, fmt.Errorf("%s has no command; give it one, or remove the process (`rd set %[1]s=`)", table)
 		}
-		if path, err := ps.checkNeeds(p, nil, sound); err != nil {
+		if path, err := ps.checkNeeds(p, nil, checked); err != nil {
 			return path, err
 		}
 	}
 	return nil, nil
 }
 
-func (ps Processes) checkNeeds(p Process, chain []string, sound map[string]bool) (Path, error) {
+func (ps Processes) checkNeeds(p Process, chain []string, checked map[string]bool) (Path, error) {
 	path := Path{ProcessesTable, p.Name, "needs"}
 	if i := slices.Index(chain, p.Name); i >= 0 {
 		return path, fmt.Errorf("%s needs %s, so none can start; drop one of these needs", strings.Join(chain[i:], " needs "), p.Name)
 	}
 	for _, id := range p.Needs {
-		if sound[id] {
+		if checked[id] {
 			continue
 		}
 		needed, found := ps.Find(id)
 		if !found {
 			return path, fmt.Errorf("%s names %q, and there is no such process; name another process, engine or kubernetes", path, tomledit.Excerpt(id))
 		}
-		if path, err := ps.checkNeeds(needed, append(slices.Clip(chain), p.Name), sound); err != nil {
+		if path, err := ps.checkNeeds(needed, append(slices.Clip(chain), p.Name), checked); err != nil {
 			return path, err
 		}
 	}
-	sound[p.ID()] = true
+	checked[p.ID()] = true
 	return nil, nil
 }

@@ -11,12 +11,11 @@ import (
 	"syscall"
 	"time"
 
-	"example.com/rd/config/store"
-
 	"example.com/rd/config/paths"
+	"example.com/rd/config/store"
 )
 
-// Update replaces a settings file with what change makes of it, while no other Update can.
+// Update replaces a settings file with the result of change. Concurrent calls take turns.
 // A link stays a link, and the file keeps its mode, owner and group.
 func Update(ctx context.Context, path string, change func(Source) (Source, error)) error {
 	target := paths.Resolved(path)
@@ -62,7 +61,7 @@ func lockFolder(ctx context.Context, folder string) (*os.File, error) {
 	}
 }
 
-// CheckWritable refuses a read-only file even to root, as its mode says that something else manages it.
+// CheckWritable returns an error for a read-only file, even for root, because that mode means that something else manages it.
 func CheckWritable(path string) error {
 	info, err := os.Stat(path)
 	if err == nil && (info.Mode().Perm()&0o222 == 0 || !mayWrite(path)) {
@@ -81,7 +80,7 @@ func save(path string, data []byte) error {
 	}
 	if replaceable(path, info) {
 		err := store.Replace(path, data, info.Mode().Perm())
-		// Unless the folder is closed to us, or the file is a mount of its own or held open.
+		// A rename fails if the folder is not writable, or the file is a mount point or is held open.
 		if !errors.Is(err, fs.ErrPermission) && !errors.Is(err, syscall.EROFS) && !errors.Is(err, syscall.EBUSY) {
 			return err
 		}
@@ -89,7 +88,7 @@ func save(path string, data []byte) error {
 	return overwrite(path, data, info.Size())
 }
 
-// overwrite takes the room that it needs first, so that a full disk leaves the old text whole.
+// overwrite allocates the space that it needs first, so that a full disk leaves the old text intact.
 func overwrite(path string, data []byte, oldSize int64) error {
 	file, err := os.OpenFile(path, os.O_WRONLY, 0)
 	if err != nil {

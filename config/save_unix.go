@@ -13,7 +13,8 @@ import (
 	"example.com/rd/config/paths"
 )
 
-// tryLock locks the folder, as the file is replaced and a lock file would be litter. It returns nil while another has it.
+// tryLock locks the folder, because the file gets replaced and a lock file would be left behind.
+// It returns nil while another process has the lock.
 func tryLock(folder string) (*os.File, error) {
 	lock, err := os.Open(folder)
 	if err == nil && errors.Is(unix.Flock(int(lock.Fd()), unix.LOCK_EX|unix.LOCK_NB), unix.EWOULDBLOCK) {

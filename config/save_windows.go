@@ -12,7 +12,7 @@ import (
 	"example.com/rd/config/store"
 )
 
-// tryLock makes a named object, which lasts as long as a handle to it does. It returns nil while another has it.
+// tryLock makes a named object, which lasts as long as a handle to it does. It returns nil while another process has it.
 func tryLock(folder string) (*os.File, error) {
 	name := fmt.Sprintf(`Local\rd-settings-%.8x`, sha256.Sum256([]byte(store.FolderID(folder))))
 	lock, err := windows.CreateMutex(nil, false, windows.StringToUTF16Ptr(name))

@@ -2,7 +2,7 @@ package config
 
 import "time"
 
-// The settings that others refer to by name.
+// Other packages refer to these settings by name.
 const (
 	// RunningKey is the one setting that is kept in the instance's state, and not in the file.
 	RunningKey     = "running"
@@ -32,7 +32,7 @@ var Schema = []Key{
 	}, word(AccelAuto, AccelHardware, AccelSoftware), func(s *Settings, _ Path) *Accel { return &s.VM.Accel }),
 	declare(Key{
 		Name: ImageKey, Cost: RebootsVM, Help: "Whether the guest is built here or made from a cloud image, Debian's or your own; auto builds where it can",
-	}, wordOrLocation(Build, Download), func(s *Settings, _ Path) *string { return &s.VM.Image }),
+	}, wordPathOrURL(Build, Download), func(s *Settings, _ Path) *string { return &s.VM.Image }),
 	declare(Key{
 		Name: "vm.fastStart", Cost: Live, Help: "Whether `rd stop` saves the booted guest for the next start",
 	}, boolean(), func(s *Settings, _ Path) *bool { return &s.VM.FastStart }),
@@ -54,14 +54,14 @@ var Schema = []Key{
 		Name: "network.bindAddress", Cost: Live, Help: "Where published ports listen, unless they name an address",
 	}, address(), func(s *Settings, _ Path) *string { return &s.Network.BindAddress }),
 	declare(Key{
-		Name: "network.proxy", Cost: RestartsEngine, Help: "The engine's proxy; auto takes the daemon's HTTP_PROXY, HTTPS_PROXY and NO_PROXY",
+		Name: "network.proxy", Cost: RestartsEngine, Help: "The proxy for the engine and rd's downloads; auto takes the daemon's HTTP_PROXY, HTTPS_PROXY and NO_PROXY",
 		secret: true,
 	}, proxy(), func(s *Settings, _ Path) *string { return &s.Network.Proxy }),
 	declare(Key{
-		Name: "network.noProxy", Cost: RestartsEngine, Help: "Hosts, domains and subnets that the engine reaches without the proxy",
+		Name: "network.noProxy", Cost: RestartsEngine, Help: "Hosts, domains and subnets that are reached without the proxy",
 	}, listOf(matching(`^\S+$`, "a name without spaces"), "a list of names"), func(s *Settings, _ Path) *[]string { return &s.Network.NoProxy }),
 	declare(Key{
-		Name: "network.caCertificates", Cost: RestartsEngine, Help: "PEM files of further authorities that the engine trusts",
+		Name: "network.caCertificates", Cost: RestartsEngine, Help: "PEM files of extra CA certificates that the engine and rd's downloads trust",
 	}, listOf(hostPath(), "a list of paths"), func(s *Settings, _ Path) *[]string { return &s.Network.CACertificates }),
 	declare(Key{
 		Name: "network.sshAgent", Cost: Live, Help: "The agent that containers may bind at " + GuestSSHAgent + "; auto is the daemon's SSH_AUTH_SOCK",
@@ -73,7 +73,7 @@ var Schema = []Key{
 	declare(Key{
 		Name: "containerEngine.registryMirrors", Cost: RestartsEngine, Help: "Mirrors of Docker Hub",
 		secret: true,
-	}, listOf(webAddress(), "a list of URLs"), func(s *Settings, _ Path) *[]string { return &s.Engine.RegistryMirrors }),
+	}, listOf(httpURL(), "a list of URLs"), func(s *Settings, _ Path) *[]string { return &s.Engine.RegistryMirrors }),
 	declare(Key{
 		Name: "containerEngine.insecureRegistries", Cost: RestartsEngine, Help: "Registries that may use plain HTTP, or any certificate",
 	}, listOf(registry(), "a list of hosts, with their ports"), func(s *Settings, _ Path) *[]string { return &s.Engine.InsecureRegistries }),
@@ -81,12 +81,12 @@ var Schema = []Key{
 		Name: "containerEngine.subnets", Cost: RestartsEngine, Help: "Where Docker's new networks get their addresses, a /24 each",
 	}, listOf(subnet(), `a list, such as ["10.200.0.0/16"]`), func(s *Settings, _ Path) *[]string { return &s.Engine.Subnets }),
 	declare(Key{
-		Name: "containerEngine.daemonJSON", Cost: RestartsEngine, Help: "Further options of dockerd's daemon.json, which replace rd's own",
+		Name: "containerEngine.daemonJSON", Cost: RestartsEngine, Help: "Extra options of dockerd's daemon.json, which replace rd's own",
 		secret: true,
 	}, daemonJSON(), func(s *Settings, _ Path) *string { return &s.Engine.DaemonJSON }),
 	declare(Key{
-		Name: "containerEngine.nerdctl", Cost: Live, Help: "The Linux program itself, or a mirror of its release; auto fetches it from its makers",
-	}, wordOrLocation(), func(s *Settings, _ Path) *string { return &s.Engine.Nerdctl }),
+		Name: "containerEngine.nerdctl", Cost: Live, Help: "The Linux program itself, or a mirror of its release; auto downloads the upstream release",
+	}, wordPathOrURL(), func(s *Settings, _ Path) *string { return &s.Engine.Nerdctl }),
 
 	declare(Key{
 		Name: EnabledKey, Cost: ChangesCluster, Help: "Whether a cluster runs; one that is disabled keeps its data",
@@ -95,8 +95,8 @@ var Schema = []Key{
 		Name: VersionKey, Cost: ChangesCluster, Help: "The cluster's version; empty is " + DefaultKubernetes.String() + ", or else the cluster's own if that cannot upgrade to it",
 	}, kubernetesVersion(), func(s *Settings, _ Path) *Version { return &s.Kubernetes.Version }),
 	declare(Key{
-		Name: "kubernetes.source", Cost: Live, Help: "The folder or mirror of an offline bundle; auto fetches from the makers",
-	}, wordOrLocation(), func(s *Settings, _ Path) *string { return &s.Kubernetes.Source }),
+		Name: "kubernetes.source", Cost: Live, Help: "The folder or mirror of an offline bundle; auto downloads the upstream release",
+	}, wordPathOrURL(), func(s *Settings, _ Path) *string { return &s.Kubernetes.Source }),
 
 	declare(Key{
 		Name: "logs.maxSize", Cost: Live, Help: "A log is rotated within a second of reaching this size",

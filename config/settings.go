@@ -1,4 +1,5 @@
-// Package config reads and edits rd.toml, and names every path on disk.
+// Package config declares the settings of rd.toml, and reads, validates and edits that file.
+// Start at schema.go.
 //
 // It is rd's own wiring and may change in any release.
 package config
@@ -37,7 +38,7 @@ type VM struct {
 	SleepAfter time.Duration
 }
 
-// The words of vm.image, beside Auto.
+// The words that vm.image accepts, as well as Auto.
 const (
 	Build    = "build"
 	Download = "download"
@@ -71,7 +72,7 @@ type Engine struct {
 	Nerdctl string
 }
 
-// EngineName is what runs containers.
+// EngineName names a container engine.
 type EngineName string
 
 // The values of containerEngine.name.

@@ -10,8 +10,8 @@ import (
 	"example.com/rd/config/paths"
 )
 
-// guestsFolders can be neither covered by a share nor hold one.
-var guestsFolders = strings.Fields(`/bin /boot /dev /etc /lib /lib64 /proc /sbin /sys
+// guestFolders belong to the guest. A share can neither cover one nor be inside one.
+var guestFolders = strings.Fields(`/bin /boot /dev /etc /lib /lib64 /proc /sbin /sys
 	/usr/bin /usr/lib /usr/lib64 /usr/libexec /usr/local/bin /usr/sbin /usr/share /var/log /var/run
 	/run/containerd /run/docker /run/docker.sock /run/host-services /run/rd /run/systemd
 	/var/lib/containerd /var/lib/docker /var/lib/rd`)
@@ -24,22 +24,22 @@ func Within(folder, path string) bool {
 // IsGuestPath reports whether a path means the guest's own files, so that it cannot be shared.
 func IsGuestPath(path string) bool {
 	return path == filepath.ToSlash(filepath.Dir(GuestHome)) ||
-		slices.ContainsFunc(guestsFolders, func(own string) bool { return Within(own, path) || Within(path, own) })
+		slices.ContainsFunc(guestFolders, func(own string) bool { return Within(own, path) || Within(path, own) })
 }
 
-// Shares are the mounts that a guest has: whole paths, outer folders first.
+// Shares are the mounts that a guest has: absolute paths, outer folders first.
 type Shares []Mount
 
-// Sharing is what has become of the mounts at one boot. Its JSON is a stored format.
+// Sharing is the result of resolving the mounts for one boot. Its JSON is a stored format.
 type Sharing struct {
 	Shares Shares `json:"shares,omitempty"`
-	// Absent are the folders that could not be had, and that are in no share and hold none.
+	// Absent are the folders that were unavailable, and that are neither inside a share nor contain one.
 	Absent []string `json:"absent,omitempty"`
 	// Warnings has one for each mount that was left out.
 	Warnings []string `json:"warnings,omitempty"`
 }
 
-// Share leaves out each folder that cannot be shared now. An unplugged disk must not stop a boot.
+// Share resolves the mounts. It leaves out each folder that cannot be shared now, because an unplugged disk must not stop a boot.
 func (m Mounts) Share(dirs paths.Paths) (s Sharing) {
 	wanted := slices.Clone(m)
 	for i := range wanted {
@@ -54,9 +54,9 @@ func (m Mounts) Share(dirs paths.Paths) (s Sharing) {
 		} else if s.Shares.Contains(each.Path) {
 			each.Path = paths.Resolved(each.Path)
 		}
-		if problem := unshareable(each.Path); problem != "" {
+		if problem := whyNotShareable(each.Path); problem != "" {
 			s.Absent = append(s.Absent, each.Path)
-			s.Warnings = append(s.Warnings, fmt.Sprintf("%s is not shared, as it %s; mend that and run `rd restart`, or take it out of [[mounts]]", each.Path, problem))
+			s.Warnings = append(s.Warnings, fmt.Sprintf("%s is not shared, as it %s; fix that and run `rd restart`, or remove it from [[mounts]]", each.Path, problem))
 		} else if i := slices.IndexFunc(s.Shares, func(share Mount) bool { return share.Path == each.Path }); i >= 0 {
 			s.Shares[i].Writable = s.Shares[i].Writable && each.Writable
 		} else {
@@ -68,12 +68,12 @@ func (m Mounts) Share(dirs paths.Paths) (s Sharing) {
 		return IsGuestPath(folder) || s.Shares.Contains(folder) || slices.ContainsFunc(s.Shares, func(share Mount) bool { return Within(folder, share.Path) })
 	})
 	if len(s.Absent) == 0 {
-		s.Absent = nil // as it is read back
+		s.Absent = nil // so that it equals what is read back from JSON
 	}
 	return s
 }
 
-func unshareable(path string) string {
+func whyNotShareable(path string) string {
 	if IsGuestPath(path) {
 		return "would hide the guest's own files"
 	}
@@ -93,7 +93,7 @@ func (s Shares) Contains(path string) bool {
 	return slices.ContainsFunc(s, func(share Mount) bool { return Within(share.Path, path) })
 }
 
-// Find returns the guest's path for one of the host. It follows links, as the guest cannot follow those that leave a share.
+// Find returns the guest's path for a path on the host. It follows links, as the guest cannot follow those that leave a share.
 func (s Shares) Find(path string) (string, bool) {
 	target := paths.Resolved(path)
 	if s.Contains(path) && s.Contains(target) {

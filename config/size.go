@@ -13,7 +13,7 @@ const (
 	TiB
 )
 
-// String is exact, in the largest unit that divides the size.
+// String returns the exact size, in the largest unit that divides it.
 func (s Size) String() string {
 	for _, unit := range []struct {
 		size Size

@@ -13,8 +13,8 @@ import (
 
 const maxFileSize = MiB
 
-// onlyDefaults is what a file says in place of nothing, since an empty file changes nothing.
-const onlyDefaults = "# Every setting has its default. `rd set --help` lists them.\n"
+// defaultsComment is written in place of an empty file, which a running daemon would ignore.
+const defaultsComment = "# Every setting has its default. `rd set --help` lists them.\n"
 
 // Source is an rd.toml as it is stored, valid or not.
 type Source struct {
@@ -24,7 +24,7 @@ type Source struct {
 	Missing bool
 }
 
-// ReadSource reads a file of a sane size. Its error is an *Error.
+// ReadSource reads a regular file of up to 1 MiB. Its error is an *Error.
 func ReadSource(path string) (Source, error) { return readSource(path, readRegular) }
 
 // ReadStream is ReadSource for a file that may be a pipe, and so may keep its reader waiting.
@@ -52,7 +52,7 @@ func readRegular(path string) ([]byte, error) {
 	return readAll(path)
 }
 
-// brokenLink tells a file that is out of reach from one that is missing, as taking
+// brokenLink tells a dangling link from a missing file, because taking
 // the defaults would silently undo settings such as network.outbound.
 func brokenLink(path string) error {
 	for link := path; link != filepath.Dir(link); link = filepath.Dir(link) {
@@ -60,9 +60,9 @@ func brokenLink(path string) error {
 			break
 		}
 		if target, err := os.Readlink(link); err == nil && link == path {
-			return fmt.Errorf("is a link to %s, which cannot be read; mend or remove the link", target)
+			return fmt.Errorf("is a link to %s, which cannot be read; fix or remove the link", target)
 		} else if err == nil {
-			return fmt.Errorf("is in %s, a link to %s, which cannot be read; mend or remove the link", link, target)
+			return fmt.Errorf("is in %s, a link to %s, which cannot be read; fix or remove the link", link, target)
 		}
 	}
 	return nil
@@ -81,7 +81,7 @@ func readAll(path string) ([]byte, error) {
 	return data, err
 }
 
-// Blank is true of a file that is missing, or holds not even a comment.
+// Blank reports whether the file is missing or holds only white space.
 func (s Source) Blank() bool { return IsBlank(s.Text()) }
 
 // IsBlank is Source.Blank for a text.
@@ -95,8 +95,8 @@ func (s Source) Or(text string) Source {
 	return s
 }
 
-// NeverBlank returns a source that means the same when it is new, and that a running daemon applies.
-func (s Source) NeverBlank() Source { return s.Or(onlyDefaults) }
+// NeverBlank puts a comment in a blank source, so that a running daemon applies the defaults.
+func (s Source) NeverBlank() Source { return s.Or(defaultsComment) }
 
 // Parse validates the content. Its error is an *Error.
 func (s Source) Parse() (File, error) {

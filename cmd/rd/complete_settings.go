@@ -17,7 +17,7 @@ func offered(cmd *cobra.Command, typed string) (found config.Listing) {
 			settings = file.Settings
 		}
 	}
-	for _, s := range settings.Towards(config.ParsePath(typed)).List().WithRunning(false) {
+	for _, s := range settings.WithProcessOf(config.ParsePath(typed)).List().WithRunning(false) {
 		if strings.HasPrefix(strings.ToLower(s.Path.String()), strings.ToLower(typed)) {
 			found = append(found, s)
 		}

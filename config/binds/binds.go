@@ -19,14 +19,14 @@ type Mapper struct {
 	Paths    paths.Paths
 	Shares   config.Shares
 	SSHAgent string
-	// Test is the guest's test(1), as root.
-	Test func(question FileTest, path string) bool
+	// Test runs test(1) in the guest, as root.
+	Test func(option FileTest, path string) bool
 }
 
 // FileTest is an option of test(1).
 type FileTest string
 
-// The questions that a Mapper asks. The stand-in for a share that is absent exists, but is not writable.
+// The tests that a Mapper runs. The placeholder for an absent share exists, but is not writable.
 const (
 	Exists     FileTest = "-e"
 	IsWritable FileTest = "-w"

@@ -14,7 +14,7 @@ func Instances(getenv func(string) string) (found []Paths, err error) {
 	}
 	names := []string{DefaultInstance}
 	for _, folder := range []string{r.data, r.instanceConfigs()} {
-		entries, _ := os.ReadDir(folder) // no folder, no instances
+		entries, _ := os.ReadDir(folder) // a missing folder has no instances
 		for _, entry := range entries {
 			if instanceName.MatchString(entry.Name()) {
 				names = append(names, entry.Name())

@@ -19,7 +19,7 @@ import (
 // DefaultInstance is the instance that commands use unless told otherwise.
 const DefaultInstance = "default"
 
-// LimaInstanceName is the same for all instances, as each has a Lima home of its own.
+// LimaInstanceName is Lima's name for the VM. It is the same for all instances, because each has a Lima home of its own.
 const LimaInstanceName = "rd"
 
 // Paths locates one instance's files. Every name on disk is in this file, except
@@ -33,17 +33,17 @@ type Paths struct {
 	Logs string
 	// Cache holds guest images, for all instances.
 	Cache string
-	// Sockets follows from Data, so that whoever finds the lock finds them. It is not
-	// under XDG_RUNTIME_DIR, which differs between logins and vanishes at logout.
+	// Sockets is derived from Data, so that whoever finds the lock finds the sockets. It is not
+	// under XDG_RUNTIME_DIR, which differs between logins and is removed at logout.
 	Sockets  string
 	LimaHome string
 	// Short is where Sockets and LimaHome go when their usual paths would not work.
 	Short string
 	// DockerConfig is the folder of the user's Docker client, or empty if nothing names one.
 	DockerConfig string
-	// Home is the user's, and UserSSHAgent their SSH agent's socket. Either may be empty.
+	// Home is the user's home folder, and UserSSHAgent their SSH agent's socket. Either may be empty.
 	Home, UserSSHAgent string
-	// UserKubeconfig is their KUBECONFIG.
+	// UserKubeconfig is the user's KUBECONFIG.
 	UserKubeconfig string
 }
 
@@ -84,12 +84,12 @@ func Locate(instance string, getenv func(string) string) (Paths, error) {
 	// spelling of a folder the same short one.
 	data := Resolved(p.Data)
 	p.LimaHome = filepath.Join(data, "lima")
-	// Not TMPDIR: every caller must arrive at the same folder.
+	// This ignores TMPDIR, because every caller must arrive at the same folder.
 	p.Short = fmt.Sprintf("/tmp/rd-%d-%.6x", os.Getuid(), sha256.Sum256([]byte(data)))
-	if p.Sockets = filepath.Join(data, "run"); !suitsSockets(p.Sockets) {
+	if p.Sockets = filepath.Join(data, "run"); !canHoldSockets(p.Sockets) {
 		p.Sockets = filepath.Join(p.Short, "run")
 	}
-	if !suitsSockets(p.LimaInstance()) {
+	if !canHoldSockets(p.LimaInstance()) {
 		p.LimaHome = filepath.Join(p.Short, "lima")
 	}
 	return p, nil
@@ -108,8 +108,8 @@ func Resolved(path string) string {
 
 var plainPath = regexp.MustCompile(`^[A-Za-z0-9/._+-]+$`)
 
-// suitsSockets reports whether a socket in dir fits the system's limit, and can stand in a unix:// URL.
-func suitsSockets(dir string) bool {
+// canHoldSockets reports whether a socket in dir fits the system's limit, and needs no escaping in a unix:// URL.
+func canHoldSockets(dir string) bool {
 	const limit, longestName = 104, len("/ssh.sock.1234567890123456")
 	return runtime.GOOS == "windows" || len(dir)+longestName < limit && plainPath.MatchString(dir)
 }
@@ -144,7 +144,7 @@ func (p Paths) ShellSocket() string { return filepath.Join(p.Sockets, "shell.soc
 // HostagentSocket serves the API of Lima's hostagent.
 func (p Paths) HostagentSocket() string { return filepath.Join(p.Sockets, "hostagent.sock") }
 
-// NewSocket is the name that each of QEMU's sockets has for the moment of its making.
+// NewSocket is the temporary name of each of QEMU's sockets, while it is created.
 func (p Paths) NewSocket() string { return filepath.Join(p.Sockets, "new.sock") }
 
 // QEMUSocket is one of QEMU's sockets, on a host where they must keep a name.
@@ -170,7 +170,7 @@ func (p Paths) HostagentRecord() string { return filepath.Join(p.Data, "hostagen
 // ProbeRecord identifies the latest QEMU that tested hardware acceleration.
 func (p Paths) ProbeRecord() string { return filepath.Join(p.Data, "probe.json") }
 
-// AccelRecord remembers whether hardware acceleration works.
+// AccelRecord records whether hardware acceleration works.
 func (p Paths) AccelRecord() string { return filepath.Join(p.Data, "accel.json") }
 
 // ProcessRecords holds the identity of each of the user's processes.
@@ -182,22 +182,22 @@ func (p Paths) ProcessRecord(id string) string { return filepath.Join(p.ProcessR
 // ContextRecord says what rd has changed in the Docker client's folder.
 func (p Paths) ContextRecord() string { return filepath.Join(p.Data, "context.json") }
 
-// Kubeconfig leads to this instance's cluster alone.
+// Kubeconfig is a kubeconfig with only this instance's cluster.
 func (p Paths) Kubeconfig() string { return filepath.Join(p.Data, "kubeconfig") }
 
 // KubeconfigRecord says which of the user's files has, or is to get, the cluster's entry.
 func (p Paths) KubeconfigRecord() string { return filepath.Join(p.Data, "kubeconfig.json") }
 
-// ClusterRecord describes the cluster on the data disk, and goes with that.
+// ClusterRecord describes the cluster on the data disk, and is deleted with that disk.
 func (p Paths) ClusterRecord() string { return filepath.Join(p.Disks(), "cluster.json") }
 
 // ClusterReset asks for that cluster to be deleted.
 func (p Paths) ClusterReset() string { return filepath.Join(p.Disks(), "cluster-reset.json") }
 
-// Disks is outside Lima's instance folder, which is disposable.
+// Disks holds the VM's disks. It is outside Lima's instance folder, which is disposable.
 func (p Paths) Disks() string { return filepath.Join(p.Data, "disks") }
 
-// DisksStaging is the name of Disks while it is being made or removed.
+// DisksStaging is the name of Disks while it is being created or removed.
 func (p Paths) DisksStaging() string { return p.Disks() + ".tmp" }
 
 // DisksRecord says that Disks has been made, so that its absence is noticed.
@@ -209,7 +209,7 @@ func (p Paths) DataDisk() string { return filepath.Join(p.Disks(), "data.img") }
 // SavedState holds the memory of a guest that is stopped or asleep. It is only a cache.
 func (p Paths) SavedState() string { return filepath.Join(p.Disks(), "saved.bin") }
 
-// SavedRecord says what SavedState is good for. Without it, that is never used.
+// SavedRecord describes the VM that SavedState fits. Without it, SavedState is never used.
 func (p Paths) SavedRecord() string { return filepath.Join(p.Disks(), "saved.json") }
 
 // System is this instance's copy of the guest image.
@@ -221,13 +221,13 @@ func (p Paths) LimaInstance() string { return filepath.Join(p.LimaHome, LimaInst
 // Keys is where Lima expects the user's SSH key.
 func (p Paths) Keys() string { return filepath.Join(p.LimaHome, "_config") }
 
-// UserKey logs in to the guest. Its public half has ".pub" added.
+// UserKey is the SSH key that logs in to the guest. Its public half has ".pub" added.
 func (p Paths) UserKey() string { return filepath.Join(p.Keys(), "user") }
 
-// HostKey is how the guest proves itself.
+// HostKey is the guest's SSH host key.
 func (p Paths) HostKey() string { return filepath.Join(p.Keys(), "guest_host_key") }
 
-// OwnerMarker is the file that makes a folder ours.
+// OwnerMarker is the file that marks a folder as rd's.
 func OwnerMarker(folder string) string { return filepath.Join(folder, "rd-owner.json") }
 
 // LogName names a log file.
@@ -247,9 +247,9 @@ const processLogPrefix = "process-"
 // ProcessLog is the log of one of the user's processes.
 func ProcessLog(name string) LogName { return LogName(processLogPrefix + strings.ToLower(name)) }
 
-// LoggedProcesses lists the IDs of the processes that have a log, which outlasts its process.
+// LoggedProcesses lists the IDs of the processes that have a log, which stays after its process is removed.
 func (p Paths) LoggedProcesses() (ids []string) {
-	entries, _ := os.ReadDir(p.Logs) // no folder, no logs
+	entries, _ := os.ReadDir(p.Logs) // a missing folder has no logs
 	for _, entry := range entries {
 		name, _, _ := strings.Cut(entry.Name(), ".")
 		if id, found := strings.CutPrefix(name, processLogPrefix); found && !slices.Contains(ids, id) {

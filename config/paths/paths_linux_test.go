@@ -53,7 +53,7 @@ func TestSocketsLeaveALongOrOddHome(t *testing.T) {
 	for _, home := range []string{deep, link, "/with space", "/a,b", "/é", "/100%"} {
 		p := environment{"HOME": home}.locate(t, "")
 		assert.Assert(t, p.inShort(p.Sockets) && p.inShort(p.LimaHome), home)
-		assert.Assert(t, suitsSockets(p.Sockets) && suitsSockets(p.LimaInstance()), home)
+		assert.Assert(t, canHoldSockets(p.Sockets) && canHoldSockets(p.LimaInstance()), home)
 		assert.Assert(t, strings.HasPrefix(p.DataDisk(), home), home)
 		shorts[p.Short] = true
 	}

@@ -11,7 +11,7 @@ import (
 	"syscall"
 )
 
-// MakePrivate creates one of the instance's folders, or mends its mode, so that
+// MakePrivate creates one of the instance's folders, or corrects its mode, so that
 // no other user can enter it.
 func (p Paths) MakePrivate(dir string) error {
 	if p.inShort(dir) {
@@ -38,7 +38,7 @@ func (p Paths) MakePrivate(dir string) error {
 	return nil
 }
 
-// CheckShort refuses a short folder that someone else has made. Its name can be
+// CheckShort returns an error if another user has created the Short folder. Its name can be
 // guessed, and they could then answer on our sockets.
 func (p Paths) CheckShort() error {
 	if !p.inShort(p.Sockets) && !p.inShort(p.LimaHome) {

@@ -2,8 +2,8 @@ package paths
 
 import "os"
 
-// MakePrivate creates one of the instance's folders. Those in a user's profile are theirs alone.
+// MakePrivate creates one of the instance's folders. Those in a user's profile are private already.
 func (Paths) MakePrivate(dir string) error { return os.MkdirAll(dir, 0o700) }
 
-// CheckShort has nothing to refuse, as Windows has no short folder.
+// CheckShort returns nil, because Windows has no Short folder.
 func (Paths) CheckShort() error { return nil }

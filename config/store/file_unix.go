@@ -11,15 +11,15 @@ import (
 	"github.com/google/renameio/v2"
 )
 
-// Replace gives a path new content and a mode, wholly or not at all.
+// Replace atomically gives a path new content and a mode.
 func Replace(path string, data []byte, mode fs.FileMode) error {
 	dir := filepath.Dir(path)
-	// Not renameio.WriteFile, which would keep the old file's mode.
+	// renameio.WriteFile would keep the old file's mode.
 	pending, err := renameio.NewPendingFile(path, renameio.WithTempDir(dir), renameio.WithStaticPermissions(mode))
 	if err != nil {
 		return err
 	}
-	defer pending.Cleanup() //nolint:errcheck // Remove takes what is left
+	defer pending.Cleanup() //nolint:errcheck // Remove deletes what is left
 	if _, err := pending.Write(data); err != nil {
 		return err
 	}

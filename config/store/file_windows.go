@@ -10,10 +10,10 @@ import (
 	"golang.org/x/sys/windows"
 )
 
-// readersPatience is how long a reader or a virus scanner may hold a file open, which keeps it from being replaced.
-const readersPatience = 2 * time.Second
+// replaceTimeout is how long a reader or a virus scanner may hold a file open, which keeps it from being replaced.
+const replaceTimeout = 2 * time.Second
 
-// Replace gives a path new content, wholly or not at all. Its folder decides who may read it.
+// Replace atomically gives a path new content. Its folder decides who may read it.
 func Replace(path string, data []byte, _ fs.FileMode) error {
 	pending, err := os.CreateTemp(filepath.Dir(path), "."+filepath.Base(path))
 	if err != nil {
@@ -29,13 +29,13 @@ func Replace(path string, data []byte, _ fs.FileMode) error {
 		held := errors.Is(err, windows.ERROR_ACCESS_DENIED) || errors.Is(err, windows.ERROR_SHARING_VIOLATION)
 		if !held {
 			return err
-		} else if time.Since(began) > readersPatience {
+		} else if time.Since(began) > replaceTimeout {
 			return &fs.PathError{Op: "replace", Path: path, Err: fs.ErrPermission}
 		}
 	}
 }
 
-// Sync flushes a file to disk. A folder cannot be, and NTFS keeps a journal of those.
+// Sync flushes a file to disk. It skips a folder, which Windows cannot flush and NTFS journals.
 func Sync(path string) error {
 	if info, err := os.Stat(path); err != nil || info.IsDir() {
 		return err

@@ -8,7 +8,7 @@ import (
 	"golang.org/x/sys/windows"
 )
 
-// Stamp differs once a file has been written, and is empty if there is none.
+// Stamp returns a string that changes when a file is written, or "" if there is no file.
 func Stamp(path string) string { return stamp(os.Stat(path)) }
 
 // LinkStamp is Stamp for a link itself.
@@ -21,7 +21,7 @@ func stamp(info fs.FileInfo, err error) string {
 	return fmt.Sprint(info.Size(), " ", info.ModTime().UnixNano())
 }
 
-// FolderID stays with a folder that is moved, and differs for a copy. It is empty if there is none.
+// FolderID identifies a folder across moves, and differs for a copy. It is empty for a missing folder.
 func FolderID(path string) string {
 	info, err := Inspect(path)
 	if err != nil {
@@ -30,7 +30,7 @@ func FolderID(path string) string {
 	return fmt.Sprint(info.VolumeSerialNumber, ":", info.FileIndexHigh, ":", info.FileIndexLow)
 }
 
-// Inspect returns what Windows tells only of a file that is open.
+// Inspect returns the details that Windows gives only for an open file.
 func Inspect(path string) (info windows.ByHandleFileInformation, err error) {
 	file, err := os.Open(path)
 	if err != nil {

@@ -12,7 +12,7 @@ import (
 	"path/filepath"
 )
 
-// version is that of every record. Raise it only with a migration in Read.
+// version is the format version of every record. Raise it only with a migration in Read.
 const version = 1
 
 var (
@@ -45,7 +45,7 @@ func Read[T any](path string) (T, error) {
 	return record, nil
 }
 
-// ReadOrZero is Read for a record that can be done without: one that is missing or damaged is zero.
+// ReadOrZero is Read for an optional record: one that is missing or damaged is zero.
 func ReadOrZero[T any](path string) (T, error) {
 	record, err := Read[T](path)
 	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, ErrDamaged) {
@@ -63,13 +63,13 @@ func Write[T any](path string, record T) error {
 	return WriteFile(path, append(data, '\n'))
 }
 
-// WriteFile replaces a file that only its owner may read, wholly or not at all.
+// WriteFile atomically replaces a file that only its owner may read.
 func WriteFile(path string, data []byte) error { return Replace(path, data, 0o600) }
 
-// Remove deletes a file, if it is there, along with any write of it that was cut short.
+// Remove deletes a file, if it is there, along with the temporary files of interrupted writes.
 func Remove(path string) error {
 	dir, name := filepath.Split(path)
-	entries, _ := os.ReadDir(dir) // what cannot be listed is only litter
+	entries, _ := os.ReadDir(dir) // leftover temporary files do no harm
 	for _, entry := range entries {
 		if matched, _ := filepath.Match("."+name+"[0-9]*", entry.Name()); matched {
 			_ = os.Remove(filepath.Join(dir, entry.Name()))

@@ -33,7 +33,7 @@ func TestRead(t *testing.T) {
 	}
 }
 
-func TestRemoveTakesUnfinishedWritesAndNothingElse(t *testing.T) {
+func TestRemoveDeletesUnfinishedWritesAndNothingElse(t *testing.T) {
 	dir := t.TempDir()
 	for _, name := range []string{"a.json", ".a.json123", ".a.json.swp"} {
 		assert.NilError(t, os.WriteFile(filepath.Join(dir, name), nil, 0o600))

@@ -15,37 +15,30 @@ import (
 
 // The types of setting that name something on a network, or on the host.
 
-// The words that stand in place of a proxy's or an agent's address.
+// Auto and None are the words that some settings accept in place of an address or a path.
 const (
 	Auto = "auto"
 	None = "none"
 )
 
-// checked is text that check may refuse or respell.
+// checked is text that check may reject or normalize.
 func checked(allowed string, check func(string) (string, error)) valueType[string] {
-	t := text()
-	t.allowed, t.shape = allowed, jsonSchema{Type: "string"}
-	t.parse = func(v tomledit.Value) (string, error) {
-		written, err := text().parse(v)
-		if err != nil {
-			return "", err
-		}
-		return check(written)
-	}
+	t := text().then(check)
+	t.allowed, t.schema = allowed, jsonSchema{Type: "string"}
 	return t
 }
 
 func matching(pattern, allowed string) valueType[string] {
-	shape := regexp.MustCompile(pattern)
+	valid := regexp.MustCompile(pattern)
 	return checked(allowed, func(written string) (string, error) {
-		if written = strings.TrimSpace(written); !shape.MatchString(written) {
+		if written = strings.TrimSpace(written); !valid.MatchString(written) {
 			return "", errors.New("is not " + allowed)
 		}
 		return written, nil
 	})
 }
 
-// orWords also takes some fixed words.
+// orWords also accepts some fixed words.
 func orWords(t valueType[string], words ...string) valueType[string] {
 	parse := t.parse
 	t.allowed, t.choices = strings.Join(words, ", ")+", or "+t.allowed, words
@@ -66,7 +59,7 @@ func hostPath() valueType[string] { return checked("a path that begins with / or
 
 func checkHostPath(path string) (string, error) {
 	if path != "~" && !strings.HasPrefix(path, "/") && !strings.HasPrefix(path, "~/") {
-		return "", errors.New("is not a whole path; begin it with / or ~/")
+		return "", errors.New("is not an absolute path; begin it with / or ~/")
 	}
 	return path, nil
 }
@@ -84,7 +77,7 @@ func address() valueType[string] {
 	})
 }
 
-// ParseProxy reads a proxy's address as curl and Go do. Its error never holds the text, which may have a password.
+// ParseProxy reads a proxy's address as curl and Go do. Its error never quotes the text, which may contain a password.
 func ParseProxy(written string) (*url.URL, error) {
 	if written = strings.TrimSpace(written); !strings.Contains(written, "://") && strings.Contains(written, ":") {
 		written = "http://" + written
@@ -106,7 +99,7 @@ func proxy() valueType[string] {
 	}), Auto, None)
 }
 
-func checkWebAddress(written string) (string, error) {
+func checkURL(written string) (string, error) {
 	u, err := url.Parse(strings.TrimSpace(written))
 	if err != nil || u.Hostname() == "" || u.Scheme != "http" && u.Scheme != "https" || u.User != nil || u.RawQuery+u.Fragment != "" {
 		return "", errors.New(`is not a plain URL, such as "https://mirror.example"`)
@@ -114,12 +107,12 @@ func checkWebAddress(written string) (string, error) {
 	return u.String(), nil
 }
 
-func webAddress() valueType[string] { return checked("a URL", checkWebAddress) }
+func httpURL() valueType[string] { return checked("a URL", checkURL) }
 
-func wordOrLocation(words ...string) valueType[string] {
+func wordPathOrURL(words ...string) valueType[string] {
 	return orWords(checked("a path or a URL", func(written string) (string, error) {
 		if strings.Contains(written, "://") {
-			return checkWebAddress(written)
+			return checkURL(written)
 		}
 		return checkHostPath(written)
 	}), append([]string{Auto}, words...)...)
@@ -131,13 +124,10 @@ func registry() valueType[string] {
 
 func sysctl() valueType[string] {
 	t := matching(`^[a-z][A-Za-z0-9_-]*(\.[A-Za-z0-9_-]+)+ *= *\S[^\r\n]*$`, `a name with its value, such as "vm.swappiness=10"`)
-	parse := t.parse
-	t.parse = func(v tomledit.Value) (string, error) {
-		pair, err := parse(v)
+	return t.then(func(pair string) (string, error) {
 		name, setting, _ := strings.Cut(pair, "=")
-		return strings.TrimSpace(name) + "=" + strings.TrimSpace(setting), err
-	}
-	return t
+		return strings.TrimSpace(name) + "=" + strings.TrimSpace(setting), nil
+	})
 }
 
 func subnet() valueType[string] {
@@ -153,7 +143,7 @@ func subnet() valueType[string] {
 	})
 }
 
-// daemonJSON refuses the options that would take the engine out of rd's reach.
+// daemonJSON rejects the options that would keep rd from managing the engine.
 func daemonJSON() valueType[string] {
 	return checked("a JSON object, as text", func(written string) (string, error) {
 		var options map[string]json.RawMessage
@@ -162,7 +152,7 @@ func daemonJSON() valueType[string] {
 		}
 		for _, name := range []string{"hosts", "data-root", "live-restore", "containerd", "group"} {
 			if _, set := options[name]; set {
-				return "", fmt.Errorf("sets %q, which rd depends on; take that out", name)
+				return "", fmt.Errorf("sets %q, which rd depends on; remove it", name)
 			}
 		}
 		return written, nil

@@ -19,11 +19,11 @@ func quoted[T ~string](text T) Value {
 	return Value{Plain: string(text), TOML: literal, JSON: []byte(literal)}
 }
 
-// text also takes a number or a truth value, so that PORT = 8080 needs no quotes.
+// text also accepts a number or a boolean, so that PORT = 8080 needs no quotes.
 func text() valueType[string] {
 	return valueType[string]{
 		allowed: "text", form: verbatim, show: quoted[string],
-		shape: jsonSchema{AnyOf: []jsonSchema{{Type: "string"}, {Type: "number"}, {Type: "boolean"}}},
+		schema: jsonSchema{AnyOf: []jsonSchema{{Type: "string"}, {Type: "number"}, {Type: "boolean"}}},
 		parse: func(v tomledit.Value) (string, error) {
 			switch {
 			case v.Kind == unstable.Array || v.IsTable():
@@ -39,11 +39,11 @@ func text() valueType[string] {
 	}
 }
 
-// listOf takes a single item for a list of one.
+// listOf also accepts a single item as a list of one.
 func listOf[T any](item valueType[T], allowed string) valueType[[]T] {
 	return valueType[[]T]{
 		allowed: allowed, form: list,
-		shape: jsonSchema{AnyOf: []jsonSchema{{Type: "array", Items: &item.shape}, {Type: "string"}}},
+		schema: jsonSchema{AnyOf: []jsonSchema{{Type: "array", Items: &item.schema}, {Type: "string"}}},
 		show: func(items []T) Value {
 			var inTOML, inJSON []string
 			for _, each := range items {
@@ -70,7 +70,7 @@ func listOf[T any](item valueType[T], allowed string) valueType[[]T] {
 	}
 }
 
-// command never splits a line into words: where they end is the user's to say.
+// command never splits a line into words, because only the user knows where they end.
 func command() valueType[[]string] {
 	t := listOf(text(), `a list, such as ["npm", "run", "dev"]`)
 	parse := t.parse
@@ -93,14 +93,11 @@ func command() valueType[[]string] {
 func needs() valueType[[]string] {
 	t := listOf(text(), "a list of names")
 	t.choices = []string{NeedsEngine, NeedsKubernetes}
-	parse := t.parse
-	t.parse = func(v tomledit.Value) ([]string, error) {
-		names, err := parse(v)
+	return t.then(func(names []string) ([]string, error) {
 		for i, name := range names {
 			names[i] = strings.ToLower(strings.TrimSpace(name))
 		}
 		slices.Sort(names)
-		return slices.Compact(names), err
-	}
-	return t
+		return slices.Compact(names), nil
+	})
 }

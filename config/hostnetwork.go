@@ -12,12 +12,11 @@ import (
 	"example.com/rd/config/paths"
 )
 
-// What a guest needs to get out of a company's network.
-
-// ReadCACertificates takes only the certificates, so that a key in the same file stays on the host.
-func (n Network) ReadCACertificates(paths paths.Paths) (all []byte, err error) {
+// ReadCACertificates returns network.caCertificates as PEM. It leaves out everything but
+// certificates, so that a private key in the same file stays on the host.
+func (n Network) ReadCACertificates(dirs paths.Paths) (all []byte, err error) {
 	for _, written := range n.CACertificates {
-		file, err := ReadSource(paths.Expand(written))
+		file, err := ReadSource(dirs.Expand(written))
 		if err != nil {
 			return nil, fmt.Errorf("network.caCertificates: %w", err)
 		}
@@ -31,20 +30,20 @@ func (n Network) ReadCACertificates(paths paths.Paths) (all []byte, err error) {
 			all = append(all, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: file.Data})...)
 		}
 		if file.Missing || len(all) == before {
-			return nil, fmt.Errorf("network.caCertificates names %s, which is missing or holds no certificate; mend that, and run `rd start`", file.Path)
+			return nil, fmt.Errorf("network.caCertificates names %s, which is missing or holds no certificate; fix that, and run `rd start`", file.Path)
 		}
 	}
 	return all, nil
 }
 
-// Proxies is in dockerd's format.
+// Proxies are proxy settings, in the JSON format of dockerd.
 type Proxies struct {
 	HTTP   string `json:"http-proxy,omitempty"`
 	HTTPS  string `json:"https-proxy,omitempty"`
 	Except string `json:"no-proxy,omitempty"`
 }
 
-// GuestProxies has a proxy on the host's loopback at the address by which a guest reaches that.
+// GuestProxies returns the proxies for the guest. One on the host's loopback gets the address by which the guest reaches the host.
 func (n Network) GuestProxies(getenv func(string) string) (p Proxies, err error) {
 	except := append([]string{"host.docker.internal"}, n.NoProxy...)
 	switch variable := func(name string) string { return cmp.Or(getenv(name), getenv(strings.ToLower(name))) }; n.Proxy {
@@ -71,7 +70,7 @@ func (n Network) GuestProxies(getenv func(string) string) (p Proxies, err error)
 	return p, nil
 }
 
-// Environment ends each variable with a NUL.
+// Environment returns the proxy variables, each ending in a NUL.
 func (p Proxies) Environment() []byte {
 	return fmt.Appendf(nil, "HTTP_PROXY=%s\x00HTTPS_PROXY=%s\x00NO_PROXY=%s\x00", p.HTTP, p.HTTPS, p.Except)
 }
