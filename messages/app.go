@@ -63,3 +63,8 @@ type ServiceSpec struct {
 
 // SameGuest reports whether two specs have the same connection.
 func (s ServiceSpec) SameGuest(other ServiceSpec) bool { return s.Guest == other.Guest }
+
+// SameGeneration reports whether two specs have the same connection and come from the same desired state.
+func (s ServiceSpec) SameGeneration(other ServiceSpec) bool {
+	return s.SameGuest(other) && s.Generation == other.Generation && s.Running == other.Running
+}

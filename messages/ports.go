@@ -7,8 +7,13 @@ import (
 	"example.com/rd/messages/control"
 )
 
-// Ports is the actor's name.
-const Ports = "ports"
+// The names of the ports actor and its children.
+const (
+	Ports          = "ports"
+	ContainerPorts = "container-ports"
+	GuestPorts     = "guest-ports"
+	UDPRelay       = "udp-relay"
+)
 
 // PortsStatus goes from the ports actor to the app. Its Generation and Guest are those of the spec for which the forwards are complete.
 type PortsStatus struct {
@@ -16,19 +21,34 @@ type PortsStatus struct {
 	Publisher Publisher
 }
 
+// GuestPortsStatus goes from guest-ports to the ports actor. It has a route for each server in its Guest.
+type GuestPortsStatus struct {
+	Status
+	Routes []Route
+}
+
+// Route is a port that should be open on the host, and the address in the guest that it forwards to.
+type Route struct {
+	HostPort
+	Target netip.AddrPort
+	// The rest says whose port it is, for `rd status` and for errors.
+	ContainerID, Container, Service string
+	ServerPort                      uint16
+}
+
 // Publisher opens containers' ports on the host, in step with a client's request. It is safe in any goroutine.
 // Its errors name the port and the remedy.
 type Publisher interface {
-	// Admit says whether the host has these ports to give.
-	Admit(ports []HostPort) error
-	// Publish returns when the host's ports are those of the running containers, or with why not all of one container's.
+	// CheckAvailable returns an error if one of the ports cannot be opened on the host.
+	CheckAvailable(ports []HostPort) error
+	// Publish returns once the host's ports match the running containers. It fails if a port of the given container could not be opened.
 	Publish(ctx context.Context, containerID string) error
 }
 
-// HostPort is what a container asks of the host.
+// HostPort is a port on the host.
 type HostPort struct {
 	Protocol control.Protocol
-	// Address is not valid if none is named.
+	// Address is not valid where network.bindAddress applies.
 	Address netip.Addr
 	Port    uint16
 }

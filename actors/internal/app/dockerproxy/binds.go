@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/moby/moby/api/types/mount"
 	"github.com/tidwall/gjson"
 	"github.com/tidwall/sjson"
 
@@ -100,9 +101,9 @@ func rewriteBinds(body []byte, source func(string) (string, error)) ([]byte, err
 func (h *handler) checkBinds(ctx context.Context, container dockerapi.Container) error {
 	spec, _ := h.spec.Get()
 	binder := h.binder(ctx, spec)
-	for _, mount := range container.Mounts {
-		if mount.Type == "bind" && spec.Guest != nil && mount.Source != config.GuestSSHAgent {
-			if _, err := binder.Source(mount.Source); err != nil {
+	for _, each := range container.Mounts {
+		if each.Type == mount.TypeBind && spec.Guest != nil && each.Source != config.GuestSSHAgent {
+			if _, err := binder.Source(each.Source); err != nil {
 				return err
 			}
 		}

@@ -8,8 +8,10 @@ import (
 	"net/netip"
 	"regexp"
 	"strconv"
-	"strings"
 	"time"
+
+	"github.com/moby/moby/api/types/network"
+	"github.com/moby/moby/client"
 
 	"example.com/rd/actors/dockerapi"
 	"example.com/rd/messages"
@@ -74,15 +76,15 @@ func (h *handler) admit(ctx context.Context, name string) (afterwards, error) {
 		return nil, nil //nolint:nilerr // the engine says it better
 	}
 	c := container.HostConfig
-	publishes := c.NetworkMode != "host" && (c.PublishAllPorts || len(c.PortBindings) > 0)
+	publishes := c.NetworkMode != network.NetworkHost && (c.PublishAllPorts || len(c.PortBindings) > 0)
 	err = h.checkBinds(ctx, container)
 	if err == nil && publishes && !container.State.Running {
-		err = h.withPublisher(ctx, func(p messages.Publisher) error { return p.Admit(fixedPorts(container)) })
+		err = h.withPublisher(ctx, func(p messages.Publisher) error { return p.CheckAvailable(fixedPorts(container)) })
 	}
 	if err != nil {
 		// After a start that fails, a client with --rm waits for the removal.
 		if c.AutoRemove && !container.State.Running {
-			_ = h.docker.Remove(ctx, container.ID) // the refusal matters more
+			_, _ = h.docker.ContainerRemove(ctx, container.ID, client.ContainerRemoveOptions{RemoveVolumes: true}) // The refusal matters more.
 		}
 		return nil, refusal{err, http.StatusInternalServerError}
 	}
@@ -95,7 +97,8 @@ func (h *handler) admit(ctx context.Context, name string) (afterwards, error) {
 			return err
 		}
 		if !container.State.Running {
-			_ = h.docker.Stop(ctx, container.ID) // the refusal matters more
+			// Unlike a kill, a stop keeps the restart policy from bringing it back.
+			_, _ = h.docker.ContainerStop(ctx, container.ID, client.ContainerStopOptions{Timeout: new(0)}) // The refusal matters more.
 		}
 		return refusal{err, http.StatusInternalServerError}
 	}, nil
@@ -124,8 +127,7 @@ func (h *handler) withPublisher(ctx context.Context, use func(messages.Publisher
 // fixedPorts leaves out those that the engine is to choose.
 func fixedPorts(container dockerapi.Container) (ports []messages.HostPort) {
 	for inside, bindings := range container.HostConfig.PortBindings {
-		_, written, _ := strings.Cut(inside, "/")
-		protocol := cmp.Or(control.Protocol(written), control.TCP)
+		protocol := control.Protocol(inside.Proto())
 		for _, binding := range bindings {
 			address, _ := netip.ParseAddr(binding.HostIP) // not valid if there is none
 			if port, _ := strconv.ParseUint(binding.HostPort, 10, 16); port != 0 && (protocol == control.TCP || protocol == control.UDP) {

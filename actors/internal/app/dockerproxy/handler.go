@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"net/http/httputil"
 	"regexp"
@@ -44,7 +45,7 @@ type refusal struct {
 
 func newHandler(life context.Context, paths paths.Paths, spec *latest.Value[messages.ProxySpec], gate *activity.Gate, log *zap.Logger) *handler {
 	h := &handler{life: life, paths: paths, spec: spec, gate: gate}
-	h.docker = dockerapi.Over(h.dial)
+	h.docker = dockerapi.New(func(ctx context.Context) (net.Conn, error) { return h.dial(ctx) })
 	h.plain = &httputil.ReverseProxy{
 		Rewrite: func(r *httputil.ProxyRequest) {
 			r.Out.URL.Scheme, r.Out.URL.Host, r.Out.URL.RawQuery = "http", "docker", r.In.URL.RawQuery

@@ -1,13 +1,14 @@
-// Package fileevents is the actor that tells watchers in containers of what changes on the host.
+// Package fileevents is the actor that tells file watchers in containers about changes on the host.
 // A share carries no such events by itself.
 //
-// It receives a ServiceSpec and reports a Status. It watches only what running containers
-// bind. A crash of it costs the events of that moment.
+// It owns the host's watches, which cover only what running containers bind. It receives a
+// ServiceSpec, and reports a Status that warns of missed changes. A crash of it loses the events until its restart.
 package fileevents
 
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"path/filepath"
@@ -15,54 +16,39 @@ import (
 	"strings"
 	"time"
 
+	"github.com/fsnotify/fsnotify"
+
 	"example.com/rd/actors/internal/lib/actor"
 	"example.com/rd/actors/internal/lib/guestscript"
-	"example.com/rd/actors/internal/lib/helper"
-	"example.com/rd/actors/internal/lib/latest"
 	"example.com/rd/config"
 	"example.com/rd/messages"
 	"example.com/rd/supervisor"
 )
 
 const (
-	// gather is how long events are collected, so that the several of one save become one.
-	gather = 50 * time.Millisecond
+	// debounce is how long events are collected, so that one save gives one event.
+	debounce = 50 * time.Millisecond
 	// maxPending is how many changed paths may wait for the guest. Further ones are dropped.
 	maxPending = 10_000
 )
 
-// Relay is the actor's worker.
-type Relay struct {
-	self *supervisor.Self
-	spec latest.Value[messages.ServiceSpec]
+// Spec describes the actor.
+func Spec() supervisor.Spec {
+	return actor.Spec(messages.FileEvents, actor.Job(messages.ServiceSpec.SameGuest, run))
 }
 
-// Start implements supervisor.Worker.
-func (r *Relay) Start(_ context.Context, self *supervisor.Self) error {
-	r.self = self
-	self.Go(func(ctx context.Context) error {
-		r.spec.Follow(ctx, messages.ServiceSpec.SameGuest, func(ctx context.Context, spec messages.ServiceSpec) {
-			if len(spec.Shares) > 0 {
-				helper.Keep(ctx, spec.Guest, "file-events.pl", func(ctx context.Context, pipes io.ReadWriter) { r.relay(ctx, pipes, spec.Shares) })
-			}
-		})
+func run(ctx context.Context, self *supervisor.Self, spec messages.ServiceSpec) error {
+	if len(spec.Shares) == 0 {
+		return nil
+	}
+	return guestscript.Run(ctx, spec.Guest, "file-events.pl", func(ctx context.Context, pipes io.ReadWriter) error {
+		forwardEvents(ctx, self, pipes, spec.Shares)
 		return nil
 	})
-	return nil
 }
 
-// Receive implements supervisor.Worker.
-func (r *Relay) Receive(msg supervisor.Message) error {
-	if spec, ok := msg.(messages.ServiceSpec); ok {
-		r.spec.Set(spec)
-	}
-	return nil
-}
-
-// Stop implements supervisor.Worker.
-func (*Relay) Stop(context.Context, supervisor.StopReason) error { return nil }
-
-func (r *Relay) relay(ctx context.Context, pipes io.ReadWriter, shares config.Shares) {
+// forwardEvents reads what containers bind from the script, and writes it the paths that change, until the script's output ends.
+func forwardEvents(ctx context.Context, self *supervisor.Self, pipes io.ReadWriter, shares config.Shares) {
 	bound, batches := make(chan []string), make(chan []string)
 	defer close(batches)
 	go func() {
@@ -76,17 +62,16 @@ func (r *Relay) relay(ctx context.Context, pipes io.ReadWriter, shares config.Sh
 	}()
 	go func() {
 		for batch := range batches {
-			_, _ = io.WriteString(pipes, strings.Join(batch, "\x00")+"\x00") // the reader sees a failure too
+			_, _ = io.WriteString(pipes, strings.Join(batch, "\x00")+"\x00") // A failure also ends the output.
 		}
 	}()
 
 	var w watcher
 	defer w.close()
-	defer actor.Report(r.self, messages.Status{})
 	var (
 		pending  []string
 		isQueued = map[string]bool{}
-		gathered <-chan time.Time
+		debounced <-chan time.Time
 		send     chan<- []string
 		warned   error
 	)
@@ -100,21 +85,25 @@ func (r *Relay) relay(ctx context.Context, pipes io.ReadWriter, shares config.Sh
 		case event := <-w.events():
 			for _, path := range w.changed(event) {
 				if len(pending) == 0 {
-					gathered = time.After(gather)
+					debounced = time.After(debounce)
 				}
 				if !isQueued[path] && len(pending) < maxPending {
 					pending, isQueued[path] = append(pending, path), true
 				}
 			}
-		case <-w.overflows(): //nolint:errcheck // the next change gets through again
-		case <-gathered:
+		case err := <-w.errors():
+			// After an overflow, the next change gets through again.
+			if !errors.Is(err, fsnotify.ErrEventOverflow) {
+				w.problem = err
+			}
+		case <-debounced:
 			send = batches
 		case send <- pending:
 			pending, isQueued, send = nil, map[string]bool{}, nil
 		}
 		if (w.problem == nil) != (warned == nil) {
 			warned = w.problem
-			actor.Report(r.self, statusFor(warned))
+			actor.Report(self, statusFor(warned))
 		}
 	}
 }
@@ -126,11 +115,11 @@ func statusFor(problem error) (status messages.Status) {
 	return status
 }
 
-// boundPaths reads containers' OCI configurations, which both engines write.
+// boundPaths returns the shared paths that containers bind. It reads their OCI configurations, which both engines write.
 func boundPaths(configs []string, shares config.Shares) (paths []string) {
 	for _, text := range configs {
 		var container struct{ Mounts []struct{ Source string } }
-		_ = json.Unmarshal([]byte(text), &container) // one that is half written is of a container that has ended
+		_ = json.Unmarshal([]byte(text), &container) // An incomplete one belongs to a container that has ended.
 		for _, mount := range container.Mounts {
 			if source := filepath.Clean(mount.Source); filepath.IsAbs(source) && shares.Contains(source) {
 				paths = append(paths, source)

@@ -14,17 +14,17 @@ import (
 	"example.com/rd/config"
 )
 
-// maxWatches leaves the user's editor its share of the host's watches when a container binds a whole home.
+// maxWatches leaves some of the host's watches for the user's editor when a container binds a whole home folder.
 const maxWatches = 20_000
 
-// unwatched are large, and not what a person edits. One is watched if a container binds it by itself.
+// unwatched names folders that are large and that people do not edit. One is still watched if a container binds it directly.
 var unwatched = []string{".git", "node_modules"}
 
 // watcher watches trees and single files. The zero watcher watches nothing, and holds nothing of the host's.
 type watcher struct {
 	notify *fsnotify.Watcher
 	roots  []string
-	// folders has what each costs in watches, and watches their sum.
+	// folders has the number of watches that each folder takes, and watches is their sum.
 	folders map[string]int
 	watches int
 	problem error
@@ -44,7 +44,7 @@ func (w *watcher) events() <-chan fsnotify.Event {
 	return w.notify.Events
 }
 
-func (w *watcher) overflows() <-chan error {
+func (w *watcher) errors() <-chan error {
 	if w.notify == nil {
 		return nil
 	}
@@ -79,7 +79,7 @@ func (w *watcher) setRoots(roots []string) {
 		if slices.Contains(before, root) && !incomplete {
 			continue
 		}
-		// An editor replaces a file and a build its folder, and a watch on that would go with it.
+		// The parent is watched because an editor or a build may replace the root, which ends a watch on it.
 		w.add(filepath.Dir(root))
 		if info, err := os.Stat(root); err == nil && info.IsDir() {
 			w.addTree(root)
@@ -88,7 +88,7 @@ func (w *watcher) setRoots(roots []string) {
 }
 
 func (w *watcher) forget(folder string) {
-	_ = w.notify.Remove(folder) // it may have gone with the folder
+	_ = w.notify.Remove(folder) // The watch may have ended with the folder.
 	w.watches -= w.folders[folder]
 	delete(w.folders, folder)
 }
@@ -110,22 +110,22 @@ func (w *watcher) add(folder string) bool {
 	return err == nil
 }
 
-// watchesFor counts a folder's files too on macOS, where each is held open.
+// watchesFor returns how many watches a folder takes. On macOS each of its files takes one too.
 func watchesFor(folder string) int {
 	if runtime.GOOS != "darwin" {
 		return 1
 	}
-	entries, _ := os.ReadDir(folder) // watching it then fails too
+	entries, _ := os.ReadDir(folder) // If this fails, so does the watch.
 	return 1 + len(entries)
 }
 
-// addTree takes the upper folders first, in case not all fit. It returns the files that it has met, as far as they can be sent.
+// addTree watches a tree breadth first, in case not all of it fits. It returns up to maxPending of the files in it.
 func (w *watcher) addTree(root string) (files []string) {
 	for queue := []string{root}; len(queue) > 0; queue = queue[1:] {
 		if !w.add(queue[0]) {
 			continue
 		}
-		entries, _ := os.ReadDir(queue[0]) // it may have gone again
+		entries, _ := os.ReadDir(queue[0]) // The folder may have been removed again.
 		for _, entry := range entries {
 			switch path := filepath.Join(queue[0], entry.Name()); {
 			case entry.IsDir() && !slices.Contains(unwatched, entry.Name()):

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"net/netip"
 	"runtime"
 	"syscall"
 	"time"
@@ -19,7 +20,7 @@ import (
 // holdLimit is how long a client waits for a guest that is on its way.
 const holdLimit = 5 * time.Minute
 
-// network is exact, since Go would take 0.0.0.0 for IPv6 too.
+// network names the IP version, since Go would otherwise listen on IPv6 too for 0.0.0.0.
 func (e endpoint) network() string {
 	if e.address.Addr().Is4() {
 		return string(e.protocol) + "4"
@@ -49,7 +50,7 @@ func (e endpoint) bind() (socket io.Closer, err error) {
 	return nil, fmt.Errorf("%s cannot be opened on the host: %w", port, err)
 }
 
-func probe(e endpoint) error {
+func (e endpoint) tryBind() error {
 	socket, err := e.bind()
 	if err != nil {
 		return err
@@ -61,7 +62,10 @@ func (t *table) listen(e endpoint) (io.Closer, error) {
 	socket, err := e.bind()
 	switch socket := socket.(type) {
 	case *net.UDPConn:
-		go t.datagrams.receive(e, socket)
+		go t.flows.Serve(socket, func() (messages.Guest, netip.AddrPort) {
+			all, _ := t.forwards.Get()
+			return all[e].guest, all[e].Target
+		})
 	case *net.TCPListener:
 		go t.accept(e, socket)
 	}
@@ -74,7 +78,7 @@ func (t *table) accept(e endpoint, listener *net.TCPListener) {
 		if errors.Is(err, net.ErrClosed) {
 			return
 		} else if err != nil {
-			actor.Sleep(t.life, retryPause/10) // the host is out of files for now
+			actor.Sleep(t.life, shortPause) // The host is out of file descriptors for now.
 			continue
 		}
 		go func() {
@@ -83,30 +87,30 @@ func (t *table) accept(e endpoint, listener *net.TCPListener) {
 				defer context.AfterFunc(t.life, func() { client.Close(); server.Close() })()
 				relay.Both(client, server)
 			} else {
-				_ = client.SetLinger(0) // a reset is the nearest there is to a refusal
+				_ = client.SetLinger(0) // An accepted connection cannot be refused, only reset.
 			}
 		}()
 	}
 }
 
-// dial holds the client while the guest is away.
+// dial connects to a port's target. It waits while the guest is away.
 func (t *table) dial(e endpoint) (messages.Stream, error) {
 	ctx, cancel := context.WithTimeout(t.life, holdLimit)
 	defer cancel()
 	var lost messages.Guest
 	for {
-		all, err := t.leadsTo.Await(ctx, func(all destinations) bool {
-			d, open := all[e]
-			return !open || d.guest != nil && d.guest != lost
+		all, err := t.forwards.Await(ctx, func(all forwards) bool {
+			to, open := all[e]
+			return !open || to.guest != nil && to.guest != lost
 		})
-		d, open := all[e]
+		to, open := all[e]
 		if err != nil || !open {
 			return nil, errors.Join(err, net.ErrClosed)
 		}
-		stream, err := d.guest.DialPublished(ctx, d.target)
+		stream, err := to.guest.DialPublished(ctx, to.Target)
 		if err == nil || errors.Is(err, messages.ErrRefused) {
 			return stream, err
 		}
-		lost = d.guest
+		lost = to.guest
 	}
 }

@@ -2,99 +2,207 @@ package ports
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
+	"io"
 	"net"
-	"net/netip"
+	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
+	"time"
 
 	"gotest.tools/v3/assert"
 	"gotest.tools/v3/assert/cmp"
+	"gotest.tools/v3/poll"
 
-	"example.com/rd/actors/dockerapi"
+	"example.com/rd/actors/internal/lib/latest"
 	"example.com/rd/config"
 	"example.com/rd/messages"
-	"example.com/rd/messages/control"
+	"example.com/rd/supervisor"
 )
 
-func describe(routes []route) (lines []string) {
-	for _, r := range routes {
-		host := r.host.String()
-		if !r.host.IsValid() {
-			host = fmt.Sprint("default:", r.host.Port())
-		}
-		lines = append(lines, fmt.Sprint(r.protocol, " ", host, " ", r.target))
+// app stands in for the parent. Like the real one, it sends its spec again after every message.
+type app struct {
+	t       *testing.T
+	guest   *fakeGuest
+	self    *supervisor.Self
+	spec    latest.Value[messages.ServiceSpec]
+	status  latest.Value[messages.PortsStatus]
+	reports atomic.Int32
+}
+
+func (a *app) Start(_ context.Context, self *supervisor.Self) error {
+	a.self = self
+	return nil
+}
+
+func (a *app) Receive(msg supervisor.Message) error {
+	if report, ok := msg.(messages.Report); ok {
+		a.reports.Add(1)
+		a.status.Set(report.Status.(messages.PortsStatus))
 	}
-	return lines
+	spec, _ := a.spec.Get()
+	a.self.SendChild(messages.Ports, spec)
+	return nil
 }
 
-func TestAPortIsNoWiderThanItsContainerAsked(t *testing.T) {
-	var listed dockerapi.Summary
-	assert.NilError(t, json.Unmarshal([]byte(`{"Names": ["/a/link", "/web"], "NetworkSettings": {"Networks": {"bridge": {"IPAddress": "172.17.0.2"}}}, "Ports": [
-		{"IP": "0.0.0.0", "PrivatePort": 80, "PublicPort": 8080, "Type": "tcp"}, {"IP": "::", "PrivatePort": 80, "PublicPort": 8080, "Type": "tcp"},
-		{"IP": "0.0.0.0", "PrivatePort": 80, "PublicPort": 8081, "Type": "tcp"}, {"IP": "127.0.0.2", "PrivatePort": 53, "PublicPort": 5353, "Type": "udp"},
-		{"PrivatePort": 443, "Type": "tcp"}, {"IP": "0.0.0.0", "PrivatePort": 9, "PublicPort": 9, "Type": "sctp"}]}`), &listed))
-	var inspected dockerapi.Container
-	assert.NilError(t, json.Unmarshal([]byte(`{"HostConfig": {"PortBindings": {
-		"80/tcp": [{"HostIp": "", "HostPort": "8080"}, {"HostIp": "0.0.0.0", "HostPort": "8081"}], "53/udp": [{"HostIp": "127.0.0.2"}]}}}`), &inspected))
-	routes := containerRoutes(listed, bindingsOf(inspected))
-	assert.DeepEqual(t, describe(routes), []string{
-		"tcp default:8080 192.168.5.15:8080", "tcp 0.0.0.0:8081 192.168.5.15:8081", "udp 127.0.0.2:5353 172.17.0.2:53",
+func (*app) Stop(context.Context, supervisor.StopReason) error { return nil }
+
+func start(t *testing.T, maxRestarts int) *app {
+	t.Helper()
+	t.Parallel()
+	a := &app{t: t, guest: newGuest(t)}
+	a.spec.Set(messages.ServiceSpec{
+		Generation: 1, Running: true, Guest: a.guest, Engine: config.Moby, EngineReady: true, BindAddress: "127.0.0.1",
+		Limits: config.Supervisor{MaxRestarts: maxRestarts, Period: time.Hour},
 	})
-	assert.Equal(t, routes[0].container, "web")
-}
-
-func TestOnlyTheUsersServersAreForwarded(t *testing.T) {
-	assert.DeepEqual(t, describe(serverRoutes(strings.Split(`udp UNCONN 0 0 192.168.5.15:53 0.0.0.0:* users:(("dnsmasq",pid=1,fd=4))
-udp UNCONN 0 0 0.0.0.0:40000 0.0.0.0:* users:(("dnsmasq",pid=1,fd=9))
-udp UNCONN 0 0 0.0.0.0:514 0.0.0.0:* users:(("syslog",pid=2,fd=9))
-tcp LISTEN 0 128 0.0.0.0:22 0.0.0.0:* users:(("sshd",pid=3,fd=6))
-tcp LISTEN 0 4096 [::]:8080 [::]:* users:(("docker-proxy",pid=4,fd=4))
-tcp LISTEN 0 9 *:3000 *:* users:(("my server",pid=5,fd=3))
-tcp LISTEN 0 9 127.0.0.1%lo:3001 0.0.0.0:* users:(("node",pid=5,fd=3))
-tcp LISTEN 0 9 [::1]:5173 [::]:* users:(("node",pid=5,fd=3))
-udp UNCONN 0 0 0.0.0.0:51820 0.0.0.0:* users:(("sleep",pid=6,fd=3))
-tcp LISTEN 0 9 172.17.0.1:3002 0.0.0.0:* users:(("node",pid=5,fd=3))`, "\n"))), []string{
-		"udp default:514 192.168.5.15:514", "tcp default:3000 192.168.5.15:3000", "tcp 127.0.0.1:3001 127.0.0.1:3001",
-		"tcp 127.0.0.1:5173 [::1]:5173", "udp default:51820 192.168.5.15:51820",
-	})
-}
-
-type someGuest struct {
-	messages.Guest
-	boot int
-}
-
-func TestATakenPortIsReportedAndThenOpened(t *testing.T) {
-	squatter, err := net.Listen("tcp4", "127.0.0.1:0")
+	root := supervisor.Spec{Name: "app", New: func() supervisor.Worker { return a }, Children: []supervisor.Spec{Spec()}}
+	tree, err := supervisor.Start(t.Context(), root, supervisor.Options{})
 	assert.NilError(t, err)
-	address := netip.MustParseAddrPort(squatter.Addr().String())
-	life, end := context.WithCancel(t.Context())
-	var status messages.PortsStatus
-	table := newTable(life, func(s messages.PortsStatus) { status = s })
-	spec := messages.ServiceSpec{Generation: 1, Running: true, Engine: config.Moby, BindAddress: "127.0.0.1", Guest: someGuest{}}
-	web := route{protocol: control.TCP, host: netip.AddrPortFrom(netip.Addr{}, address.Port()), target: netip.AddrPortFrom(guestAddress, 80), containerID: "id"}
+	t.Cleanup(func() { assert.Check(t, tree.Stop(context.Background(), supervisor.ReasonShutdown)) })
+	a.await("the ports are complete", func(s messages.PortsStatus) bool { return s.Generation == 1 })
+	return a
+}
 
-	table.follow(spec)
-	assert.ErrorContains(t, table.try(web), address.String()+"/tcp is taken")
-	assert.NilError(t, table.setPublished(spec, []route{web}))
-	assert.ErrorContains(t, table.problemOf("id"), "is taken")
-	assert.Assert(t, len(status.Warnings) == 1 && len(status.Forwards) == 0)
+func (a *app) edit(change func(*messages.ServiceSpec)) {
+	spec, _ := a.spec.Get()
+	change(&spec)
+	a.spec.Set(spec)
+	a.self.Send(spec)
+}
 
-	squatter.Close()
-	table.retry()
-	assert.Assert(t, len(status.Warnings) == 0 && len(status.Forwards) == 1)
+func (a *app) await(what string, holds func(messages.PortsStatus) bool) (status messages.PortsStatus) {
+	a.t.Helper()
+	poll.WaitOn(a.t, func(poll.LogT) poll.Result {
+		if status, _ = a.status.Get(); holds(status) {
+			return poll.Success()
+		}
+		return poll.Continue("waiting until %s; the status is %+v", what, status.Status)
+	}, poll.WithTimeout(time.Minute))
+	return status
+}
 
-	rebooted := spec
-	rebooted.Guest = someGuest{boot: 2}
-	table.follow(rebooted)
-	leadsTo, _ := table.leadsTo.Get()
-	assert.Assert(t, cmp.Nil(leadsTo[endpoint{control.TCP, address}].guest), "an address of the old guest would be dialled in the new one")
-	assert.ErrorIs(t, table.setPublished(spec, nil), errOutdated)
-	assert.ErrorContains(t, probe(endpoint{control.TCP, address}), "is taken")
+func (a *app) awaitForwards(count int) messages.PortsStatus {
+	a.t.Helper()
+	return a.await(fmt.Sprint(count, " ports are open"), func(s messages.PortsStatus) bool { return len(s.Forwards) == count })
+}
 
-	end()
-	table.close()
-	assert.NilError(t, probe(endpoint{control.TCP, address}))
+func (a *app) child(name string) supervisor.Snapshot {
+	children := a.self.Tree().Snapshot().Children[0].Children
+	return children[slices.IndexFunc(children, func(s supervisor.Snapshot) bool { return s.Name == name })]
+}
+
+func (a *app) awaitRestart(name, cause string) {
+	a.t.Helper()
+	a.await(name+" has restarted", func(messages.PortsStatus) bool { return a.child(name).Restarts == 1 })
+	assert.ErrorContains(a.t, a.child(name).LastError, cause)
+}
+
+func freePort(t *testing.T) int {
+	t.Helper()
+	listener, err := net.Listen("tcp4", "127.0.0.1:0")
+	assert.NilError(t, err)
+	defer listener.Close()
+	return listener.Addr().(*net.TCPAddr).Port
+}
+
+func connect(t *testing.T, protocol string, port int) net.Conn {
+	t.Helper()
+	conn, err := net.Dial(protocol, fmt.Sprint("127.0.0.1:", port))
+	assert.NilError(t, err)
+	t.Cleanup(func() { conn.Close() })
+	return conn
+}
+
+func echoes(conn net.Conn) bool {
+	_ = conn.SetDeadline(time.Now().Add(time.Minute))
+	fmt.Fprint(conn, "hello")
+	reply := make([]byte, len("hello"))
+	_, err := io.ReadFull(conn, reply)
+	return err == nil && string(reply) == "hello"
+}
+
+func TestPortsFollowContainersWhileTheEngineIsSlow(t *testing.T) {
+	a, port := start(t, 5), freePort(t)
+	a.edit(func(spec *messages.ServiceSpec) { spec.EngineReady = false })
+	a.guest.runContainer("tcp", port)
+	assert.Equal(t, a.awaitForwards(1).Forwards[0].Container, "web")
+	assert.Assert(t, echoes(connect(t, "tcp", port)))
+	a.guest.container.Set("")
+	a.awaitForwards(0)
+	assert.Assert(t, a.reports.Load() <= 4, "a repeated spec was answered")
+}
+
+func TestADockerdThatIsAwayCrashesNoChild(t *testing.T) {
+	a := start(t, 5)
+	a.guest.breakDockerd()
+	a.edit(func(spec *messages.ServiceSpec) { spec.EngineReady = false })
+	a.await("dockerd has been away for longer than every grace", func(messages.PortsStatus) bool { return a.guest.failures.Load() > 16 })
+	a.guest.runContainer("tcp", freePort(t))
+	a.guest.broken.Store(false)
+	a.awaitForwards(1)
+	assert.NilError(t, a.child(messages.ContainerPorts).LastError)
+}
+
+func TestALostConnectionCrashesNoChildAndHoldsClients(t *testing.T) {
+	a, port := start(t, 5), freePort(t)
+	a.guest.listeners.Set(fmt.Sprintf("tcp LISTEN 0 9 *:%d *:* users:((\"node\",pid=5,fd=3))\n", port))
+	a.awaitForwards(1)
+	a.guest.breakDockerd()
+	a.guest.scriptsEnd.Set(struct{}{})
+	a.edit(func(spec *messages.ServiceSpec) { spec.Guest, spec.EngineReady = nil, false })
+	client := connect(t, "tcp", port)
+
+	next := newGuest(t)
+	listeners, _ := a.guest.listeners.Get()
+	next.listeners.Set(listeners)
+	a.edit(func(spec *messages.ServiceSpec) { spec.Guest, spec.EngineReady = next, true })
+	a.await("the ports are the new guest's", func(s messages.PortsStatus) bool { return s.Guest == next })
+	assert.Assert(t, echoes(client))
+	for _, name := range []string{messages.ContainerPorts, messages.GuestPorts, messages.UDPRelay} {
+		assert.NilError(t, a.child(name).LastError)
+	}
+	// The cleanup of the guest waits for its clients.
+	a.edit(func(spec *messages.ServiceSpec) { spec.Guest = nil })
+}
+
+func TestAScriptThatExitsCrashesItsActorAndClosesNoPort(t *testing.T) {
+	a, tcpPort, udpPort := start(t, 5), freePort(t), freePort(t)
+	a.guest.listeners.Set(fmt.Sprintf("tcp LISTEN 0 9 *:%d *:* users:((\"node\",pid=5,fd=3))\n", tcpPort))
+	a.awaitForwards(1)
+	assert.Equal(t, a.guest.relayRun.Load(), int32(0), "the relay ran with no UDP port")
+	a.guest.runContainer("udp", udpPort)
+	a.awaitForwards(2)
+	tcp, udp := connect(t, "tcp", tcpPort), connect(t, "udp", udpPort)
+	assert.Assert(t, echoes(tcp) && echoes(udp))
+
+	reports := a.reports.Load()
+	a.guest.scriptsEnd.Set(struct{}{})
+	a.awaitRestart(messages.GuestPorts, "listeners.pl exited")
+	a.awaitRestart(messages.UDPRelay, "udp-relay.pl exited")
+	assert.Assert(t, echoes(tcp) && echoes(udp))
+	assert.Equal(t, a.reports.Load(), reports)
+	assert.NilError(t, a.child(messages.ContainerPorts).LastError)
+}
+
+func TestAParkedChildIsShownAndKeepsNobodyWaiting(t *testing.T) {
+	a, port := start(t, 0), freePort(t)
+	a.guest.runContainer("tcp", port)
+	a.awaitForwards(1)
+	client := connect(t, "tcp", port)
+
+	a.guest.breakDockerd()
+	status := a.await("there is a warning", func(s messages.PortsStatus) bool { return len(s.Warnings) > 0 })
+	assert.Assert(t, strings.HasPrefix(status.Warnings[0], "container-ports has failed"), status.Warnings)
+	assert.Assert(t, echoes(client))
+	assert.ErrorContains(t, status.Publisher.Publish(t.Context(), "id"), "out of order")
+	a.edit(func(spec *messages.ServiceSpec) { spec.Generation++ })
+	a.await("the new generation is complete", func(s messages.PortsStatus) bool { return s.Generation == 2 })
+
+	a.guest.broken.Store(false)
+	a.guest.container.Set("")
+	assert.NilError(t, status.Publisher.Publish(t.Context(), ""))
+	assert.Assert(t, cmp.Len(a.awaitForwards(0).Warnings, 1))
+	assert.NilError(t, a.self.Tree().RetryIf(t.Context(), func(string) bool { return true }))
+	a.await("the warning has gone", func(s messages.PortsStatus) bool { return len(s.Warnings) == 0 })
 }

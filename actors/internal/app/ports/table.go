@@ -8,10 +8,10 @@ import (
 	"io"
 	"maps"
 	"net/netip"
-	"reflect"
 	"slices"
 	"sync"
 
+	"example.com/rd/actors/internal/app/ports/udprelay"
 	"example.com/rd/actors/internal/lib/latest"
 	"example.com/rd/config"
 	"example.com/rd/messages"
@@ -23,90 +23,100 @@ const maxWarnings = 5
 
 var errOutdated = errors.New("the guest or the settings have changed")
 
-// endpoint is a port of the host.
+// endpoint is a port of the host, with its address filled in.
 type endpoint struct {
 	protocol control.Protocol
 	address  netip.AddrPort
 }
 
-// destinations say where each open port leads. A target means something only in the guest that it was found in.
-type destinations map[endpoint]destination
+// forward is a route, with the guest in which its target is valid. That is nil while the guest is away.
+type forward struct {
+	messages.Route
+	guest messages.Guest
+}
 
-type destination struct {
+type forwards map[endpoint]forward
+
+// routeList is the routes that were found in one guest. They stay while that guest is away.
+type routeList struct {
+	routes []messages.Route
 	guest  messages.Guest
-	target netip.AddrPort
 }
 
-// table keeps the host's ports as the routes say. It is safe in any goroutine.
-type table struct {
-	life      context.Context
-	report    func(messages.PortsStatus)
-	leadsTo   latest.Value[destinations]
-	datagrams *datagrams
-
-	mu   sync.Mutex
-	spec messages.ServiceSpec
-	// Each list of routes stays while the guest is away, with the guest that it was found in.
-	published, servers     []route
-	publishedIn, serversIn messages.Guest
-	// The cluster's addresses hold in any guest.
-	cluster []route
-	// complete is the latest spec for which dockerd's ports are known.
-	complete messages.ServiceSpec
-	open     map[endpoint]io.Closer
-	problems []problem
-	reported *messages.PortsStatus
-}
-
+// problem is why a route's port could not be opened.
 type problem struct {
 	error
-	route route
+	route messages.Route
 }
 
-func newTable(life context.Context, report func(messages.PortsStatus)) *table {
-	t := &table{life: life, report: report, open: map[endpoint]io.Closer{}}
-	t.complete.Generation, t.datagrams = messages.NoGeneration, newDatagrams(&t.leadsTo)
-	return t
+// table opens and closes the host's ports to match the routes. It is safe in any goroutine.
+type table struct {
+	life     context.Context
+	report   func(messages.Status)
+	forwards latest.Value[forwards]
+	flows    *udprelay.Flows
+
+	mu                  sync.Mutex
+	spec                messages.ServiceSpec
+	containers, servers routeList
+	// complete is the latest spec for which the containers' ports are known, or will not become known.
+	complete         messages.ServiceSpec
+	containersParked bool
+	childWarnings    []string
+	open             map[endpoint]io.Closer
+	problems         []problem
+	reported         *messages.Status
+}
+
+func newTable(life context.Context, report func(messages.Status)) *table {
+	none := messages.ServiceSpec{Generation: messages.NoGeneration}
+	return &table{life: life, report: report, flows: udprelay.NewFlows(), spec: none, complete: none, open: map[endpoint]io.Closer{}}
 }
 
 func (t *table) change(edit func()) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	edit()
+	if !t.spec.Running {
+		t.servers = routeList{}
+	}
+	if !t.spec.Running || t.spec.Engine != config.Moby {
+		t.containers, t.complete = routeList{}, t.spec
+	} else if t.containersParked {
+		t.complete = t.spec
+	}
 	t.reconcile()
 }
 
-func (t *table) follow(spec messages.ServiceSpec) {
-	t.change(func() {
-		if t.spec = spec; !spec.Running {
-			t.servers = nil
-		}
-		if !spec.Running || spec.Engine != config.Moby {
-			t.published, t.complete = nil, spec
-		}
-	})
+func (t *table) setSpec(spec messages.ServiceSpec) { t.change(func() { t.spec = spec }) }
+
+func (t *table) setChildren(warnings []string, containersParked bool) {
+	t.change(func() { t.childWarnings, t.containersParked = warnings, containersParked })
 }
 
-func (t *table) setPublished(spec messages.ServiceSpec, routes []route) (err error) {
+func (t *table) setContainers(spec messages.ServiceSpec, routes []messages.Route) (err error) {
 	t.change(func() {
-		if err = errOutdated; sameSpec(spec, t.spec) {
-			t.published, t.publishedIn, t.complete, err = routes, spec.Guest, spec, nil
+		if !spec.SameGeneration(t.spec) {
+			err = errOutdated
+			return
 		}
+		t.containers, t.complete = routeList{routes, spec.Guest}, spec
 	})
 	return err
 }
 
-func (t *table) setServers(guest messages.Guest, routes []route) {
-	t.change(func() {
-		if t.spec.Running {
-			t.servers, t.serversIn = routes, guest
-		}
-	})
+func (t *table) setServers(guest messages.Guest, routes []messages.Route) {
+	t.change(func() { t.servers = routeList{routes, guest} })
 }
 
-func (t *table) setCluster(routes []route) { t.change(func() { t.cluster = routes }) }
+func (t *table) current() (spec messages.ServiceSpec, containersParked bool) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.spec, t.containersParked
+}
 
-func (t *table) retry() {
+// reopen tries again to open the ports that could not be opened.
+func (t *table) reopen() {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if len(t.problems) > 0 {
@@ -114,96 +124,105 @@ func (t *table) retry() {
 	}
 }
 
-// close needs life to have ended, after which nothing opens.
+// close closes every port. It must be called after life has ended, when no port is wanted.
 func (t *table) close() { t.change(func() {}) }
 
-func (t *table) endpointOf(r route) endpoint {
-	address := r.host.Addr()
+func (t *table) endpointOf(port messages.HostPort) endpoint {
+	address := port.Address
 	if !address.IsValid() {
-		address, _ = netip.ParseAddr(cmp.Or(t.spec.BindAddress, config.Defaults().Network.BindAddress)) // the settings were checked
+		address, _ = netip.ParseAddr(cmp.Or(t.spec.BindAddress, config.Defaults().Network.BindAddress)) // The settings were checked.
 	}
-	return endpoint{r.protocol, netip.AddrPortFrom(address, r.host.Port())}
+	return endpoint{port.Protocol, netip.AddrPortFrom(address, port.Port)}
 }
 
-// try leaves a port that is ours to dockerd, which knows which container has it.
-func (t *table) try(r route) error {
+// checkAvailable accepts a port that rd has open, because dockerd refuses that and names the container.
+func (t *table) checkAvailable(port messages.HostPort) error {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	e := t.endpointOf(r)
-	if i := slices.IndexFunc(t.cluster, func(c route) bool { return t.endpointOf(c) == e }); i >= 0 {
-		return fmt.Errorf("port %s/%s is taken by the Kubernetes service %s; publish another port", e.address, e.protocol, t.cluster[i].service)
+	e := t.endpointOf(port)
+	for _, route := range t.clusterRoutes() {
+		if t.endpointOf(route.HostPort) == e {
+			return fmt.Errorf("port %s/%s is taken by the Kubernetes service %s; publish another port", e.address, e.protocol, route.Service)
+		}
 	}
 	for ours := range t.open {
 		if ours.protocol == e.protocol && ours.address.Port() == e.address.Port() {
 			return nil
 		}
 	}
-	return probe(e)
+	return e.tryBind()
 }
 
 func (t *table) problemOf(containerID string) error {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if i := slices.IndexFunc(t.problems, func(p problem) bool { return containerID != "" && p.route.containerID == containerID }); i >= 0 {
+	if i := slices.IndexFunc(t.problems, func(p problem) bool { return containerID != "" && p.route.ContainerID == containerID }); i >= 0 {
 		return t.problems[i].error
 	}
 	return t.life.Err()
 }
 
-// wanted gives a port that two routes ask for to the first.
-func (t *table) wanted() (map[endpoint]route, destinations) {
-	routes, leadsTo := map[endpoint]route{}, destinations{}
-	if t.life.Err() != nil {
-		return routes, leadsTo
+func (t *table) clusterRoutes() (routes []messages.Route) {
+	for _, p := range t.spec.ClusterPorts {
+		routes = append(routes, messages.Route{
+			HostPort: messages.HostPort{Protocol: p.Protocol, Port: p.Port}, Target: p.Target, Service: p.Service, ServerPort: p.ServicePort,
+		})
 	}
-	add := func(list []route, foundIn messages.Guest) {
-		if foundIn != t.spec.Guest {
-			foundIn = nil
+	return routes
+}
+
+// wanted returns the ports that should be open. If two routes ask for one port, the first gets it.
+func (t *table) wanted() forwards {
+	wanted := forwards{}
+	if t.life.Err() != nil {
+		return wanted
+	}
+	// The cluster's addresses are valid in any guest.
+	for _, list := range []routeList{t.containers, {t.clusterRoutes(), t.spec.Guest}, t.servers} {
+		if list.guest != t.spec.Guest {
+			list.guest = nil
 		}
-		for _, r := range list {
-			if e := t.endpointOf(r); !routes[e].target.IsValid() {
-				routes[e], leadsTo[e] = r, destination{foundIn, r.target}
+		for _, route := range list.routes {
+			if e := t.endpointOf(route.HostPort); !wanted[e].Target.IsValid() {
+				wanted[e] = forward{route, list.guest}
 			}
 		}
 	}
-	add(t.published, t.publishedIn)
-	add(t.cluster, t.spec.Guest)
-	add(t.servers, t.serversIn)
-	return routes, leadsTo
+	return wanted
 }
 
 func (t *table) reconcile() {
-	routes, leadsTo := t.wanted()
-	t.leadsTo.Set(leadsTo)
+	wanted := t.wanted()
+	t.forwards.Set(wanted)
 	for e, listener := range t.open {
-		if _, wanted := routes[e]; !wanted {
+		if _, keep := wanted[e]; !keep {
 			listener.Close()
 			delete(t.open, e)
 		}
 	}
 
-	status := messages.PortsStatus{Status: messages.Status{Generation: t.complete.Generation, Guest: t.complete.Guest}}
+	status := messages.Status{Generation: t.complete.Generation, Guest: t.complete.Guest}
 	t.problems = nil
-	for _, e := range slices.SortedFunc(maps.Keys(routes), func(a, b endpoint) int {
+	for _, e := range slices.SortedFunc(maps.Keys(wanted), func(a, b endpoint) int {
 		return cmp.Or(cmp.Compare(a.protocol, b.protocol), a.address.Compare(b.address))
 	}) {
-		r := routes[e]
+		route := wanted[e].Route
 		if t.open[e] == nil {
 			listener, err := t.listen(e)
 			if err != nil {
-				t.problems = append(t.problems, problem{err, r})
+				t.problems = append(t.problems, problem{err, route})
 				continue
 			}
 			t.open[e] = listener
 		}
 		status.Forwards = append(status.Forwards, control.Forward{
 			Protocol: e.protocol, Address: e.address.Addr().String(), Port: int(e.address.Port()),
-			Container: r.container, Service: r.service, TargetPort: int(r.serverPort),
+			Container: route.Container, Service: route.Service, TargetPort: int(route.ServerPort),
 		})
 	}
-	status.Warnings = warnings(t.problems)
+	status.Warnings = slices.Concat(t.childWarnings, warnings(t.problems))
 	if r := t.reported; r == nil || r.Generation != status.Generation || r.Guest != status.Guest ||
-		!reflect.DeepEqual(r.Forwards, status.Forwards) || !slices.Equal(r.Warnings, status.Warnings) {
+		!slices.Equal(r.Forwards, status.Forwards) || !slices.Equal(r.Warnings, status.Warnings) {
 		t.reported = &status
 		t.report(status)
 	}
@@ -211,7 +230,7 @@ func (t *table) reconcile() {
 
 func warnings(problems []problem) (lines []string) {
 	for _, p := range problems[:min(len(problems), maxWarnings)] {
-		lines = append(lines, fmt.Sprintf("%s is out of reach: %v. rd keeps trying", cmp.Or(p.route.container, p.route.service, "a server in the guest"), p.error))
+		lines = append(lines, fmt.Sprintf("%s is out of reach: %v. rd keeps trying", cmp.Or(p.route.Container, p.route.Service, "a server in the guest"), p.error))
 	}
 	if more := len(problems) - maxWarnings; more > 0 {
 		lines = append(lines, fmt.Sprintf("%d more ports cannot be opened", more))

@@ -1,0 +1,84 @@
+// Package guestports is the actor that finds the servers on the guest's own network, such as
+// containers on the host network and the ports that nerdctl publishes.
+//
+// It receives a ServiceSpec and reports a GuestPortsStatus. A crash of it closes no port, and only delays changes.
+package guestports
+
+import (
+	"context"
+	"io"
+	"net/netip"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"example.com/rd/actors/internal/lib/actor"
+	"example.com/rd/actors/internal/lib/guestscript"
+	"example.com/rd/config"
+	"example.com/rd/messages"
+	"example.com/rd/messages/control"
+	"example.com/rd/supervisor"
+)
+
+const (
+	// firstEphemeralPort is the lowest that the guest's kernel gives to clients, which for UDP look like servers.
+	firstEphemeralPort = 32768
+	// nerdctlPortHolder is the program with which nerdctl reserves each port that it publishes.
+	nerdctlPortHolder = "sleep"
+)
+
+var (
+	guestAddress = netip.MustParseAddr(config.GuestAddress)
+	// socketLine matches what `ss` prints of a listener: its protocol, address, port and first program.
+	socketLine = regexp.MustCompile(`^(tcp|udp) +\S+ +\d+ +\d+ +\[?([^\s\]%]+)\S*:(\d+) +\S+ +users:\(\("([^"]*)"`)
+	// ignoredPrograms have ports that are internal, or that other actors report with their owners.
+	ignoredPrograms = []string{"dockerd", "docker-proxy", "containerd", "kube-apiserver", "kubelet", "kube-proxy"}
+)
+
+// Spec describes the actor.
+func Spec() supervisor.Spec {
+	return actor.Spec(messages.GuestPorts, actor.Job(messages.ServiceSpec.SameGuest, run))
+}
+
+func run(ctx context.Context, self *supervisor.Self, spec messages.ServiceSpec) error {
+	return guestscript.Run(ctx, spec.Guest, "listeners.pl", func(_ context.Context, pipes io.ReadWriter) error {
+		for lines := range guestscript.Blocks(pipes) {
+			actor.Report(self, messages.GuestPortsStatus{Status: messages.Status{Guest: spec.Guest}, Routes: parseRoutes(lines)})
+		}
+		return nil
+	})
+}
+
+// parseRoutes returns a route for each listener, apart from the guest's own services.
+func parseRoutes(lines []string) (routes []messages.Route) {
+	for _, line := range lines {
+		found := socketLine.FindStringSubmatch(line)
+		if found == nil {
+			continue
+		}
+		protocol, program := control.Protocol(found[1]), found[4]
+		address, _ := netip.ParseAddr(strings.Replace(found[2], "*", "0.0.0.0", 1))
+		number, _ := strconv.ParseUint(found[3], 10, 16)
+		port := uint16(number)
+		r := messages.Route{HostPort: messages.HostPort{Protocol: protocol, Port: port}, Target: netip.AddrPortFrom(guestAddress, port), ServerPort: port}
+		switch address = address.Unmap(); {
+		case slices.Contains(ignoredPrograms, program),
+			protocol == control.TCP && port == 22,
+			protocol == control.UDP && port >= firstEphemeralPort && program != nerdctlPortHolder,
+			address == guestAddress && port == 53:
+			continue
+		case address.Is4() && (address.IsLoopback() || program == nerdctlPortHolder && !address.IsUnspecified()):
+			r.Address, r.Target = address, netip.AddrPortFrom(address, port)
+		case address.Is6() && protocol == control.TCP && (address.IsLoopback() || address.IsUnspecified()):
+			r.Target = netip.AddrPortFrom(netip.IPv6Loopback(), port)
+			if address.IsLoopback() {
+				r.Address = netip.AddrFrom4([4]byte{127, 0, 0, 1})
+			}
+		case address != netip.IPv4Unspecified() && address != guestAddress:
+			continue
+		}
+		routes = append(routes, r)
+	}
+	return routes
+}
