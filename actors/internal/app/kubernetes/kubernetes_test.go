@@ -275,6 +275,24 @@ func TestAnUpgradeThatFailsLeavesTheClusterReady(t *testing.T) {
 	assert.Assert(t, cmp.Len(a.had(supervisor.Crashed), 0))
 }
 
+func TestACertificateThatFallsDueIsRenewedWithNoCrash(t *testing.T) {
+	a := startApp(t, nil)
+	a.awaitReady()
+	// These are due in five seconds, as a certificate is renewed after 243 days.
+	old, err := cluster.Keys{}.Renewed(time.Now().Add(5*time.Second - 243*24*time.Hour))
+	assert.NilError(t, err)
+	record := a.record()
+	record.Keys = old
+	assert.NilError(t, record.Write(a.paths))
+	a.change(func(*messages.KubernetesSpec) {})
+	a.await("the guest has the new certificate", func(s messages.KubernetesStatus) bool {
+		admin := a.record().Keys[cluster.Admin]
+		return admin != old[cluster.Admin] && string(a.guest.file("admin.crt")) == admin.Certificate && s.Finding.Status == control.True
+	})
+	assert.Equal(t, a.record().Keys[cluster.CA], old[cluster.CA])
+	assert.Assert(t, cmp.Len(a.had(supervisor.Crashed), 0))
+}
+
 func TestAnAbsentAPIServerOrGuestIsNoCrash(t *testing.T) {
 	a := startApp(t, func(g *fakeGuest) { g.fail(http.MethodGet, http.StatusServiceUnavailable) })
 	a.awaitFinding(messages.ReasonStarting, "starting the API server")
