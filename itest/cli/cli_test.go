@@ -221,3 +221,11 @@ func TestWatchingAndFollowing(t *testing.T) {
 		assert.Assert(t, cmd.Wait() != nil)
 	}
 }
+
+func TestOnlyATestBuildCanShortenItsLimits(t *testing.T) {
+	in := rig.WithoutVM(t)
+	const variable = "RD_TEST_TIMEOUTS"
+	assert.Assert(t, strings.Contains(in.Read(rig.Binary()), variable))
+	in.Binary = rig.PlainBinary(t)
+	assert.Assert(t, !strings.Contains(in.Read(in.Binary), variable))
+}

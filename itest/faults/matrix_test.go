@@ -9,6 +9,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -41,48 +42,56 @@ func TestFaultMatrix(t *testing.T) {
 	in.Docker(append(words("run", "-di", "--name", "keeper", "--restart=always", "-v", "kept:/kept", "-p", "80", rig.Image,
 		"sh", "-c", `httpd -h /kept && exec "$@"`, "sh"), rig.Obedient...)...)
 
-	run := func(name string, test func(r *row)) {
+	quick := func(name string, test func(*row)) {
 		t.Run(name, func(t *testing.T) {
 			defer in.For(t).Explain() // later rows would bury it
 			r := beginRow(t, in.For(t))
 			test(r)
-			r.expectWhole()
+			r.expectHealthy()
 		})
 	}
-	for _, fault := range rig.Faults() {
-		run(fault.Name, func(r *row) { r.heals(fault) })
+	slow := func(name string, test func(*row)) {
+		if rig.Slow {
+			quick(name, test)
+		}
 	}
-	run("a client waits for the forwarder", (*row).clientWaits)
-	run("every socket deleted", (*row).socketsDeleted)
-	run("daemon restart", (*row).daemonRestart)
-	run("a parked actor leaves the guest alone", (*row).parkedActor)
-	run("logs rotate and lose no line", (*row).logsRotate)
-	run("harmless edits", (*row).harmlessEdits)
-	run("processes follow the settings", (*row).processesFollowTheSettings)
-	run("descendants die with their process", (*row).descendantsDieWithTheirProcess)
-	run("stop and resume", (*row).stopAndResume)
-	run("sleep, a kill while asleep, and wake", (*row).sleepAndWake)
-	run("requests race with falling asleep", (*row).racesWithSleep)
-	run("memory goes back", (*row).memoryGoesBack)
-	run("busy guest", (*row).busyGuest)
-	run("all but QEMU killed, then adopted", (*row).abandonedThenAdopted)
-	run("all but QEMU killed for good, then an impossible setting", func(r *row) {
+	for _, fault := range rig.Faults(in.Tree()) {
+		if rig.Slow || !fault.Slow {
+			quick(fault.Name, func(r *row) { r.heals(fault) })
+		}
+	}
+	quick("a client waits for the forwarder", (*row).clientWaits)
+	quick("every socket deleted", (*row).socketsDeleted)
+	quick("daemon restart", (*row).daemonRestart)
+	quick("a parked actor leaves the guest alone", (*row).parkedActor)
+	quick("logs rotate and lose no line", (*row).logsRotate)
+	quick("harmless edits", (*row).harmlessEdits)
+	quick("processes follow the settings", (*row).processesFollowTheSettings)
+	quick("descendants die with their process", (*row).descendantsDieWithTheirProcess)
+	quick("stop and resume", (*row).stopAndResume)
+	quick("sleep, a kill while asleep, and wake", (*row).sleepAndWake)
+	slow("a guest in use stays awake", (*row).staysAwake)
+	slow("requests race with falling asleep", (*row).racesWithSleep)
+	quick("memory goes back", (*row).memoryGoesBack)
+	slow("busy guest", (*row).busyGuest)
+	quick("all but QEMU killed, then adopted", (*row).abandonedThenAdopted)
+	quick("all but QEMU killed for good, then an impossible setting", func(r *row) {
 		r.abandonedForGood()
 		r.impossibleSetting()
 	})
-	run("damaged saved state", (*row).damagedSavedState)
-	run("killed during a save", (*row).killedDuringSave)
-	run("killed during a resume", (*row).killedDuringResume)
-	run("power cut", (*row).powerCut)
-	run("stop signal ignored, then a damaged system disk", func(r *row) {
+	quick("damaged saved state", (*row).damagedSavedState)
+	slow("killed during a save", (*row).killedDuringSave)
+	slow("killed during a resume", (*row).killedDuringResume)
+	quick("power cut", (*row).powerCut)
+	slow("stop signal ignored, then a damaged system disk", func(r *row) {
 		r.ignoresItsStop()
 		r.damagedSystemDisk()
 	})
-	run("SIGTERM, then a missing and a damaged data disk", func(r *row) {
+	slow("SIGTERM, then a missing and a damaged data disk", func(r *row) {
 		r.sigterm()
 		r.damagedDataDisk()
 	})
-	run("an edit that reboots", (*row).editThatReboots)
+	slow("an edit that reboots", (*row).editThatReboots)
 }
 
 func beginRow(t *testing.T, in *rig.Instance) *row {
@@ -96,8 +105,8 @@ func beginRow(t *testing.T, in *rig.Instance) *row {
 	return r
 }
 
-// expectWhole ends every row.
-func (r *row) expectWhole() {
+// expectHealthy ends every row.
+func (r *row) expectHealthy() {
 	r.AwaitSettled()
 	status := r.Status()
 	for _, condition := range []control.ConditionType{control.Created, control.Running, control.ContainerEngineReady} {
@@ -113,6 +122,20 @@ func (r *row) expectWhole() {
 	assert.DeepEqual(r.t, slices.Sorted(maps.Keys(r.PIDs())), words("daemon", "heart", "hostagent", "qemu"))
 }
 
+// shortenLimits replaces the daemon, which reads them as it starts, until the end of the row.
+// Other rows keep the real limits, so that a busy machine causes no false alarm.
+func (r *row) shortenLimits(limits string) {
+	replaceDaemon := func(env ...string) {
+		r.Signal(syscall.SIGKILL, "heart", "daemon")
+		start := r.RDCommand("start")
+		start.Env = append(start.Env, env...)
+		r.Must(rig.Run(start))
+	}
+	replaceDaemon("RD_TEST_TIMEOUTS=" + limits)
+	r.t.Cleanup(func() { replaceDaemon() })
+	r.tree, r.began = r.Tree(), time.Now()
+}
+
 func (r *row) expectSameGuest() {
 	assert.Equal(r.t, r.BootID(), r.bootID)
 	assert.Equal(r.t, r.PIDs()["qemu"], r.qemu)
@@ -126,66 +149,6 @@ func (r *row) crashed() (actors []string) {
 		}
 	}
 	return actors
-}
-
-func (r *row) wentFalse(condition control.ConditionType) bool {
-	return slices.ContainsFunc(r.Events(r.began), func(e rig.Event) bool {
-		return e.Type == "condition" && strings.HasPrefix(e.Message, string(condition)+"=") && !strings.Contains(e.Message, "=True")
-	})
-}
-
-func (r *row) heals(fault rig.Fault) {
-	t := r.t
-	fault.Inject(r.Instance)
-	recovered := r.AwaitEvent(r.began, fault.Actor, "recovered")
-	t.Log(recovered.Message)
-	assert.Assert(t, cmp.Contains(recovered.Message, fault.Cause))
-	assert.Assert(t, recovered.RecoverySeconds > 0)
-	r.AwaitSettled()
-
-	tree, path := r.Tree(), strings.TrimPrefix(fault.Actor, "root")
-	before, _ := r.tree.Find(path)
-	after, _ := tree.Find(path)
-	restarts, lastCause := before.Restarts+1, fault.Cause
-	for _, crash := range r.EmulatorBugs(r.began) {
-		restarts, lastCause = restarts+1, crash.Message
-	}
-	assert.Equal(t, after.Restarts, restarts)
-	assert.Assert(t, cmp.Contains(after.LastError, lastCause))
-
-	switch fault.Actor {
-	case "control", rig.Rotator, rig.Watcher, rig.FileEvents, rig.Upkeep:
-		assert.Assert(t, !r.wentFalse(control.Settled))
-	case rig.Processes, rig.Ports:
-		assert.Assert(t, r.wentFalse(control.Settled) && !r.wentFalse(control.ContainerEngineReady) && !r.wentFalse(control.Running))
-	case rig.Engine, rig.Proxy:
-		assert.Assert(t, r.wentFalse(control.ContainerEngineReady) && !r.wentFalse(control.Running))
-	case rig.Hostagent:
-		assert.Assert(t, r.wentFalse(control.Running))
-		assert.Equal(t, r.wentFalse(control.ContainerEngineReady), fault.Reboots)
-	default:
-		assert.Assert(t, r.wentFalse(control.Running) && r.wentFalse(control.ContainerEngineReady))
-	}
-
-	if fault.Actor == rig.Engine {
-		r.Docker("exec", "keeper", "sh", "-c", ":")
-	}
-	if fault.Reboots {
-		assert.Assert(t, r.BootID() != r.bootID)
-		if strings.Contains(fault.Name, "panic") {
-			assert.Assert(t, cmp.Contains(r.RD("logs", "serial"), "Kernel panic"), "the console of the boot that crashed is gone")
-		}
-		return
-	}
-	r.expectSameGuest()
-	assert.DeepEqual(t, r.crashed(), words(fault.Actor))
-	for _, other := range tree.Paths() {
-		if !strings.HasPrefix(other, path) {
-			was, _ := r.tree.Find(other)
-			is, _ := tree.Find(other)
-			assert.Equal(t, is.Since, was.Since, "%s restarted too", other)
-		}
-	}
 }
 
 // clientWaits keeps the forwarder from connecting, so that the client surely arrives meanwhile.

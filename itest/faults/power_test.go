@@ -40,10 +40,19 @@ func (r *row) abandonedThenAdopted() {
 	r.RD("doctor")
 }
 
+// shortLease shortens the lease until the next boot. Its limit is in the guest's script, where no variable of the host reaches.
+const shortLease = `set -e
+sed s/patience_seconds=120/patience_seconds=10/ /usr/libexec/rd/lease >/run/short-lease
+mkdir -p /run/systemd/system/rd-lease.service.d
+printf '[Service]\nExecStart=\nExecStart=/bin/bash /run/short-lease\n' >/run/systemd/system/rd-lease.service.d/short.conf
+systemctl daemon-reload
+systemctl restart rd-lease`
+
 func (r *row) abandonedForGood() {
+	r.Guest(shortLease)
 	r.abandon()
 	r.Await("the guest has powered itself off", func() bool { return len(r.Processes()) == 0 })
-	assert.Assert(r.t, cmp.Regexp(`(?s)no supervisor for 120 seconds.*Power down`, r.RD("logs", "serial")))
+	assert.Assert(r.t, cmp.Regexp(`(?s)no supervisor for 10 seconds.*Power down`, r.RD("logs", "serial")))
 	r.expectCleanDataDisk()
 }
 
@@ -94,6 +103,7 @@ func (r *row) powerCut() {
 }
 
 func (r *row) ignoresItsStop() {
+	r.shortenLimits("powerButton=5s")
 	r.RD("set", "vm.fastStart=false")
 	r.Guest("kill -STOP $(pidof acpid)")
 	r.RD("stop")
@@ -145,8 +155,9 @@ func (r *row) sigterm() {
 			stopped = append(stopped, fmt.Sprint(event.Actor, " ", event.Message))
 		}
 	}
+	// Actors stop in the reverse of the order in which they start, and so after their children.
 	var want []string
-	for _, actor := range words(rig.Processes, rig.Upkeep, rig.FileEvents, rig.Ports, rig.Engine, rig.Forwarder, rig.Hostagent, rig.Rotator, "app/vm", rig.Proxy, "app", rig.Watcher, "control", "root") {
+	for _, actor := range slices.Backward(append(words("root"), r.tree.Paths()...)) {
 		want = append(want, actor+" shutdown")
 	}
 	assert.DeepEqual(r.t, stopped, want)

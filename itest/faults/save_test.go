@@ -136,8 +136,7 @@ func (r *row) expectDocker() {
 	assert.Assert(r.t, cmp.Contains(answer, `"Name":"kept"`))
 }
 
-func (r *row) sleepAndWake() {
-	t := r.t
+func (r *row) staysAwake() {
 	r.Docker("stop", "keeper")
 	r.Docker("run", "-d", "--rm", rig.Image, "sleep", "10")
 	r.RD("set", "vm.sleepAfter=5s")
@@ -145,8 +144,16 @@ func (r *row) sleepAndWake() {
 	r.RD("shell", "--", "sleep", "8")
 	r.RD("shell", "--", "sudo", "systemd-run", "--quiet", "sh", "-c", `exec sleep 10 <"$0"`, filepath.Join(r.Root, "home"))
 	time.Sleep(8 * time.Second)
-	assert.Assert(t, !r.everSlept(), "it slept beside a container, a shell or an open share")
+	assert.Assert(r.t, !r.everSlept(), "it slept beside a container, a shell or an open share")
+	r.awaitAsleep()
+	r.RD("set", "vm.sleepAfter=")
+	r.Docker("start", "keeper")
+}
 
+func (r *row) sleepAndWake() {
+	t := r.t
+	r.Docker("stop", "keeper")
+	r.RD("set", "vm.sleepAfter=5s")
 	r.Await("it falls asleep although it is watched", func() bool { r.RD("doctor"); return r.Status().Sleeping() })
 	r.awaitAsleep()
 	r.Signal(syscall.SIGKILL, "daemon")

@@ -57,6 +57,9 @@ func TestDaemonKilledDuringCreateAndDelete(t *testing.T) {
 		{"hostagent recorded; Lima's folder gone", there(data, "hostagent.json"), gone(lima)},
 		{"QEMU recorded; first key gone", there(data, "qemu.json"), gone(userKey)},
 	}
+	if !rig.Slow {
+		steps = steps[2:4]
+	}
 	for _, step := range steps {
 		t.Run(step.name, func(t *testing.T) {
 			in := in.For(t)

@@ -9,6 +9,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -105,9 +106,10 @@ func (l life) start() {
 		assert.Equal(t, c.Status == control.True, c.Type != control.KubernetesReady, c.Type)
 		assert.Equal(t, c.ObservedGeneration, status.Generation, c.Type)
 	}
-	assert.DeepEqual(t, l.Tree().Paths(), words(
-		"control", rig.Watcher, "app", rig.Proxy, "app/vm", rig.Rotator, rig.Hostagent, rig.Forwarder, rig.Engine,
-		rig.Ports, rig.FileEvents, rig.Upkeep, rig.Processes))
+	// A new actor may come anywhere between these.
+	known := words("control", rig.Watcher, "app", rig.Proxy, "app/vm", rig.Rotator, rig.Hostagent, rig.Forwarder, rig.Engine,
+		rig.Ports, rig.FileEvents, rig.Upkeep, rig.Processes)
+	assert.DeepEqual(t, slices.DeleteFunc(l.Tree().Paths(), func(actor string) bool { return !slices.Contains(known, actor) }), known)
 	assert.Assert(t, cmp.Len(l.Orphans(), 0))
 	assert.Equal(t, l.Count("restrict=on"), 1)
 

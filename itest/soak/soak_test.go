@@ -27,9 +27,9 @@ var (
 
 // plan gives every kind a turn and shares the rest by weight. Those that replace
 // the daemon or the guest would hide a leak, so they all come before calm.
-func plan(random *rand.Rand, count int) (faults []rig.Fault, calm int) {
+func plan(kinds []rig.Fault, random *rand.Rand, count int) (faults []rig.Fault, calm int) {
 	var weighted []rig.Fault
-	for _, fault := range rig.Faults() {
+	for _, fault := range kinds {
 		faults = append(faults, fault)
 		weighted = append(weighted, slices.Repeat([]rig.Fault{fault}, fault.Weight)...)
 	}
@@ -75,7 +75,8 @@ func TestSoak(t *testing.T) {
 	in.ImportBusybox()
 	work := startWorkload(in)
 
-	faults, calm := plan(rand.New(rand.NewPCG(*seed, 0)), *count)
+	kinds := rig.Faults(in.Tree())
+	faults, calm := plan(kinds, rand.New(rand.NewPCG(*seed, 0)), *count)
 	began, times, orphans, healed := time.Now(), map[string][]time.Duration{}, 0, 0
 	first := measure(in)
 	middle := first
@@ -100,7 +101,7 @@ func TestSoak(t *testing.T) {
 
 	out := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
 	fmt.Fprintf(out, "\n%d faults, seed %d, in %v\n\nFAULT\tCOUNT\tMEDIAN\tWORST\n", len(faults), *seed, time.Since(began).Round(time.Second))
-	for _, fault := range rig.Faults() {
+	for _, fault := range kinds {
 		if took := slices.Sorted(slices.Values(times[fault.Name])); len(took) > 0 {
 			median := (took[(len(took)-1)/2] + took[len(took)/2]) / 2
 			fmt.Fprintf(out, "%s\t%d\t%.2f s\t%.2f s\n", fault.Name, len(took), median.Seconds(), took[len(took)-1].Seconds())

@@ -5,6 +5,8 @@ import (
 	"syscall"
 
 	"gotest.tools/v3/assert"
+
+	"example.com/rd/messages/control"
 )
 
 // The paths of actors.
@@ -29,59 +31,67 @@ type Fault struct {
 	Actor, Cause string
 	// Reboots says that the guest cannot survive it.
 	Reboots bool
+	// Slow leaves it out of `make test`, which has another fault of its kind.
+	Slow bool
 	// Weight is its share of the soak, beyond the one turn that each has.
 	Weight int
 }
 
+// The weights of faults. Those that heal in a moment come often.
+const (
+	often     = 30
+	sometimes = 15
+	seldom    = 2
+)
+
 func signalling(signal syscall.Signal, name string) func(*Instance) {
 	return func(in *Instance) { in.Signal(signal, name) }
-}
-
-func killing(actor string) func(*Instance) {
-	return func(in *Instance) { in.RD("kill", actor, "--wait=false") }
 }
 
 func deleting(socket string) func(*Instance) {
 	return func(in *Instance) { assert.NilError(in.T, os.Remove(in.Path(socket))) }
 }
 
-// inGuest takes no notice of how the script ends, as it may cut its own connection.
+// inGuest ignores how the script ends, as it may cut its own connection.
 func inGuest(script string) func(*Instance) {
 	return func(in *Instance) { in.Try("shell", "--", "sudo", "sh", "-c", script) }
 }
 
-// Faults lists those that need no step from the user.
-func Faults() []Fault {
-	const quick, slow, rare = 30, 2, 0
-	return []Fault{
-		{"forwarder crashes", killing(Forwarder), Forwarder, "killed on request", false, quick},
-		{"SSH connection cut", inGuest("ss --kill --tcp sport = :22"), Forwarder, "connection was lost", false, quick},
-		{"sshd killed", inGuest("kill -KILL $(pidof sshd) $(pidof sshd-session)"), Forwarder, "connection was lost", false, quick / 2},
-		{"SSH connection hung", inGuest("kill -STOP $(pidof sshd) $(pidof sshd-session)"), Forwarder, "hung", false, slow},
-		{"hostagent killed", signalling(syscall.SIGKILL, "hostagent"), Hostagent, "signal: killed", false, quick},
-		{"hostagent frozen", signalling(syscall.SIGSTOP, "hostagent"), Hostagent, "stopped answering", false, slow},
-		{"daemon killed", signalling(syscall.SIGKILL, "daemon"), "root", "signal: killed", false, quick},
-		{"daemon frozen", signalling(syscall.SIGSTOP, "daemon"), "root", "silent", false, rare},
-		{"heart killed", signalling(syscall.SIGKILL, "heart"), "root", "the heart died", false, quick / 2},
-		{"dockerd killed", inGuest("kill -KILL $(pidof dockerd)"), Engine, "dockerd exited", false, slow},
-		{"dockerd hung", inGuest("kill -STOP $(pidof dockerd)"), Engine, "dockerd hung", false, rare},
-		{"log-rotator crashes", killing(Rotator), Rotator, "killed on request", false, quick},
-		{"control crashes", killing("control"), "control", "killed on request", false, quick},
-		{"docker-proxy crashes", killing(Proxy), Proxy, "killed on request", false, quick},
-		{"engine crashes", killing(Engine), Engine, "killed on request", false, quick / 2},
-		{"ports crashes", killing(Ports), Ports, "killed on request", false, quick / 2},
-		{"file-events crashes", killing(FileEvents), FileEvents, "killed on request", false, quick / 2},
-		{"upkeep crashes", killing(Upkeep), Upkeep, "killed on request", false, quick / 2},
-		{"vm crashes", killing("app/vm"), "app/vm", "killed on request", false, quick / 2},
-		{"app crashes", killing("app"), "app", "killed on request", false, quick / 2},
-		{"config-watcher crashes", killing(Watcher), Watcher, "killed on request", false, quick / 2},
-		{"processes crashes", killing(Processes), Processes, "killed on request", false, quick / 2},
-		{"control socket deleted", deleting("controlSocket"), "control", "was deleted", false, quick / 2},
-		{"Docker socket deleted", deleting("dockerSocket"), Proxy, "was deleted", false, quick / 2},
-		{"QEMU killed", signalling(syscall.SIGKILL, "qemu"), Hostagent, "QEMU exited", true, slow},
-		{"QEMU frozen", signalling(syscall.SIGSTOP, "qemu"), Hostagent, "QEMU did not answer", true, rare},
-		{"guest kernel panic", inGuest("echo c >/proc/sysrq-trigger"), Hostagent, "kernel panicked", true, rare},
-		{"poweroff in the guest", inGuest("poweroff"), Hostagent, "powered off", true, rare},
-		{"reboot in the guest", inGuest("reboot"), Hostagent, "rebooted", true, rare},
+// Crash is the fault that `rd kill` causes in an actor.
+func Crash(actor string) Fault {
+	return Fault{
+		Name: actor + " crashes", Inject: func(in *Instance) { in.RD("kill", actor, "--wait=false") },
+		Actor: actor, Cause: "killed on request", Weight: sometimes,
 	}
 }
+
+// Faults lists those that need no step from the user. It has a crash of every actor in the tree,
+// so a new actor needs no line here.
+func Faults(tree control.Node) (faults []Fault) {
+	for _, actor := range tree.Paths() {
+		faults = append(faults, Crash(actor))
+	}
+	const kill, freeze = syscall.SIGKILL, syscall.SIGSTOP
+	return append(faults, []Fault{
+		{Name: "SSH connection cut", Inject: inGuest("ss --kill --tcp sport = :22"), Actor: Forwarder, Cause: "connection was lost", Weight: often},
+		{Name: "sshd killed", Inject: inGuest("kill -KILL $(pidof sshd) $(pidof sshd-session)"), Actor: Forwarder, Cause: "connection was lost", Weight: sometimes},
+		{Name: "hostagent killed", Inject: signalling(kill, "hostagent"), Actor: Hostagent, Cause: "signal: killed", Weight: often},
+		{Name: "daemon killed", Inject: signalling(kill, "daemon"), Actor: "root", Cause: "signal: killed", Weight: often},
+		{Name: "SSH connection hung", Inject: inGuest("kill -STOP $(pidof sshd) $(pidof sshd-session)"), Actor: Forwarder, Cause: "hung", Weight: seldom},
+		{Name: "heart killed", Inject: signalling(kill, "heart"), Actor: "root", Cause: "the heart died", Weight: sometimes},
+		{Name: "hostagent frozen", Inject: signalling(freeze, "hostagent"), Actor: Hostagent, Cause: "stopped answering", Weight: seldom},
+		{Name: "daemon frozen", Inject: signalling(freeze, "daemon"), Actor: "root", Cause: "silent", Slow: true},
+		{Name: "dockerd killed", Inject: inGuest("kill -KILL $(pidof dockerd)"), Actor: Engine, Cause: "dockerd exited", Weight: seldom},
+		{Name: "dockerd hung", Inject: inGuest("kill -STOP $(pidof dockerd)"), Actor: Engine, Cause: "dockerd hung", Slow: true},
+		{Name: "control socket deleted", Inject: deleting("controlSocket"), Actor: "control", Cause: "was deleted", Weight: sometimes},
+		{Name: "Docker socket deleted", Inject: deleting("dockerSocket"), Actor: Proxy, Cause: "was deleted", Weight: sometimes},
+		{Name: "QEMU killed", Inject: signalling(kill, "qemu"), Actor: Hostagent, Cause: "QEMU exited", Reboots: true, Weight: seldom},
+		{Name: QEMUFrozen, Inject: signalling(freeze, "qemu"), Actor: Hostagent, Cause: "QEMU did not answer", Reboots: true, Slow: true},
+		{Name: "guest kernel panic", Inject: inGuest("echo c >/proc/sysrq-trigger"), Actor: Hostagent, Cause: "kernel panicked", Reboots: true},
+		{Name: "poweroff in the guest", Inject: inGuest("poweroff"), Actor: Hostagent, Cause: "powered off", Reboots: true, Slow: true},
+		{Name: "reboot in the guest", Inject: inGuest("reboot"), Actor: Hostagent, Cause: "rebooted", Reboots: true, Slow: true},
+	}...)
+}
+
+// QEMUFrozen names the fault for which the matrix shortens a limit.
+const QEMUFrozen = "QEMU frozen"

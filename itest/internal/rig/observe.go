@@ -17,6 +17,8 @@ import (
 	"example.com/rd/messages/control"
 )
 
+const peekTimeout = 5 * time.Second
+
 // Decode parses JSON.
 func Decode[T any](t testing.TB, text string) (value T) {
 	t.Helper()
@@ -30,9 +32,14 @@ func (in *Instance) Status() control.Status {
 	return Decode[control.Status](in.T, in.RD("status", "-o", "json"))
 }
 
-// Tree is from `rd tree`.
+// Tree returns what `rd tree` shows. It asks the daemon itself if it can, which costs no process.
 func (in *Instance) Tree() control.Node {
 	in.T.Helper()
+	ctx, cancel := context.WithTimeout(context.Background(), peekTimeout)
+	defer cancel()
+	if tree, err := control.NewClient(in.Path("controlSocket")).Tree(ctx); err == nil {
+		return tree
+	}
 	return Decode[control.Node](in.T, in.RD("tree", "-o", "json"))
 }
 
@@ -83,7 +90,7 @@ func (in *Instance) await(what string, longestPause time.Duration, isSo func() b
 
 // Peek is the status through the Go client, which costs no process. It is zero while the daemon is away.
 func (in *Instance) Peek() control.Status {
-	ctx, cancel := context.WithTimeout(context.Background(), 5*time.Second)
+	ctx, cancel := context.WithTimeout(context.Background(), peekTimeout)
 	defer cancel()
 	status, _ := control.NewClient(in.Path("controlSocket")).Status(ctx)
 	return status
