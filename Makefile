@@ -1,6 +1,7 @@
 RD := _out/rd
-LINT_VERSION := v2.15.0
-LINT := _out/tools/$(LINT_VERSION)/golangci-lint
+LINT_VERSION := 2.12.2
+LINT_DIR := _out/tools/golangci-lint-$(LINT_VERSION)
+LINT := $(LINT_DIR)/bin/golangci-lint
 NFPM_VERSION := v2.48.0
 NFPM := _out/tools/nfpm-$(NFPM_VERSION)/nfpm
 # The integration tests drive Linux itself.
@@ -8,6 +9,8 @@ PORTABLE := ./actors/... ./cmd/... ./config/... ./lima/... ./messages/... ./supe
 RECIPE := lima/guest/rootfs/recipe
 PERL_SCRIPTS := $(wildcard $(RECIPE)/root/usr/libexec/rd/*.pl)
 SCRIPTS := .ci/run $(filter-out %.pl,$(wildcard .ci/*.sh .ci/dist/*.sh itest/*/*.sh $(RECIPE)/*.sh $(RECIPE)/../cloud/*.sh $(RECIPE)/root/usr/libexec/rd/*)) $(RECIPE)/init
+# vet compiles every dependency but reads only its types, so optimising them is wasted.
+TYPES_ONLY := -gcflags='all=-N -l -dwarf=false'
 FAULTS ?= 200
 SEED ?= 1
 ROUNDS ?= 5
@@ -91,15 +94,17 @@ docs:
 lint: $(LINT)
 	.ci/setup.sh lint
 	go vet -tags bench,soak,slow,compat,firststeps,testtimeouts ./...
-	GOOS=darwin GOARCH=arm64 go vet $(PORTABLE)
-	GOOS=windows GOARCH=amd64 go vet $(PORTABLE)
-	go -C itest/clients vet ./...
+	GOOS=darwin GOARCH=arm64 go vet $(TYPES_ONLY) $(PORTABLE)
+	GOOS=windows GOARCH=amd64 go vet $(TYPES_ONLY) $(PORTABLE)
+	go -C itest/clients vet $(TYPES_ONLY) ./...
 	$(LINT) run
 	shellcheck $(SCRIPTS)
 	for script in $(PERL_SCRIPTS); do perl -c $$script || exit; done
 
+# Compiling the linter takes minutes, so conda-forge's build comes first.
 $(LINT):
-	GOBIN="$(abspath $(@D))" go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION)
+	micromamba create --quiet --yes --prefix "$(abspath $(LINT_DIR))" --override-channels --channel conda-forge --no-deps golangci-lint=$(LINT_VERSION) || \
+		GOBIN="$(abspath $(@D))" go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$(LINT_VERSION)
 
 $(NFPM):
 	GOBIN="$(abspath $(@D))" go install github.com/goreleaser/nfpm/v2/cmd/nfpm@$(NFPM_VERSION)

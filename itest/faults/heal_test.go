@@ -83,7 +83,7 @@ func (r *row) expectConditions(fault rig.Fault, events []rig.Event) {
 	}
 	running, engine := false, false
 	switch fault.Actor {
-	case "control", rig.Rotator, rig.Watcher, rig.FileEvents, rig.Upkeep:
+	case "control", rig.RootRotator, rig.Clock, rig.DiskSpace, rig.Rotator, rig.Watcher, rig.FileEvents, rig.Upkeep:
 		assert.Assert(r.t, !lost(control.Settled))
 	case rig.Processes, rig.Ports:
 		assert.Assert(r.t, lost(control.Settled))
@@ -96,4 +96,22 @@ func (r *row) expectConditions(fault rig.Fault, events []rig.Event) {
 	}
 	assert.Equal(r.t, lost(control.Running), running)
 	assert.Equal(r.t, lost(control.ContainerEngineReady), engine)
+}
+
+// Both children of upkeep run the same script.
+func (r *row) guestScriptKilled() {
+	const scripts = `pgrep -xf '/bin/bash /usr/libexec/rd/upkeep' -P "$(pgrep -d, -x 'sudo|sshd-session')"`
+	running := func() []string { return strings.Fields(r.Guest(scripts + "; true")) }
+	var before []string
+	r.Await("both scripts run", func() bool { before = running(); return len(before) == 2 })
+	r.Guest("kill -KILL " + strings.Join(before, " "))
+
+	children := words(rig.Clock, rig.DiskSpace)
+	for _, child := range children {
+		assert.Assert(r.t, cmp.Contains(r.AwaitEvent(r.began, child, "recovered").Message, "upkeep"))
+	}
+	r.Await("both scripts run again", func() bool { return len(running()) == 2 })
+	r.Await("the disk is measured again", func() bool { return r.Peek().Disk != nil })
+	assert.DeepEqual(r.t, slices.Sorted(slices.Values(r.crashed())), children)
+	r.expectSameGuest()
 }

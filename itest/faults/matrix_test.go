@@ -60,11 +60,13 @@ func TestFaultMatrix(t *testing.T) {
 			quick(fault.Name, func(r *row) { r.heals(fault) })
 		}
 	}
+	quick("a script in the guest killed", (*row).guestScriptKilled)
 	quick("a client waits for the forwarder", (*row).clientWaits)
 	quick("every socket deleted", (*row).socketsDeleted)
 	quick("daemon restart", (*row).daemonRestart)
 	quick("a parked actor leaves the guest alone", (*row).parkedActor)
 	quick("logs rotate and lose no line", (*row).logsRotate)
+	quick("a process's log is rotated while the vm is parked", (*row).logStaysWithinItsLimit)
 	quick("harmless edits", (*row).harmlessEdits)
 	quick("processes follow the settings", (*row).processesFollowTheSettings)
 	quick("descendants die with their process", (*row).descendantsDieWithTheirProcess)

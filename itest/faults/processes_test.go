@@ -1,8 +1,11 @@
 package faults
 
 import (
+	"fmt"
+	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"syscall"
 	"time"
@@ -91,5 +94,31 @@ func (r *row) descendantsDieWithTheirProcess() {
 	}
 	r.RD("set", "processes.forking=")
 	assert.Equal(r.t, r.Count("sleep 900"), 0)
+	r.expectSameGuest()
+}
+
+func (r *row) logStaysWithinItsLimit() {
+	const limit = 16 << 10
+	// Each line that the test writes to the pipe makes the process log 23 KiB.
+	pipe := filepath.Join(r.Root, "more")
+	r.Must(rig.Run(r.Command("mkfifo", pipe)))
+	r.RD("set", "logs.maxSize=16KiB", "logs.keep=2", "supervisor.maxRestarts=0",
+		rig.Script("loud", "while read -r round <"+pipe+"; do seq 5000; echo round $round; done"))
+	r.Refused(1, words("kill", "app/vm"), "too many restarts")
+
+	log := filepath.Join(r.Path("logs"), "process-loud.log")
+	for round := range 4 {
+		r.Must(rig.Run(r.Command("sh", "-c", `echo "$1" >"$0"`, pipe, strconv.Itoa(round))))
+		r.awaitLog("loud", fmt.Sprint("round ", round))
+		r.Await("the log is within its limit", func() bool {
+			info, err := os.Stat(log)
+			return (err != nil || info.Size() < limit) && !rig.Exists(log+".3")
+		})
+	}
+	assert.Assert(r.t, !strings.Contains(r.RD("logs", "loud"), "round 0"))
+	vm, _ := r.Tree().Find("app/vm")
+	assert.Equal(r.t, vm.State, control.ActorFailed)
+
+	r.RD("set", "processes=", "running=true")
 	r.expectSameGuest()
 }

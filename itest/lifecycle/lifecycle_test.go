@@ -107,8 +107,8 @@ func (l life) start() {
 		assert.Equal(t, c.ObservedGeneration, status.Generation, c.Type)
 	}
 	// A new actor may come anywhere between these.
-	known := words("control", rig.Watcher, "app", rig.Proxy, "app/vm", rig.Rotator, rig.Hostagent, rig.Forwarder, rig.Engine,
-		rig.Ports, rig.FileEvents, rig.Upkeep, rig.Processes)
+	known := words("control", rig.RootRotator, rig.Watcher, "app", rig.Proxy, "app/vm", rig.Rotator, rig.Hostagent, rig.Forwarder, rig.Engine,
+		rig.Ports, rig.FileEvents, rig.Upkeep, rig.Clock, rig.DiskSpace, rig.Processes)
 	assert.DeepEqual(t, slices.DeleteFunc(l.Tree().Paths(), func(actor string) bool { return !slices.Contains(known, actor) }), known)
 	assert.Assert(t, cmp.Len(l.Orphans(), 0))
 	assert.Equal(t, l.Count("restrict=on"), 1)

@@ -11,16 +11,19 @@ import (
 
 // The paths of actors.
 const (
-	Forwarder  = "app/vm/ssh-forwarder"
-	Hostagent  = "app/vm/hostagent"
-	Engine     = "app/engine"
-	Ports      = "app/ports"
-	FileEvents = "app/file-events"
-	Upkeep     = "app/upkeep"
-	Proxy      = "app/docker-proxy"
-	Rotator    = "app/vm/log-rotator"
-	Watcher    = "config-watcher"
-	Processes  = "processes"
+	Forwarder   = "app/vm/ssh-forwarder"
+	Hostagent   = "app/vm/hostagent"
+	Engine      = "app/engine"
+	Ports       = "app/ports"
+	FileEvents  = "app/file-events"
+	Upkeep      = "app/upkeep"
+	Clock       = "app/upkeep/clock"
+	DiskSpace   = "app/upkeep/disk-space"
+	RootRotator = "log-rotator"
+	Proxy       = "app/docker-proxy"
+	Rotator     = "app/vm/log-rotator"
+	Watcher     = "config-watcher"
+	Processes   = "processes"
 )
 
 // Fault is something done to a running instance that it must heal by itself.
