@@ -18,8 +18,8 @@ import (
 )
 
 const (
-	// A guest is idle once it has been left alone for calm. Its use of the processors is then watched for as long as watch.
-	calm, watch = 10 * time.Second, 5 * time.Second
+	// A guest is idle once it has been left alone for settleTime. Its use of the processors is then watched for watchTime.
+	settleTime, watchTime = 10 * time.Second, 5 * time.Second
 	port        = "18080"
 )
 
@@ -46,14 +46,14 @@ func TestBesideLima(t *testing.T) {
 		got.add(lima, lima.idle(got), memoryAsleep, memoryBooted, memoryResumed)
 		lima.work(got)
 		got.add(lima, timed(func() { lima.run(lima.stop...) }), stopTime)
-		rd.ownRound(got)
+		rd.rdRound(got)
 	}
 	fmt.Printf("\nDocker %s, %d processors, %s, software emulation; medians of %d rounds, with the least and the most\n\n", versions[0], cpus, memory, *rounds)
 	assert.NilError(t, got.print(os.Stdout))
 }
 
-// ownRound begins and ends with the VM stopped.
-func (t tool) ownRound(got results) {
+// rdRound begins and ends with the VM stopped.
+func (t tool) rdRound(got results) {
 	answered, _ := t.timeStart([]string{t.Binary, "restart"})
 	got.add(t, answered, coldBoot)
 	got.add(t, t.idle(got), memoryBooted)
@@ -64,7 +64,7 @@ func (t tool) ownRound(got results) {
 	answered, returned := t.timeStart(t.start)
 	got.add(t, answered, startAfterStop)
 	got.add(t, returned, startReturns)
-	time.Sleep(calm)
+	time.Sleep(settleTime)
 	got.add(t, t.resident(), memoryResumed)
 
 	t.RD("set", "vm.sleepAfter=5s")
@@ -134,10 +134,10 @@ func (t tool) resident() (mebibytes float64) {
 
 // idle notes the use of the processors, and returns that of memory.
 func (t tool) idle(got results) float64 {
-	time.Sleep(calm)
+	time.Sleep(settleTime)
 	before := t.total(procfs.ProcStat.CPUTime)
-	time.Sleep(watch)
-	got.add(t, 100*(t.total(procfs.ProcStat.CPUTime)-before)/watch.Seconds(), idleCPU)
+	time.Sleep(watchTime)
+	got.add(t, 100*(t.total(procfs.ProcStat.CPUTime)-before)/watchTime.Seconds(), idleCPU)
 	return t.resident()
 }
 

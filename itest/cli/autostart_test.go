@@ -26,15 +26,15 @@ func TestAutostartWritesAUnitThatSystemdReadsAsMeant(t *testing.T) {
 	atLogin := func() string {
 		return in.Must(rig.Run(in.Command("/lib/systemd/systemd", "--user", "--test", "--no-pager")))
 	}
-	understood := atLogin()
+	parsed := atLogin()
 	for _, want := range words(
 		"Action: "+filepath.Base(unit)+" -> start", "Environment: RD_HOME="+in.Home+"\n", "UnsetEnvironment: XDG_DATA_HOME\n",
 		rig.Binary()+" start --instance work", rig.Binary()+" daemon stop --instance work",
 	) {
-		assert.Check(t, strings.Contains(understood, want), want)
+		assert.Check(t, strings.Contains(parsed, want), want)
 	}
-	assert.Check(t, strings.Contains(understood, "Environment: KUBECONFIG=/first:/second\n"), "the rig works in /")
-	assert.Check(t, !strings.Contains(understood, "me:secret"))
+	assert.Check(t, strings.Contains(parsed, "Environment: KUBECONFIG=/first:/second\n"), "the rig works in /")
+	assert.Check(t, !strings.Contains(parsed, "me:secret"))
 	assert.Assert(t, cmp.Contains(in.Try("delete", "--yes").Stderr, "rd autostart disable"))
 
 	in.RD("daemon", "start")

@@ -105,20 +105,20 @@ func TestAFolderWithoutOurMarkerIsLeftAlone(t *testing.T) {
 			t.Run(name+", "+key, func(t *testing.T) {
 				in := rig.New(t, rig.Options{Account: account(t)})
 				in.Configure(rig.Settings)
-				precious := in.Path(key)
+				foreign := in.Path(key)
 				if key == "limaInstance" {
-					precious = filepath.Join(precious, "lima.yaml")
+					foreign = filepath.Join(foreign, "lima.yaml")
 				}
-				in.Must(rig.Run(in.Command("sh", "-c", `mkdir -p "${0%/*}" && echo theirs >"$0"`, precious)))
+				in.Must(rig.Run(in.Command("sh", "-c", `mkdir -p "${0%/*}" && echo theirs >"$0"`, foreign)))
 
 				for _, daemon := range words("stop", "start") {
 					in.RD("daemon", daemon)
-					in.Refused(1, words("start"), filepath.Dir(precious), "owner marker", "neither use nor delete")
-					in.Refused(1, words("delete", "--yes"), filepath.Dir(precious), "owner marker")
+					in.Refused(1, words("start"), filepath.Dir(foreign), "owner marker", "neither use nor delete")
+					in.Refused(1, words("delete", "--yes"), filepath.Dir(foreign), "owner marker")
 				}
 				in.RD("daemon", "stop")
-				assert.DeepEqual(t, in.Files(), words(filepath.Base(precious), "rd.toml"))
-				content, err := os.ReadFile(precious)
+				assert.DeepEqual(t, in.Files(), words(filepath.Base(foreign), "rd.toml"))
+				content, err := os.ReadFile(foreign)
 				assert.NilError(t, err)
 				assert.Equal(t, string(content), "theirs\n")
 			})

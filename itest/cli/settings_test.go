@@ -98,14 +98,14 @@ func TestTheLastGoodSettingsStayInForce(t *testing.T) {
 	in.RD("daemon", "start")
 	path := in.Path("config")
 	for _, tc := range []struct {
-		spoil func()
-		want  control.SettingsError
+		damage func()
+		want   control.SettingsError
 	}{
 		{func() { in.Configure("logs.keep = 1\n[vm]\nmemory = 4") }, control.SettingsError{File: path, Line: 3, Column: 10, Cause: "vm.memory = 4 has no unit"}},
 		{func() { in.Configure("") }, control.SettingsError{File: path, Cause: "is empty"}},
 		{func() { assert.NilError(t, os.Remove(path)) }, control.SettingsError{File: path, Cause: "is missing"}},
 	} {
-		tc.spoil()
+		tc.damage()
 		shown := func() bool {
 			problem := in.Peek().SettingsError
 			return problem != nil && strings.HasPrefix(problem.Cause, tc.want.Cause)

@@ -1,6 +1,6 @@
 //go:build slow
 
-// Package cloud makes a guest from a cloud image. A proxy of its own stands for Debian's servers.
+// Package cloud makes a guest from a cloud image. A proxy of its own stands in for Debian's servers.
 package cloud
 
 import (
@@ -32,7 +32,7 @@ func serveDebian(t *testing.T, in *rig.Instance) *atomic.Int32 {
 	const name = "debian-13-genericcloud-amd64.qcow2"
 	folder := filepath.Join(cmp.Or(os.Getenv("RD_TEST_CACHE"), "../../_out"), "cloud")
 	sum, _, _ := strings.Cut(in.Must(rig.Run(exec.Command("sha512sum", filepath.Join(folder, "cloud.qcow2")))), " ")
-	certificate, authority := rig.Certify(t, "cloud.debian.org")
+	certificate, ca := rig.Certify(t, "cloud.debian.org")
 	var downloads atomic.Int32
 	images := rig.Serve(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		switch path.Base(r.URL.Path) {
@@ -57,8 +57,8 @@ func serveDebian(t *testing.T, in *rig.Instance) *atomic.Int32 {
 			http.FileServer(http.Dir(filepath.Join(folder, "packages"))).ServeHTTP(w, r)
 		}
 	}), nil)
-	trusted := filepath.Join(in.Root, "authority.pem")
-	assert.NilError(t, os.WriteFile(trusted, []byte(authority), 0o644))
+	trusted := filepath.Join(in.Root, "ca.pem")
+	assert.NilError(t, os.WriteFile(trusted, []byte(ca), 0o644))
 	in.Env = append(in.Env, "HTTP_PROXY="+proxy, "HTTPS_PROXY="+proxy, "SSL_CERT_FILE="+trusted)
 	return &downloads
 }

@@ -10,7 +10,7 @@ import (
 	"example.com/rd/messages/control"
 )
 
-// harmlessEdits is a row of the matrix's VM.
+// harmlessEdits changes settings that need no restart.
 func (r *row) harmlessEdits() {
 	t, generation := r.t, r.Peek().Generation
 	r.Configure(matrixSettings + "logs.keep = 7\n")
@@ -38,7 +38,6 @@ func (r *row) harmlessEdits() {
 	r.expectSameGuest()
 }
 
-// editThatReboots is a row of the matrix's VM.
 func (r *row) editThatReboots() {
 	generation := r.Peek().Generation
 	r.Configure(matrixSettings + "vm.cpus = 3\nprocesses.steady = {command = ['sleep', '9006'], dir = '/', needs = 'engine'}\n")

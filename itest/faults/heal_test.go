@@ -39,7 +39,7 @@ func (r *row) heals(fault rig.Fault) {
 	r.expectConditions(fault, events)
 
 	if fault.Actor == rig.Engine {
-		r.Docker("exec", "keeper", "sh", "-c", ":")
+		r.Docker("exec", "server", "sh", "-c", ":")
 	}
 	if fault.Reboots {
 		assert.Assert(t, r.BootID() != r.bootID)

@@ -22,7 +22,7 @@ import (
 
 const matrixSettings = rig.Emulated + "supervisor.maxRestarts = 100\n"
 
-// row is one fault's view of the shared VM, as it was before the fault.
+// row is one subtest of the matrix. It holds the state of the shared VM from before the subtest.
 type row struct {
 	*rig.Instance
 	t         *testing.T
@@ -39,12 +39,12 @@ func TestFaultMatrix(t *testing.T) {
 	in := rig.Bootable(t, matrixSettings)
 	in.RD("start")
 	in.ImportBusybox()
-	in.Docker(append(words("run", "-di", "--name", "keeper", "--restart=always", "-v", "kept:/kept", "-p", "80", rig.Image,
+	in.Docker(append(words("run", "-di", "--name", "server", "--restart=always", "-v", "kept:/kept", "-p", "80", rig.Image,
 		"sh", "-c", `httpd -h /kept && exec "$@"`, "sh"), rig.Obedient...)...)
 
 	quick := func(name string, test func(*row)) {
 		t.Run(name, func(t *testing.T) {
-			defer in.For(t).Explain() // later rows would bury it
+			defer in.For(t).Explain() // later rows would push its events out of view
 			r := beginRow(t, in.For(t))
 			test(r)
 			r.expectHealthy()
@@ -74,19 +74,19 @@ func TestFaultMatrix(t *testing.T) {
 	quick("sleep, a kill while asleep, and wake", (*row).sleepAndWake)
 	slow("a guest in use stays awake", (*row).staysAwake)
 	slow("requests race with falling asleep", (*row).racesWithSleep)
-	quick("memory goes back", (*row).memoryGoesBack)
+	quick("memory returns to the host", (*row).memoryReturnsToTheHost)
 	slow("busy guest", (*row).busyGuest)
-	quick("all but QEMU killed, then adopted", (*row).abandonedThenAdopted)
-	quick("all but QEMU killed for good, then an impossible setting", func(r *row) {
-		r.abandonedForGood()
+	quick("all but QEMU killed, then adopted", (*row).adoptsUnsupervisedQEMU)
+	quick("the lease expires, then an impossible setting", func(r *row) {
+		r.leaseExpires()
 		r.impossibleSetting()
 	})
 	quick("damaged saved state", (*row).damagedSavedState)
 	slow("killed during a save", (*row).killedDuringSave)
 	slow("killed during a resume", (*row).killedDuringResume)
 	quick("power cut", (*row).powerCut)
-	slow("stop signal ignored, then a damaged system disk", func(r *row) {
-		r.ignoresItsStop()
+	slow("power button ignored, then a damaged system disk", func(r *row) {
+		r.ignoresPowerButton()
 		r.damagedSystemDisk()
 	})
 	slow("SIGTERM, then a missing and a damaged data disk", func(r *row) {
@@ -101,8 +101,8 @@ func beginRow(t *testing.T, in *rig.Instance) *row {
 	in.Configure(matrixSettings)
 	in.RD("start")
 	r := &row{Instance: in, t: t, written: rand.Text()}
-	in.Await("the container runs", func() bool { r.container = in.Container("keeper"); return r.container.Running })
-	assert.Equal(t, in.Tell("keeper", "echo "+r.written+" >/kept/file && sync /kept/file /kept && echo synced"), "synced")
+	in.Await("the container runs", func() bool { r.container = in.Container("server"); return r.container.Running })
+	assert.Equal(t, in.Tell("server", "echo "+r.written+" >/kept/file && sync /kept/file /kept && echo synced"), "synced")
 	r.bootID, r.tree, r.qemu, r.began = in.BootID(), in.Tree(), in.PIDs()["qemu"], time.Now()
 	return r
 }
@@ -114,8 +114,8 @@ func (r *row) expectHealthy() {
 	for _, condition := range []control.ConditionType{control.Created, control.Running, control.ContainerEngineReady} {
 		assert.Equal(r.t, status.Condition(condition).Status, control.True, condition)
 	}
-	r.Await("the container runs", func() bool { return r.Container("keeper").Running })
-	assert.Equal(r.t, r.Tell("keeper", "cat /kept/file"), r.written)
+	r.Await("the container runs", func() bool { return r.Container("server").Running })
+	assert.Equal(r.t, r.Tell("server", "cat /kept/file"), r.written)
 	forwards := r.Peek().Forwards
 	assert.Assert(r.t, cmp.Len(forwards, 1))
 	assert.Equal(r.t, rig.Fetch(fmt.Sprintf("http://127.0.0.1:%d/file", forwards[0].Port)), r.written)
@@ -141,7 +141,7 @@ func (r *row) shortenLimits(limits string) {
 func (r *row) expectSameGuest() {
 	assert.Equal(r.t, r.BootID(), r.bootID)
 	assert.Equal(r.t, r.PIDs()["qemu"], r.qemu)
-	assert.Equal(r.t, r.Container("keeper"), r.container)
+	assert.Equal(r.t, r.Container("server"), r.container)
 }
 
 func (r *row) crashed() (actors []string) {
@@ -221,7 +221,7 @@ func (r *row) logsRotate() {
 	}
 	assert.Assert(r.t, rotated("serial") > 2)
 	r.Await("the others have rotated", func() bool {
-		r.RD("restart", rig.Hostagent) // which gives both something to log
+		r.RD("restart", rig.Hostagent) // This gives both something to log.
 		return rotated("daemon") > 0 && rotated("hostagent") > 0
 	})
 	r.Configure(matrixSettings + "logs.maxSize = '1KiB'\nlogs.keep = 1\n")

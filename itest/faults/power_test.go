@@ -20,19 +20,19 @@ import (
 
 // The rows of the fault matrix in which the VM is off or unsupervised for a time.
 
-func (r *row) abandon() {
+func (r *row) killAllButQEMU() {
 	r.Signal(syscall.SIGKILL, "heart", "daemon", "hostagent")
 	assert.Equal(r.t, len(r.Processes()), 1)
 	assert.Equal(r.t, r.Status().Condition(control.Running).Status, control.Unknown)
 }
 
-func (r *row) abandonedThenAdopted() {
-	r.abandon()
+func (r *row) adoptsUnsupervisedQEMU() {
+	r.killAllButQEMU()
 	doctor := r.Try("doctor")
 	assert.Equal(r.t, doctor.Code, 1)
 	assert.Assert(r.t, cmp.Contains(doctor.Stdout, "unsupervised QEMU"))
 	r.RD("start")
-	r.abandon()
+	r.killAllButQEMU()
 	// This starts a daemon too, which must not cost the command its open files.
 	assert.Equal(r.t, r.Must(rig.Run(r.Command("sh", "-c", `echo piped | "$0" run cat /dev/fd/7 7<&0`, r.Binary))), "piped")
 	r.AwaitSettled()
@@ -48,9 +48,9 @@ printf '[Service]\nExecStart=\nExecStart=/bin/bash /run/short-lease\n' >/run/sys
 systemctl daemon-reload
 systemctl restart rd-lease`
 
-func (r *row) abandonedForGood() {
+func (r *row) leaseExpires() {
 	r.Guest(shortLease)
-	r.abandon()
+	r.killAllButQEMU()
 	r.Await("the guest has powered itself off", func() bool { return len(r.Processes()) == 0 })
 	assert.Assert(r.t, cmp.Regexp(`(?s)no supervisor for 10 seconds.*Power down`, r.RD("logs", "serial")))
 	r.expectCleanDataDisk()
@@ -74,17 +74,17 @@ func (r *row) impossibleSetting() {
 	assert.ErrorContains(r.t, err, "stopped during boot")
 
 	generation := r.Peek().Generation
-	r.Configure(matrixSettings) // which alone tries again
+	r.Configure(matrixSettings) // The edit alone makes rd try again.
 	r.AwaitGeneration(generation + 1)
 }
 
 func (r *row) powerCut() {
-	bystander := exec.Command("sleep", "3600")
-	assert.NilError(r.t, bystander.Start())
+	unrelated := exec.Command("sleep", "3600")
+	assert.NilError(r.t, unrelated.Start())
 	r.Signal(syscall.SIGKILL, "heart", "daemon", "hostagent", "qemu")
 
-	// Every pid on record is now the bystander's, as after a reboot of the host.
-	pid := strconv.Itoa(bystander.Process.Pid)
+	// Every pid on record is now the unrelated process's, as after a reboot of the host.
+	pid := strconv.Itoa(unrelated.Process.Pid)
 	for _, name := range words("qemu.json", "hostagent.json") {
 		path := filepath.Join(r.Path("data"), name)
 		record, err := os.ReadFile(path)
@@ -98,11 +98,11 @@ func (r *row) powerCut() {
 
 	r.RD("start")
 	assert.Assert(r.t, r.BootID() != r.bootID)
-	assert.NilError(r.t, bystander.Process.Signal(syscall.SIGUSR1))
-	assert.Error(r.t, bystander.Wait(), "signal: user defined signal 1", "the bystander had another signal first")
+	assert.NilError(r.t, unrelated.Process.Signal(syscall.SIGUSR1))
+	assert.Error(r.t, unrelated.Wait(), "signal: user defined signal 1", "the unrelated process had another signal first")
 }
 
-func (r *row) ignoresItsStop() {
+func (r *row) ignoresPowerButton() {
 	r.shortenLimits("powerButton=5s")
 	r.RD("set", "vm.fastStart=false")
 	r.Guest("kill -STOP $(pidof acpid)")

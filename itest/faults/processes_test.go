@@ -17,7 +17,7 @@ import (
 	"example.com/rd/messages/control"
 )
 
-// The rows of the matrix's VM that are about the user's own processes.
+// The rows of the fault matrix that are about the user's own processes.
 
 func (r *row) awaitLog(name, text string) {
 	r.t.Helper()
@@ -27,17 +27,17 @@ func (r *row) awaitLog(name, text string) {
 func (r *row) processesFollowTheSettings() {
 	t := r.t
 	const odd = "a \"b\" 'c', $(id) `id` é\n\\"
-	client := rig.Script("client", `docker ps --format '{{.Names}}'; printf '<%s>' "$ODD" "$PWD" >&2; trap 'docker inspect -f "bye {{.Name}}" keeper; exit' HUP; sleep 9001 & wait`,
+	client := rig.Script("client", `docker ps --format '{{.Names}}'; printf '<%s>' "$ODD" "$PWD" >&2; trap 'docker inspect -f "bye {{.Name}}" server; exit' HUP; sleep 9001 & wait`,
 		"needs='engine'", "stopSignal='hup'")
 	r.RD("set", client, rig.Script("other", "exec sleep 9002"))
-	r.awaitLog("client", "keeper\n<>")
+	r.awaitLog("client", "server\n<>")
 	r.RD("set", "processes.client.env.ODD="+odd)
-	r.awaitLog("client", "keeper\n<"+odd+"><"+r.Home+">")
+	r.awaitLog("client", "server\n<"+odd+"><"+r.Home+">")
 	before := r.PIDs()
 
 	assert.Assert(t, strings.HasSuffix(r.RD("set", "--dry-run", "processes.client.env.ODD=2"), "\nThis would restart processes/client."))
 	r.RD("set", "processes.client.env.ODD=2")
-	r.awaitLog("client", "bye /keeper\nkeeper\n<2>")
+	r.awaitLog("client", "bye /server\nkeeper\n<2>")
 	assert.Equal(t, r.PIDs()["other"], before["other"])
 
 	r.RD("set", rig.Script("looping", "echo no luck; exit 3"), "supervisor.maxRestarts=2")
@@ -82,15 +82,15 @@ func (r *row) descendantsDieWithTheirProcess() {
 		func() { r.Signal(syscall.SIGKILL, "heart", "daemon"); r.RD("start") },
 	} {
 		fault()
-		var family []rig.Process
-		r.Await("a new family has replaced the last", func() bool {
-			family = slices.DeleteFunc(r.Processes(), func(p rig.Process) bool { return !strings.HasPrefix(p.Command, "sleep 900") })
-			return len(family) == 2 && !slices.ContainsFunc(family, func(p rig.Process) bool {
+		var current []rig.Process
+		r.Await("new processes have replaced the last ones", func() bool {
+			current = slices.DeleteFunc(r.Processes(), func(p rig.Process) bool { return !strings.HasPrefix(p.Command, "sleep 900") })
+			return len(current) == 2 && !slices.ContainsFunc(current, func(p rig.Process) bool {
 				return slices.ContainsFunc(last, func(old rig.Process) bool { return old.PID == p.PID })
 			})
 		})
 		r.AwaitSettled()
-		last = family
+		last = current
 	}
 	r.RD("set", "processes.forking=")
 	assert.Equal(r.t, r.Count("sleep 900"), 0)

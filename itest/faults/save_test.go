@@ -21,10 +21,10 @@ import (
 
 func (r *row) saved() bool { return rig.Exists(r.Path("savedState")) }
 
-// spinUntil is for a moment that passes in milliseconds.
-func (r *row) spinUntil(what string, isSo func() bool) {
+// spinUntil polls every millisecond, for a state that lasts only a few.
+func (r *row) spinUntil(what string, condition func() bool) {
 	r.t.Helper()
-	for began := time.Now(); !isSo(); time.Sleep(time.Millisecond) {
+	for began := time.Now(); !condition(); time.Sleep(time.Millisecond) {
 		assert.Assert(r.t, time.Since(began) < rig.Patience, "gave up waiting until %s", what)
 	}
 }
@@ -40,7 +40,7 @@ func (r *row) expectResumed() {
 	assert.Assert(r.t, !r.saved(), "it could be resumed twice")
 }
 
-func (r *row) expectColdBecause(why string) {
+func (r *row) expectColdBootBecause(why string) {
 	r.t.Helper()
 	assert.Assert(r.t, r.BootID() != r.bootID)
 	assert.Assert(r.t, !r.saved())
@@ -50,7 +50,7 @@ func (r *row) expectColdBecause(why string) {
 func (r *row) stopAndResume() {
 	t, home := r.t, filepath.Join(r.Root, "home")
 	r.Docker("run", "-d", "--name", "plain", "-v", home+":/home", rig.Image,
-		"sh", "-c", "exec 3>/home/farewell; trap 'echo bye >&3; exit' TERM; sleep 2147483647 & wait")
+		"sh", "-c", "exec 3>/home/last-write; trap 'echo bye >&3; exit' TERM; sleep 2147483647 & wait")
 	r.Docker(append(words("run", "-d", "--name", "unless", "--restart=unless-stopped", rig.Image), rig.Idle...)...)
 	r.Guest("nohup sleep 9008 >/dev/null 2>&1 &")
 
@@ -58,14 +58,14 @@ func (r *row) stopAndResume() {
 	assert.Assert(t, stop.Code == 0 && r.saved(), stop.Stderr)
 	r.ExpectNoVMProcess()
 	r.expectCleanDataDisk()
-	assert.Equal(t, r.Read(home+"/farewell"), "bye\n")
-	assert.NilError(t, os.WriteFile(home+"/farewell", []byte("welcome"), 0o644))
+	assert.Equal(t, r.Read(home+"/last-write"), "bye\n")
+	assert.NilError(t, os.WriteFile(home+"/last-write", []byte("welcome"), 0o644))
 	r.RD("daemon", "stop")
 
 	r.RD("start")
 	r.expectResumed()
 	assert.Equal(t, r.Docker("ps", "--format", "{{.Names}}"), "unless\nkeeper")
-	assert.Equal(t, r.Guest("cat "+home+"/farewell; pgrep -xf 'sleep 9008'; rm "+home+"/farewell"), "welcome")
+	assert.Equal(t, r.Guest("cat "+home+"/last-write; pgrep -xf 'sleep 9008'; rm "+home+"/last-write"), "welcome")
 	r.Docker("rm", "--force", "plain", "unless")
 }
 
@@ -77,7 +77,7 @@ func (r *row) damagedSavedState() {
 	assert.NilError(r.t, err)
 	assert.NilError(r.t, file.Close())
 	assert.Assert(r.t, cmp.Contains(r.Try("start").Stderr, "its saved state is damaged"))
-	r.expectColdBecause("its saved state is damaged")
+	r.expectColdBootBecause("its saved state is damaged")
 }
 
 func (r *row) killWhileSaving(names ...string) {
@@ -98,7 +98,7 @@ func (r *row) killedDuringSave() {
 	r.killWhileSaving("daemon")
 	r.expectResumed()
 	r.killWhileSaving("daemon", "qemu")
-	r.expectColdBecause("a save or a resume was cut short")
+	r.expectColdBootBecause("a save or a resume was cut short")
 }
 
 // killWhileResuming kills one of the processes as soon as QEMU has been started.
@@ -108,8 +108,8 @@ func (r *row) killWhileResuming(command string) {
 	r.RD("start", "--wait=false")
 	r.spinUntil("QEMU has the saved guest", func() bool { return r.Count("-incoming fd") == 1 && r.Count("/bin/sh") == 0 })
 	processes := r.Processes()
-	victim := slices.IndexFunc(processes, func(p rig.Process) bool { return strings.Contains(p.Command, command) })
-	assert.NilError(r.t, syscall.Kill(processes[victim].PID, syscall.SIGKILL))
+	target := slices.IndexFunc(processes, func(p rig.Process) bool { return strings.Contains(p.Command, command) })
+	assert.NilError(r.t, syscall.Kill(processes[target].PID, syscall.SIGKILL))
 	r.RD("start")
 }
 
@@ -137,7 +137,7 @@ func (r *row) expectDocker() {
 }
 
 func (r *row) staysAwake() {
-	r.Docker("stop", "keeper")
+	r.Docker("stop", "server")
 	r.Docker("run", "-d", "--rm", rig.Image, "sleep", "10")
 	r.RD("set", "vm.sleepAfter=5s")
 	time.Sleep(8 * time.Second)
@@ -147,12 +147,12 @@ func (r *row) staysAwake() {
 	assert.Assert(r.t, !r.everSlept(), "it slept beside a container, a shell or an open share")
 	r.awaitAsleep()
 	r.RD("set", "vm.sleepAfter=")
-	r.Docker("start", "keeper")
+	r.Docker("start", "server")
 }
 
 func (r *row) sleepAndWake() {
 	t := r.t
-	r.Docker("stop", "keeper")
+	r.Docker("stop", "server")
 	r.RD("set", "vm.sleepAfter=5s")
 	r.Await("it falls asleep although it is watched", func() bool { r.RD("doctor"); return r.Status().Sleeping() })
 	r.awaitAsleep()
@@ -172,7 +172,7 @@ func (r *row) sleepAndWake() {
 	r.expectResumed()
 
 	r.awaitAsleep()
-	r.expectResumed() // by way of a shell
+	r.expectResumed() // The shell wakes it.
 
 	r.awaitAsleep()
 	r.Signal(syscall.SIGKILL, "heart", "daemon")
@@ -188,7 +188,7 @@ func (r *row) sleepAndWake() {
 }
 
 func (r *row) racesWithSleep() {
-	r.Docker("stop", "keeper")
+	r.Docker("stop", "server")
 	r.RD("set", "vm.sleepAfter=5s")
 	for _, moment := range []func() bool{func() bool { return r.Peek().Sleeping() }, r.saved} {
 		for _, use := range []func(){r.expectDocker, r.expectResumed} {
@@ -199,10 +199,10 @@ func (r *row) racesWithSleep() {
 	}
 	r.expectResumed()
 	assert.Assert(r.t, cmp.Len(r.crashed(), 0))
-	r.Docker("start", "keeper")
+	r.Docker("start", "server")
 }
 
-func (r *row) memoryGoesBack() {
+func (r *row) memoryReturnsToTheHost() {
 	qemu, err := procfs.NewProc(r.qemu)
 	assert.NilError(r.t, err)
 	resident := func() int {
@@ -210,8 +210,8 @@ func (r *row) memoryGoesBack() {
 		assert.NilError(r.t, err)
 		return stat.ResidentMemory()
 	}
-	r.Guest("head -c 400M /dev/zero >/dev/shm/ballast")
+	r.Guest("head -c 400M /dev/zero >/dev/shm/filler")
 	full := resident()
-	r.Guest("rm /dev/shm/ballast")
+	r.Guest("rm /dev/shm/filler")
 	r.Await("the host has most of it back", func() bool { return resident() < full-200<<20 })
 }

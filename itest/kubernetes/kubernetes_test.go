@@ -38,15 +38,15 @@ func withBundle(t *testing.T, versions ...string) cluster {
 	return cluster{in, t, filepath.Join(bundle, "v"+kubernetesVersion, "bin/linux", runtime.GOARCH, "kubectl")}
 }
 
-func (c cluster) try(input string, args ...string) rig.Result {
+func (c cluster) tryKubectl(input string, args ...string) rig.Result {
 	cmd := c.Command(append(words(c.kubectl, "--context", "rd"), args...)...)
 	cmd.Stdin = strings.NewReader(input)
 	return rig.Run(cmd)
 }
 
-func (c cluster) ask(args ...string) string {
+func (c cluster) mustKubectl(args ...string) string {
 	c.t.Helper()
-	return c.Must(c.try("", args...))
+	return c.Must(c.tryKubectl("", args...))
 }
 
 // build makes the image web, which serves a text.
@@ -60,7 +60,7 @@ func (c cluster) build(text string) {
 	c.RD("docker", "build", "-t", "web", folder)
 }
 
-const shop = `
+const webManifest = `
 apiVersion: apps/v1
 kind: Deployment
 metadata: {name: web}
@@ -79,11 +79,11 @@ spec: {type: LoadBalancer, selector: {app: web}, ports: [{port: %d, targetPort: 
 ---
 apiVersion: v1
 kind: Pod
-metadata: {name: visitor}
+metadata: {name: client}
 spec:
   terminationGracePeriodSeconds: 0
   containers:
-  - name: visitor
+  - name: client
     image: busybox:local
     imagePullPolicy: Never
     command: [sh, -c, "until wget -qO- http://web:%[1]d 2>/dev/null; do sleep 2; done; echo; exec sleep 100000"]
@@ -97,17 +97,17 @@ func (c cluster) deploy() {
 	port := free.Addr().(*net.TCPAddr).Port
 
 	c.build("first")
-	c.Must(c.try(fmt.Sprintf(shop, port), "apply", "-f", "-"))
+	c.Must(c.tryKubectl(fmt.Sprintf(webManifest, port), "apply", "-f", "-"))
 	c.serves("first")
-	c.Await("another pod has reached it by name", func() bool { return c.try("", "logs", "visitor").Stdout == "first\n" })
-	balancer := c.ask("get", "service", "web", "-o", "jsonpath={.status.loadBalancer.ingress[0].ip}:{.spec.ports[0].port}")
+	c.Await("another pod has reached it by name", func() bool { return c.tryKubectl("", "logs", "client").Stdout == "first\n" })
+	balancer := c.mustKubectl("get", "service", "web", "-o", "jsonpath={.status.loadBalancer.ingress[0].ip}:{.spec.ports[0].port}")
 	assert.Equal(c.t, rig.Fetch("http://"+balancer), "first")
 }
 
-// serves asks through the NodePort.
+// serves waits until the site gives a text through the NodePort.
 func (c cluster) serves(text string) {
 	c.t.Helper()
-	url := "http://127.0.0.1:" + c.ask("get", "service", "web", "-o", "jsonpath={.spec.ports[0].nodePort}")
+	url := "http://127.0.0.1:" + c.mustKubectl("get", "service", "web", "-o", "jsonpath={.spec.ports[0].nodePort}")
 	c.Await("the site says "+text, func() bool { return rig.Fetch(url) == text })
 }
 
@@ -115,11 +115,11 @@ func TestALocalImageRunsInKubernetes(t *testing.T) {
 	c := withBundle(t, kubernetesVersion)
 	c.RD("set", "kubernetes.enabled=true", "running=true")
 	c.ImportBusybox()
-	assert.Equal(t, c.ask("config", "current-context"), "rd")
+	assert.Equal(t, c.mustKubectl("config", "current-context"), "rd")
 	assert.Equal(t, c.RD("run", c.kubectl, "get", "nodes", "-o", "name"), "node/rd")
 	c.deploy()
 	assert.Assert(t, cmp.Len(c.Status().Forwards, 3), "the API, the NodePort and the load balancer, and no port of the cluster's own")
 
 	c.RD("delete", "--yes")
-	assert.Equal(t, c.ask("config", "get-contexts", "-o", "name"), "")
+	assert.Equal(t, c.mustKubectl("config", "get-contexts", "-o", "name"), "")
 }

@@ -87,7 +87,7 @@ func TestManyCommandsAtOnce(t *testing.T) {
 		for i := range 12 {
 			args := [][]string{words("start"), words("stop"), words("start"), words("delete", "--yes")}[i%4]
 			commands.Go(func() {
-				time.Sleep(time.Duration(i/4) * time.Second) // waves, to meet the VM at several stages
+				time.Sleep(time.Duration(i/4) * time.Second) // the commands come in three groups, to find the VM at several stages
 				result := in.Try(append(args, "--wait=false")...)
 				assert.Check(t, result.Code == 0, "%q: %s", args, result.Stderr)
 				assert.Check(t, in.Count("qemu-system") <= 1)
@@ -118,7 +118,7 @@ func TestRemovingTheHomeEndsEveryProcess(t *testing.T) {
 }
 
 // Each boot goes only as far as QEMU's command line, which shows the settings that it was given.
-func TestEditsWhileTheVMComesAndGoes(t *testing.T) {
+func TestEditsWhileTheVMStartsAndStops(t *testing.T) {
 	in := rig.Bootable(t, rig.Emulated)
 	awaitGuestWith := func(cpus string) {
 		t.Helper()

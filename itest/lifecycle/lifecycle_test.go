@@ -23,83 +23,83 @@ import (
 	"example.com/rd/messages/control"
 )
 
-// life takes one instance from nothing to nothing. Each step builds on the one before.
-type life struct {
+// fixture is the instance that the steps share, from its creation to its deletion. Each step builds on the one before.
+type fixture struct {
 	*rig.Instance
 	t *testing.T
 }
 
 type step struct {
 	name string
-	run  func(life)
+	run  func(fixture)
 }
 
-const keptFile = "/var/lib/docker/volumes/kept/_data/file"
+const volumeFile = "/var/lib/docker/volumes/kept/_data/file"
 
-func beginning() []step {
+func firstSteps() []step {
 	return []step{
-		{"start", life.start}, {"the host's docker", life.hostDocker}, {"tools find it", life.toolsFindIt},
-		{"shell", life.shell}, {"others are kept out", life.othersAreKeptOut},
+		{"start", fixture.start}, {"the host's docker", fixture.hostDocker}, {"tools find it", fixture.toolsFindIt},
+		{"shell", fixture.shell}, {"other users have no access", fixture.otherUsersHaveNoAccess},
 	}
 }
 
-func ending() []step {
-	return []step{{"delete", life.delete}, {"stop during a boot", life.stopDuringBoot}}
+func lastSteps() []step {
+	return []step{{"delete", fixture.delete}, {"stop during a boot", fixture.stopDuringBoot}}
 }
 
 // The slow run begins with no guest image, so that the user builds one.
 func TestLifecycleOfAnOrdinaryUserWithAnOddHome(t *testing.T) {
 	in := rig.WithVM(t, rig.Options{Account: rig.Ordinary(t), Home: `it's a "home", 100% $(odd) {{.Dir}} é/` + strings.Repeat("long", 20)})
 	in.Configure(rig.Settings)
-	l := life{in, t}
+	f := fixture{in, t}
 	if rig.Slow {
 		assert.NilError(t, os.RemoveAll(in.Path("cache")))
-		l.interruptedAndConcurrentBuilds()
+		f.interruptedAndConcurrentBuilds()
 	}
-	l.take(beginning()...)
+	f.runSteps(firstSteps()...)
 	if rig.Slow {
-		l.take(step{"stop and start, with damaged keys and a larger disk", life.stopAndStart}, step{"killed processes", life.killedProcesses})
+		f.runSteps(step{"stop and start, with damaged keys and a larger disk", fixture.stopAndStart}, step{"killed processes", fixture.killedProcesses})
 	}
-	l.take(ending()...)
+	f.runSteps(lastSteps()...)
 }
 
-func (l life) take(steps ...step) {
+func (f fixture) runSteps(steps ...step) {
 	for _, step := range steps {
-		if !l.t.Run(step.name, func(t *testing.T) { step.run(life{l.For(t), t}) }) {
-			l.t.FailNow()
+		if !f.t.Run(step.name, func(t *testing.T) { step.run(fixture{f.For(t), t}) }) {
+			f.t.FailNow()
 		}
 	}
 }
 
-func (l life) interruptedAndConcurrentBuilds() {
+func (f fixture) interruptedAndConcurrentBuilds() {
 	for _, signal := range []syscall.Signal{syscall.SIGINT, syscall.SIGKILL} {
-		build := l.RDCommand("image", "build")
-		assert.NilError(l.t, build.Start())
-		l.Await("the build is under way", func() bool { return l.Count("mmdebstrap") > 0 })
-		assert.NilError(l.t, build.Process.Signal(signal))
-		assert.Assert(l.t, build.Wait() != nil)
-		l.Await("the build has ended", func() bool { return len(l.Processes()) == 0 })
-		images, err := os.ReadDir(filepath.Join(l.Path("cache"), "images"))
-		assert.NilError(l.t, err)
-		assert.Assert(l.t, cmp.Len(images, 0))
+		build := f.RDCommand("image", "build")
+		assert.NilError(f.t, build.Start())
+		f.Await("the build is under way", func() bool { return f.Count("mmdebstrap") > 0 })
+		assert.NilError(f.t, build.Process.Signal(signal))
+		assert.Assert(f.t, build.Wait() != nil)
+		f.Await("the build has ended", func() bool { return len(f.Processes()) == 0 })
+		images, err := os.ReadDir(filepath.Join(f.Path("cache"), "images"))
+		assert.NilError(f.t, err)
+		assert.Assert(f.t, cmp.Len(images, 0))
 	}
 
-	l.RD("start", "--wait=false")
-	l.AwaitStage("building the guest image")
-	second := l.Try("image", "build")
-	assert.Assert(l.t, cmp.Contains(second.Stderr, "waiting for another build"))
-	assert.Assert(l.t, !strings.Contains(second.Stderr, "installing"), "it built the image again")
-	_, err := os.Stat(filepath.Join(l.Must(second), "system.img"))
-	assert.NilError(l.t, err)
+	f.RD("start", "--wait=false")
+	f.AwaitStage("building the guest image")
+	second := f.Try("image", "build")
+	assert.Assert(f.t, cmp.Contains(second.Stderr, "waiting for another build"))
+	assert.Assert(f.t, !strings.Contains(second.Stderr, "installing"), "it built the image again")
+	_, err := os.Stat(filepath.Join(f.Must(second), "system.img"))
+	assert.NilError(f.t, err)
 }
 
-func (l life) start() {
-	t := l.t
-	first := l.Try("start")
-	assert.Equal(t, l.Must(first), "", "progress belongs on stderr")
+func (f fixture) start() {
+	t := f.t
+	first := f.Try("start")
+	assert.Equal(t, f.Must(first), "", "progress belongs on stderr")
 	assert.Assert(t, cmp.Regexp(`(?m)^\[\w+\] booting the guest$`, first.Stderr))
-	status := l.Status()
-	fallbacks := l.Count("-accel tcg") * strings.Count(l.RD("get", "vm.accel"), "auto")
+	status := f.Status()
+	fallbacks := f.Count("-accel tcg") * strings.Count(f.RD("get", "vm.accel"), "auto")
 	assert.Equal(t, len(status.Warnings), fallbacks)
 	assert.Equal(t, strings.Count(first.Stderr, "warning: using software emulation"), fallbacks)
 	for _, c := range status.Conditions {
@@ -109,38 +109,38 @@ func (l life) start() {
 	// A new actor may come anywhere between these.
 	known := words("control", rig.RootRotator, rig.Watcher, "app", rig.Proxy, "app/vm", rig.Rotator, rig.Hostagent, rig.Forwarder, rig.Engine,
 		rig.Ports, rig.FileEvents, rig.Upkeep, rig.Clock, rig.DiskSpace, rig.Processes)
-	assert.DeepEqual(t, slices.DeleteFunc(l.Tree().Paths(), func(actor string) bool { return !slices.Contains(known, actor) }), known)
-	assert.Assert(t, cmp.Len(l.Orphans(), 0))
-	assert.Equal(t, l.Count("restrict=on"), 1)
+	assert.DeepEqual(t, slices.DeleteFunc(f.Tree().Paths(), func(actor string) bool { return !slices.Contains(known, actor) }), known)
+	assert.Assert(t, cmp.Len(f.Orphans(), 0))
+	assert.Equal(t, f.Count("restrict=on"), 1)
 
-	pids := l.PIDs()
-	l.RD("start")
-	assert.DeepEqual(t, l.PIDs(), pids)
-	outside := l.Must(rig.Run(l.Command("find", filepath.Join(l.Root, "home"), "-mindepth", "1", "-printf", `%P\n`)))
+	pids := f.PIDs()
+	f.RD("start")
+	assert.DeepEqual(t, f.PIDs(), pids)
+	outside := f.Must(rig.Run(f.Command("find", filepath.Join(f.Root, "home"), "-mindepth", "1", "-printf", `%P\n`)))
 	assert.Assert(t, cmp.Regexp(`^\.docker(\n\.docker/contexts.*){4}$`, outside), "more than a context was written outside RD_HOME")
 }
 
-func (l life) hostDocker() {
-	t := l.t
-	l.ImportBusybox()
+func (f fixture) hostDocker() {
+	t := f.t
+	f.ImportBusybox()
 	// The container answers only after the end of its input, so this needs half-close.
 	input := make([]byte, 2<<20)
 	_, _ = rand.Read(input)
-	run := l.Command("docker", "run", "-i", "--rm", "-v", "kept:/kept", rig.Image, "sh", "-c", "cat >/kept/file; cat /kept/file; exit 7")
+	run := f.Command("docker", "run", "-i", "--rm", "-v", "kept:/kept", rig.Image, "sh", "-c", "cat >/kept/file; cat /kept/file; exit 7")
 	run.Stdin = bytes.NewReader(input)
 	result := rig.Run(run)
 	assert.Equal(t, result.Code, 7, result.Stderr)
 	assert.Assert(t, result.Stdout == string(input), "got %d bytes back", len(result.Stdout))
-	assert.NilError(t, os.WriteFile(filepath.Join(l.Root, "sum"), fmt.Appendf(nil, "%x", sha256.Sum256(input)), 0o600))
+	assert.NilError(t, os.WriteFile(filepath.Join(f.Root, "sum"), fmt.Appendf(nil, "%x", sha256.Sum256(input)), 0o600))
 
-	l.Docker(append(words("run", "-d", "--name", "idle", rig.Image), rig.Idle...)...)
-	assert.Assert(t, cmp.Regexp(`^/dev/pts/\d+$`, l.Docker("exec", "-t", "idle", "tty")))
-	assert.Equal(t, l.RD("--instance", "default", "docker", "ps", "--format", "{{.Names}}"), "idle")
+	f.Docker(append(words("run", "-d", "--name", "idle", rig.Image), rig.Idle...)...)
+	assert.Assert(t, cmp.Regexp(`^/dev/pts/\d+$`, f.Docker("exec", "-t", "idle", "tty")))
+	assert.Equal(t, f.RD("--instance", "default", "docker", "ps", "--format", "{{.Names}}"), "idle")
 
-	loop := l.Command("sh", "-c", `printf '1\n2\n' | while read -r n; do "$0" docker inspect --format "$n" idle; done`, rig.Binary())
-	assert.Equal(t, l.Must(rig.Run(loop)), "1\n2")
+	loop := f.Command("sh", "-c", `printf '1\n2\n' | while read -r n; do "$0" docker inspect --format "$n" idle; done`, rig.Binary())
+	assert.Equal(t, f.Must(rig.Run(loop)), "1\n2")
 
-	conn, err := net.DialUnix("unix", nil, &net.UnixAddr{Name: l.Path("dockerSocket")})
+	conn, err := net.DialUnix("unix", nil, &net.UnixAddr{Name: f.Path("dockerSocket")})
 	assert.NilError(t, err)
 	defer conn.Close()
 	fmt.Fprint(conn, "GET /_ping HTTP/1.1\r\nHost: docker\r\n\r\n")
@@ -150,15 +150,15 @@ func (l life) hostDocker() {
 	assert.Assert(t, cmp.Regexp(`(?s)^HTTP/1.1 200 .*OK$`, string(answer)))
 }
 
-func (l life) shell() {
-	t := l.t
+func (f fixture) shell() {
+	t := f.t
 	const odd = `a b "c" 'd' $(id) ; * é` + "\n\\"
-	cmd := l.RDCommand("shell", "--", "sh", "-c", `cat; printf %s "$0" >&2; exit 42`, odd)
+	cmd := f.RDCommand("shell", "--", "sh", "-c", `cat; printf %s "$0" >&2; exit 42`, odd)
 	cmd.Stdin = strings.NewReader("in\r\n\x00")
 	result := rig.Run(cmd)
 	assert.DeepEqual(t, result, rig.Result{Args: result.Args, Stdout: "in\r\n\x00", Stderr: odd, Code: 42})
 
-	login := l.RDCommand("shell")
+	login := f.RDCommand("shell")
 	terminal, err := pty.StartWithSize(login, &pty.Winsize{Rows: 33, Cols: 111})
 	assert.NilError(t, err)
 	defer terminal.Close()
@@ -168,117 +168,117 @@ func (l life) shell() {
 	assert.Assert(t, cmp.Contains(string(screen), "33 111"))
 }
 
-func (l life) keyFiles() (user, host string) {
-	keys := filepath.Join(filepath.Dir(l.Path("limaInstance")), "_config")
+func (f fixture) keyFiles() (user, host string) {
+	keys := filepath.Join(filepath.Dir(f.Path("limaInstance")), "_config")
 	return filepath.Join(keys, "user"), filepath.Join(keys, "guest_host_key")
 }
 
-func (l life) othersAreKeptOut() {
-	stranger := l.For(l.t)
-	stranger.Account = rig.Stranger()
-	stranger.Must(rig.Run(stranger.Command("test", "-x", rig.Binary())))
-	userKey, hostKey := l.keyFiles()
-	for _, path := range words(l.Path("controlSocket"), l.Path("dockerSocket"), userKey, hostKey, l.Path("dataDisk")) {
+func (f fixture) otherUsersHaveNoAccess() {
+	other := f.For(f.t)
+	other.Account = rig.Stranger()
+	other.Must(rig.Run(other.Command("test", "-x", rig.Binary())))
+	userKey, hostKey := f.keyFiles()
+	for _, path := range words(f.Path("controlSocket"), f.Path("dockerSocket"), userKey, hostKey, f.Path("dataDisk")) {
 		info, err := os.Stat(path)
-		assert.NilError(l.t, err)
-		assert.Equal(l.t, info.Mode().Perm(), os.FileMode(0o600), path)
+		assert.NilError(f.t, err)
+		assert.Equal(f.t, info.Mode().Perm(), os.FileMode(0o600), path)
 		attempt := words("head", "-c1", path)
 		if info.Mode().Type() == os.ModeSocket {
 			attempt = words("docker", "--host", "unix://"+path, "ps")
 		}
-		result := rig.Run(stranger.Command(attempt...))
-		assert.Assert(l.t, result.Code != 0)
-		assert.Assert(l.t, cmp.Regexp(`(?i)permission denied`, result.Stderr))
+		result := rig.Run(other.Command(attempt...))
+		assert.Assert(f.t, result.Code != 0)
+		assert.Assert(f.t, cmp.Regexp(`(?i)permission denied`, result.Stderr))
 	}
 }
 
-func (l life) expectVolume() {
-	l.t.Helper()
-	sum, err := os.ReadFile(filepath.Join(l.Root, "sum"))
-	assert.NilError(l.t, err)
-	assert.Assert(l.t, cmp.Contains(l.Guest("sha256sum "+keptFile), string(sum)))
+func (f fixture) expectVolume() {
+	f.t.Helper()
+	sum, err := os.ReadFile(filepath.Join(f.Root, "sum"))
+	assert.NilError(f.t, err)
+	assert.Assert(f.t, cmp.Contains(f.Guest("sha256sum "+volumeFile), string(sum)))
 }
 
-func (l life) stopAndStart() {
-	l.Configure("not valid")
-	l.RD("stop")
-	l.RD("stop")
-	l.ExpectNoVMProcess()
-	assert.Assert(l.t, cmp.Contains(rig.Run(l.Command("docker", "ps")).Stderr, "the VM is stopped; run `rd start`"))
-	l.Refused(1, words("shell", "true"), "rd start")
+func (f fixture) stopAndStart() {
+	f.Configure("not valid")
+	f.RD("stop")
+	f.RD("stop")
+	f.ExpectNoVMProcess()
+	assert.Assert(f.t, cmp.Contains(rig.Run(f.Command("docker", "ps")).Stderr, "the VM is stopped; run `rd start`"))
+	f.Refused(1, words("shell", "true"), "rd start")
 
-	userKey, hostKey := l.keyFiles()
-	assert.NilError(l.t, os.Truncate(userKey, 100))
-	assert.NilError(l.t, os.Remove(hostKey))
-	l.Configure(rig.Settings + "vm.disk = '99GiB'")
-	l.Refused(3, words("start"), "never shrinks")
-	l.Configure(rig.Settings + "vm.disk = '120GiB'")
-	l.RD("start")
-	l.expectVolume()
-	assert.Assert(l.t, cmp.Regexp(`\b11\dG$`, l.Guest("df -BG --output=size /var/lib/docker")))
+	userKey, hostKey := f.keyFiles()
+	assert.NilError(f.t, os.Truncate(userKey, 100))
+	assert.NilError(f.t, os.Remove(hostKey))
+	f.Configure(rig.Settings + "vm.disk = '99GiB'")
+	f.Refused(3, words("start"), "never shrinks")
+	f.Configure(rig.Settings + "vm.disk = '120GiB'")
+	f.RD("start")
+	f.expectVolume()
+	assert.Assert(f.t, cmp.Regexp(`\b11\dG$`, f.Guest("df -BG --output=size /var/lib/docker")))
 }
 
-func (l life) killedProcesses() {
+func (f fixture) killedProcesses() {
 	for _, name := range words("hostagent", "qemu") {
-		before, _ := l.Tree().Find(rig.Hostagent)
+		before, _ := f.Tree().Find(rig.Hostagent)
 		began := time.Now()
-		l.Signal(syscall.SIGKILL, name)
-		l.AwaitEvent(began, rig.Hostagent, "recovered")
-		assert.Equal(l.t, l.Docker("volume", "ls", "-q"), "kept")
-		restarts := before.Restarts + 1 + len(l.EmulatorBugs(began))
-		assert.Assert(l.t, cmp.Regexp(fmt.Sprintf(`hostagent +- +running +\w+ +%d +hostagent=\d+ qemu=\d+ +\w`, restarts), l.RD("tree")))
+		f.Signal(syscall.SIGKILL, name)
+		f.AwaitEvent(began, rig.Hostagent, "recovered")
+		assert.Equal(f.t, f.Docker("volume", "ls", "-q"), "kept")
+		restarts := before.Restarts + 1 + len(f.EmulatorBugs(began))
+		assert.Assert(f.t, cmp.Regexp(fmt.Sprintf(`hostagent +- +running +\w+ +%d +hostagent=\d+ qemu=\d+ +\w`, restarts), f.RD("tree")))
 	}
-	l.expectVolume()
+	f.expectVolume()
 }
 
-func (l life) delete() {
-	l.Refused(2, words("delete"), "--yes")
-	l.RD("delete", "--yes")
-	l.ExpectNoVMProcess()
-	assert.Equal(l.t, l.Status().Condition(control.Created).Status, control.False)
-	assert.Equal(l.t, l.contexts(), "default")
-	l.RD("daemon", "stop")
-	assert.Assert(l.t, cmp.Len(l.Processes(), 0))
-	assert.DeepEqual(l.t, l.Files(), words("rd.toml"))
-	for _, dir := range words(l.Path("limaInstance"), l.Path("data"), filepath.Dir(l.Path("dockerSocket"))) {
+func (f fixture) delete() {
+	f.Refused(2, words("delete"), "--yes")
+	f.RD("delete", "--yes")
+	f.ExpectNoVMProcess()
+	assert.Equal(f.t, f.Status().Condition(control.Created).Status, control.False)
+	assert.Equal(f.t, f.contexts(), "default")
+	f.RD("daemon", "stop")
+	assert.Assert(f.t, cmp.Len(f.Processes(), 0))
+	assert.DeepEqual(f.t, f.Files(), words("rd.toml"))
+	for _, dir := range words(f.Path("limaInstance"), f.Path("data"), filepath.Dir(f.Path("dockerSocket"))) {
 		_, err := os.Stat(dir)
-		assert.ErrorIs(l.t, err, os.ErrNotExist)
+		assert.ErrorIs(f.t, err, os.ErrNotExist)
 	}
 }
 
-func (l life) stopDuringBoot() {
+func (f fixture) stopDuringBoot() {
 	for _, stage := range words("booting the guest", "starting Docker") {
 		began := time.Now()
 		start := make(chan rig.Result)
-		go func() { start <- l.Try("start") }()
-		l.AwaitStage(stage)
+		go func() { start <- f.Try("start") }()
+		f.AwaitStage(stage)
 		if stage == "booting the guest" {
-			for _, c := range l.Status().Conditions {
-				assert.Assert(l.t, c.LastTransitionTime.After(began), "%s is from the old VM", c.Type)
+			for _, c := range f.Status().Conditions {
+				assert.Assert(f.t, c.LastTransitionTime.After(began), "%s is from the old VM", c.Type)
 			}
 		}
 
 		asked := time.Now()
-		l.RD("stop")
-		l.t.Logf("a stop while %s took %v", stage, time.Since(asked).Round(time.Millisecond))
-		assert.Assert(l.t, cmp.Contains((<-start).Stderr, "a later request wants the VM stopped"))
-		l.ExpectNoVMProcess()
-		for _, event := range l.Events(began) {
-			assert.Assert(l.t, !strings.HasPrefix(event.Message, "ContainerEngineReady=True"), "the stop waited for the boot")
+		f.RD("stop")
+		f.t.Logf("a stop while %s took %v", stage, time.Since(asked).Round(time.Millisecond))
+		assert.Assert(f.t, cmp.Contains((<-start).Stderr, "a later request wants the VM stopped"))
+		f.ExpectNoVMProcess()
+		for _, event := range f.Events(began) {
+			assert.Assert(f.t, !strings.HasPrefix(event.Message, "ContainerEngineReady=True"), "the stop waited for the boot")
 		}
 	}
 }
 
-func (l life) contexts() string { return l.Docker("context", "ls", "--format", "{{.Name}}") }
+func (f fixture) contexts() string { return f.Docker("context", "ls", "--format", "{{.Name}}") }
 
-func (l life) toolsFindIt() {
-	t := l.t
-	assert.Equal(t, l.contexts(), "default\nrd")
-	assert.Equal(t, l.Docker("--context", "rd", "ps", "--format", "{{.Names}}"), "idle")
-	assert.Assert(t, cmp.Regexp(`default +Ready `, l.RD("list")))
+func (f fixture) toolsFindIt() {
+	t := f.t
+	assert.Equal(t, f.contexts(), "default\nrd")
+	assert.Equal(t, f.Docker("--context", "rd", "ps", "--format", "{{.Names}}"), "idle")
+	assert.Assert(t, cmp.Regexp(`default +Ready `, f.RD("list")))
 
-	run := l.RDCommand("run", "sh", "-c", `cat; docker ps --format '{{.Names}}'; echo "$0$LIMA_HOME"; exit 9`, "--instance $(id)")
-	run.Env, run.Stdin = append(run.Env, "DOCKER_HOST=unix://"+l.Root+"/none", "DOCKER_CONTEXT=none", "LIMA_HOME=/mine"), strings.NewReader("in\n")
+	run := f.RDCommand("run", "sh", "-c", `cat; docker ps --format '{{.Names}}'; echo "$0$LIMA_HOME"; exit 9`, "--instance $(id)")
+	run.Env, run.Stdin = append(run.Env, "DOCKER_HOST=unix://"+f.Root+"/none", "DOCKER_CONTEXT=none", "LIMA_HOME=/mine"), strings.NewReader("in\n")
 	result := rig.Run(run)
 	assert.DeepEqual(t, result, rig.Result{Args: result.Args, Stdout: "in\nidle\n--instance $(id)/mine\n", Code: 9})
 }

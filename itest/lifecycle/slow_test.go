@@ -19,7 +19,7 @@ import (
 func TestLifecycleOfThePlainBinaryAsTheCaller(t *testing.T) {
 	in := rig.WithVM(t, rig.Options{Binary: rig.PlainBinary(t)})
 	in.Configure(rig.Emulated)
-	life{in, t}.take(slices.Concat(beginning(), ending())...)
+	fixture{in, t}.runSteps(slices.Concat(firstSteps(), lastSteps())...)
 }
 
 func TestHostDiskFull(t *testing.T) {
@@ -34,9 +34,9 @@ func TestHostDiskFull(t *testing.T) {
 	in.Docker(append(words("run", "-d", "--name", "writer", "-v", "kept:/kept", rig.Image), rig.Idle...)...)
 	bootID, container, began := in.BootID(), in.Container("writer"), time.Now()
 
-	ballast := filepath.Join(in.Home, "ballast")
+	filler := filepath.Join(in.Home, "filler")
 	leaveFree := func(bytes string) {
-		in.Must(rig.Run(in.Command("sh", "-c", `fallocate -l $(($(df -B1 --output=avail "${0%/*}" | tail -n 1) - $1)) "$0"`, ballast, bytes)))
+		in.Must(rig.Run(in.Command("sh", "-c", `fallocate -l $(($(df -B1 --output=avail "${0%/*}" | tail -n 1) - $1)) "$0"`, filler, bytes)))
 	}
 	leaveFree("10000000")
 	written := make(chan rig.Result)
@@ -49,10 +49,10 @@ func TestHostDiskFull(t *testing.T) {
 	// The pause outlasts the limits on SSH and Docker, which must not take it for a hang.
 	in.Refused(4, words("restart", rig.Hostagent, "--timeout", "20s"), "paused until the host's disk has room")
 
-	in.Must(rig.Run(in.Command("rm", ballast)))
+	in.Must(rig.Run(in.Command("rm", filler)))
 	in.Must(<-written)
 	in.AwaitSettled()
-	assert.Equal(t, in.Guest("wc -c <"+keptFile), "41943040")
+	assert.Equal(t, in.Guest("wc -c <"+volumeFile), "41943040")
 	assert.Equal(t, in.BootID(), bootID)
 	assert.Equal(t, in.Container("writer"), container)
 	assert.Assert(t, cmp.Len(in.Orphans(), 0))
@@ -80,5 +80,5 @@ func TestHostDiskFull(t *testing.T) {
 	assert.Equal(t, in.Docker("context", "show"), "default")
 
 	in.Must(rig.Run(in.Command("mv", in.Path("data"), in.Path("data")+".gone")))
-	in.Await("the context has gone with the folder", func() bool { return life{in, t}.contexts() == "default" })
+	in.Await("the context has gone with the folder", func() bool { return fixture{in, t}.contexts() == "default" })
 }

@@ -26,8 +26,8 @@ var (
 )
 
 // plan gives every kind a turn and shares the rest by weight. Those that replace
-// the daemon or the guest would hide a leak, so they all come before calm.
-func plan(kinds []rig.Fault, random *rand.Rand, count int) (faults []rig.Fault, calm int) {
+// the daemon or the guest would hide a leak, so they all come before the index halfway.
+func plan(kinds []rig.Fault, random *rand.Rand, count int) (faults []rig.Fault, halfway int) {
 	var weighted []rig.Fault
 	for _, fault := range kinds {
 		faults = append(faults, fault)
@@ -47,11 +47,11 @@ func plan(kinds []rig.Fault, random *rand.Rand, count int) (faults []rig.Fault, 
 		}
 	}
 	shuffle(others)
-	faults, calm = slices.Concat(replacing, others), max(count/2, len(replacing))
-	shuffle(faults[:calm])
-	spread(faults[:calm])
-	spread(faults[calm:])
-	return faults, calm
+	faults, halfway = slices.Concat(replacing, others), max(count/2, len(replacing))
+	shuffle(faults[:halfway])
+	spread(faults[:halfway])
+	spread(faults[halfway:])
+	return faults, halfway
 }
 
 // spread moves faults of one actor apart, so that less time goes on waiting for its backoff to reset.
@@ -76,12 +76,12 @@ func TestSoak(t *testing.T) {
 	work := startWorkload(in)
 
 	kinds := rig.Faults(in.Tree())
-	faults, calm := plan(kinds, rand.New(rand.NewPCG(*seed, 0)), *count)
+	faults, halfway := plan(kinds, rand.New(rand.NewPCG(*seed, 0)), *count)
 	began, times, orphans, healed := time.Now(), map[string][]time.Duration{}, 0, 0
 	first := measure(in)
 	middle := first
 	for i, fault := range faults {
-		if i == calm {
+		if i == halfway {
 			middle = measure(in)
 		}
 		awaitBackoffReset(in, fault)
@@ -108,7 +108,7 @@ func TestSoak(t *testing.T) {
 		}
 	}
 	fmt.Fprintf(out, "\nunhealed faults\t%d\norphans\t%d\nfsynced writes lost\t%d of %d\n", len(faults)-healed, orphans, lost, acknowledged)
-	fmt.Fprintf(out, "\n\tDAEMON RSS\tHEAP\tGOROUTINES\tDAEMON FILES\tGUEST FILES\nstart\t%v\nafter %d\t%v\nend\t%v\n\n", first, calm, middle, last)
+	fmt.Fprintf(out, "\n\tDAEMON RSS\tHEAP\tGOROUTINES\tDAEMON FILES\tGUEST FILES\nstart\t%v\nafter %d\t%v\nend\t%v\n\n", first, halfway, middle, last)
 	assert.NilError(t, out.Flush())
 
 	assert.Check(t, lost == 0)

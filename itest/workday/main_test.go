@@ -1,4 +1,4 @@
-// Package workday does a day's Docker work against a real VM, with real clients.
+// Package workday tests the everyday use of Docker against a real VM, with real clients.
 package workday
 
 import (

@@ -18,10 +18,10 @@ import (
 	"example.com/rd/itest/internal/rig"
 )
 
-func exchange(conn net.Conn, size int, patience time.Duration) error {
+func exchange(conn net.Conn, size int, timeout time.Duration) error {
 	sent, received := make([]byte, size), make([]byte, size)
 	_, _ = rand.Read(sent)
-	_ = conn.SetDeadline(time.Now().Add(patience))
+	_ = conn.SetDeadline(time.Now().Add(timeout))
 	go func() { _, _ = conn.Write(sent) }() // the read fails too
 	if _, err := io.ReadFull(conn, received); err != nil {
 		return err
@@ -33,9 +33,9 @@ func exchange(conn net.Conn, size int, patience time.Duration) error {
 }
 
 // echoes waits, as a server may listen later than its port opens.
-func (d day) echoes(network, address string) {
-	d.t.Helper()
-	d.Await(fmt.Sprint(address, "/", network, " answers"), func() bool {
+func (f fixture) echoes(network, address string) {
+	f.t.Helper()
+	f.Await(fmt.Sprint(address, "/", network, " answers"), func() bool {
 		conn, err := net.Dial(network, address)
 		if err != nil {
 			return false
@@ -60,14 +60,14 @@ func isOpen(network, address string) bool {
 	return errors.Is(err, syscall.EADDRINUSE)
 }
 
-func (d day) isClosed(address string) {
-	d.t.Helper()
-	assert.Assert(d.t, !isOpen("tcp", address) && !isOpen("udp", address), "%s is open", address)
+func (f fixture) expectClosed(address string) {
+	f.t.Helper()
+	assert.Assert(f.t, !isOpen("tcp", address) && !isOpen("udp", address), "%s is open", address)
 }
 
-func (d day) publishedPorts() {
-	t := d.t
-	d.run("echo", "-p", "7001:7", "-p", "7001:7/udp", "-p", "7002-7003:8-9", "-p", "127.0.0.2:7004:7", "-p", "127.0.0.2:7004:7/udp",
+func (f fixture) publishedPorts() {
+	t := f.t
+	f.run("echo", "-p", "7001:7", "-p", "7001:7/udp", "-p", "7002-7003:8-9", "-p", "127.0.0.2:7004:7", "-p", "127.0.0.2:7004:7/udp",
 		"-p", "0.0.0.0:7005:7", "-p", "10", rig.Image, "probe", "echo", "7", "8", "9", "10")
 	open := [][2]string{
 		{"tcp", "127.0.0.1:7001"}, {"udp", "127.0.0.1:7001"}, {"tcp", "127.0.0.1:7002"}, {"tcp", "127.0.0.1:7003"},
@@ -79,52 +79,52 @@ func (d day) publishedPorts() {
 		}
 	}
 	expectOpen()
-	random, _, _ := strings.Cut(d.Docker("port", "echo", "10"), "\n")
+	random, _, _ := strings.Cut(f.Docker("port", "echo", "10"), "\n")
 	for _, port := range append(open, [2]string{"tcp", strings.Replace(random, "0.0.0.0", "127.0.0.1", 1)}) {
-		d.echoes(port[0], port[1])
+		f.echoes(port[0], port[1])
 	}
-	d.isClosed("127.0.0.2:7001")
-	d.isClosed("127.0.0.1:7004")
-	assert.Assert(t, cmp.Regexp(`127.0.0.1:7001-7003 +tcp +echo +7-9\n`, d.RD("status")))
+	f.expectClosed("127.0.0.2:7001")
+	f.expectClosed("127.0.0.1:7004")
+	assert.Assert(t, cmp.Regexp(`127.0.0.1:7001-7003 +tcp +echo +7-9\n`, f.RD("status")))
 
-	d.Docker("stop", "--time", "0", "echo")
+	f.Docker("stop", "--time", "0", "echo")
 	for _, port := range open {
-		d.isClosed(port[1])
+		f.expectClosed(port[1])
 	}
-	d.RD("docker", "start", "echo")
+	f.RD("docker", "start", "echo")
 	expectOpen()
 
-	d.RD("set", "network.bindAddress=127.0.0.4")
-	d.isClosed("127.0.0.1:7001")
-	d.echoes("tcp", "127.0.0.4:7001")
-	d.RD("set", "network.bindAddress=")
+	f.RD("set", "network.bindAddress=127.0.0.4")
+	f.expectClosed("127.0.0.1:7001")
+	f.echoes("tcp", "127.0.0.4:7001")
+	f.RD("set", "network.bindAddress=")
 
-	d.Guest("kill $(docker inspect --format '{{.State.Pid}}' echo)")
-	d.Await("the port closes with its container", func() bool { return !isOpen("tcp", "127.0.0.1:7001") })
+	f.Guest("kill $(docker inspect --format '{{.State.Pid}}' echo)")
+	f.Await("the port closes with its container", func() bool { return !isOpen("tcp", "127.0.0.1:7001") })
 
-	d.run("hosted", "--network", "host", rig.Image, "probe", "echo", "7010")
-	d.echoes("tcp", "127.0.0.1:7010")
-	d.echoes("udp", "127.0.0.1:7010")
-	d.Docker("kill", "hosted")
-	d.Await("nothing is forwarded", func() bool { return len(d.Peek().Forwards) == 0 })
+	f.run("hosted", "--network", "host", rig.Image, "probe", "echo", "7010")
+	f.echoes("tcp", "127.0.0.1:7010")
+	f.echoes("udp", "127.0.0.1:7010")
+	f.Docker("kill", "hosted")
+	f.Await("nothing is forwarded", func() bool { return len(f.Peek().Forwards) == 0 })
 }
 
-func (d day) refusedPorts() {
-	squatter, err := net.Listen("tcp", "127.0.0.1:7020")
-	assert.NilError(d.t, err)
-	defer squatter.Close()
+func (f fixture) refusedPorts() {
+	taken, err := net.Listen("tcp", "127.0.0.1:7020")
+	assert.NilError(f.t, err)
+	defer taken.Close()
 	for _, tc := range [][2]string{
 		{"7020:7", "port 127.0.0.1:7020/tcp is taken"}, {"7020-7021:7", "port 127.0.0.1:7020/tcp is taken"},
 		{"80:7", "port 127.0.0.1:80/tcp is privileged"}, {"192.0.2.1:7022:7", "an address that the host does not have"},
 	} {
-		d.fails(d.in("/", "docker", "run", "--rm", "-p", tc[0], rig.Image, "sleep", "1000"), tc[1])
+		f.fails(f.runIn("/", "docker", "run", "--rm", "-p", tc[0], rig.Image, "sleep", "1000"), tc[1])
 	}
-	assert.Equal(d.t, d.Docker("ps", "-aq"), "")
+	assert.Equal(f.t, f.Docker("ps", "-aq"), "")
 }
 
-func (d day) manyAtOnce() {
-	d.run("echo", "-p", "7030:7", rig.Image, "probe", "echo", "7")
-	d.echoes("tcp", "127.0.0.1:7030")
+func (f fixture) manyAtOnce() {
+	f.run("echo", "-p", "7030:7", rig.Image, "probe", "echo", "7")
+	f.echoes("tcp", "127.0.0.1:7030")
 	var clients, served sync.WaitGroup
 	served.Add(200)
 	for range 200 {
@@ -134,15 +134,15 @@ func (d day) manyAtOnce() {
 				defer conn.Close()
 				err = exchange(conn, 50_000, rig.Patience)
 			}
-			assert.Check(d.t, err)
+			assert.Check(f.t, err)
 			served.Done()
 			served.Wait() // so that all are open at once
 		})
 	}
 	for range 50 {
 		clients.Go(func() {
-			body, err := d.Get("/containers/echo/json")
-			assert.Check(d.t, err == nil && strings.Contains(body, `"Running":true`), "%v", err)
+			body, err := f.Get("/containers/echo/json")
+			assert.Check(f.t, err == nil && strings.Contains(body, `"Running":true`), "%v", err)
 		})
 	}
 	clients.Wait()

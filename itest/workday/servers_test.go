@@ -24,15 +24,15 @@ const user, password = "me", "the-secret-word"
 
 var login = "Basic " + base64.StdEncoding.EncodeToString([]byte(user+":"+password))
 
-func (d day) serveAgent() string {
+func (f fixture) serveAgent() string {
 	_, key, err := ed25519.GenerateKey(nil)
-	assert.NilError(d.t, err)
-	keys, socket := agent.NewKeyring(), filepath.Join(d.Root, "agent")
-	assert.NilError(d.t, keys.Add(agent.AddedKey{PrivateKey: key, Comment: "the host's key"}))
+	assert.NilError(f.t, err)
+	keys, socket := agent.NewKeyring(), filepath.Join(f.Root, "agent")
+	assert.NilError(f.t, keys.Add(agent.AddedKey{PrivateKey: key, Comment: "the host's key"}))
 	listener, err := net.Listen("unix", socket)
-	assert.NilError(d.t, err)
-	d.t.Cleanup(func() { listener.Close() })
-	d.Account.Own(d.t, socket)
+	assert.NilError(f.t, err)
+	f.t.Cleanup(func() { listener.Close() })
+	f.Account.Own(f.t, socket)
 	go func() {
 		for {
 			conn, err := listener.Accept()
@@ -45,17 +45,17 @@ func (d day) serveAgent() string {
 	return socket
 }
 
-// serveNames answers every question for an address with the same one.
-func (d day) serveNames(on, answer string) {
+// serveDNS answers every DNS query for an address with the same one.
+func (f fixture) serveDNS(on, answer string) {
 	datagrams, err := net.ListenPacket("udp", on+":53")
-	assert.NilError(d.t, err)
-	d.t.Cleanup(func() { datagrams.Close() })
+	assert.NilError(f.t, err)
+	f.t.Cleanup(func() { datagrams.Close() })
 	streams, err := net.Listen("tcp", on+":53")
-	assert.NilError(d.t, err)
-	d.t.Cleanup(func() { streams.Close() })
-	handler := dns.HandlerFunc(func(w dns.ResponseWriter, question *dns.Msg) {
-		reply := new(dns.Msg).SetReply(question)
-		if q := question.Question[0]; q.Qtype == dns.TypeA {
+	assert.NilError(f.t, err)
+	f.t.Cleanup(func() { streams.Close() })
+	handler := dns.HandlerFunc(func(w dns.ResponseWriter, query *dns.Msg) {
+		reply := new(dns.Msg).SetReply(query)
+		if q := query.Question[0]; q.Qtype == dns.TypeA {
 			reply.Answer = []dns.RR{&dns.A{Hdr: dns.RR_Header{Name: q.Name, Rrtype: dns.TypeA, Class: dns.ClassINET, Ttl: 3600}, A: net.ParseIP(answer)}}
 		}
 		reply.RecursionAvailable = true
@@ -78,7 +78,7 @@ func withLogin(handler http.Handler) http.HandlerFunc {
 	}
 }
 
-// tunnel is a proxy with a login. It takes one name, which nobody else can resolve, for this host.
+// tunnel is a proxy with a login. It resolves one name, which nothing else can, to this host.
 func tunnel(name string, tunnels *atomic.Int64) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		host, port, _ := net.SplitHostPort(r.Host)

@@ -96,7 +96,7 @@ func Fetch(url string) string {
 		return err.Error()
 	}
 	defer response.Body.Close()
-	body, _ := io.ReadAll(response.Body) // one that is cut short is not what was wanted
+	body, _ := io.ReadAll(response.Body) // a body that is cut short fails the caller's comparison
 	return strings.TrimSpace(string(body))
 }
 

@@ -26,7 +26,7 @@ func Decode[T any](t testing.TB, text string) (value T) {
 	return value
 }
 
-// Status is from `rd status`.
+// Status returns what `rd status` shows.
 func (in *Instance) Status() control.Status {
 	in.T.Helper()
 	return Decode[control.Status](in.T, in.RD("status", "-o", "json"))
@@ -65,22 +65,22 @@ func (in *Instance) Events(after time.Time) (events []Event) {
 	return events
 }
 
-// Await polls until something is so, slower as it goes on, to leave the processors to the guest.
-func (in *Instance) Await(what string, isSo func() bool) {
+// Await polls until a condition holds. It slows down as it goes on, to leave the processors to the guest.
+func (in *Instance) Await(what string, condition func() bool) {
 	in.T.Helper()
-	in.await(what, time.Second, isSo)
+	in.await(what, time.Second, condition)
 }
 
-// AwaitClosely is Await for a cheap question whose moment matters.
-func (in *Instance) AwaitClosely(what string, isSo func() bool) {
+// AwaitClosely is Await for a cheap condition, when the moment at which it holds matters.
+func (in *Instance) AwaitClosely(what string, condition func() bool) {
 	in.T.Helper()
-	in.await(what, 20*time.Millisecond, isSo)
+	in.await(what, 20*time.Millisecond, condition)
 }
 
-func (in *Instance) await(what string, longestPause time.Duration, isSo func() bool) {
+func (in *Instance) await(what string, longestPause time.Duration, condition func() bool) {
 	in.T.Helper()
 	deadline := time.Now().Add(Patience)
-	for pause := 10 * time.Millisecond; !isSo(); pause = min(pause+pause/2, longestPause) {
+	for pause := 10 * time.Millisecond; !condition(); pause = min(pause+pause/2, longestPause) {
 		if time.Now().After(deadline) {
 			in.T.Fatalf("gave up waiting until %s", what)
 		}
@@ -88,7 +88,7 @@ func (in *Instance) await(what string, longestPause time.Duration, isSo func() b
 	}
 }
 
-// Peek is the status through the Go client, which costs no process. It is zero while the daemon is away.
+// Peek is the status through the Go client, which costs no process. It is zero while no daemon answers.
 func (in *Instance) Peek() control.Status {
 	ctx, cancel := context.WithTimeout(context.Background(), peekTimeout)
 	defer cancel()
@@ -122,7 +122,7 @@ func (in *Instance) AwaitEvent(after time.Time, actor, kind string) (found Event
 	in.T.Helper()
 	var seen fs.FileInfo
 	in.Await(fmt.Sprint(actor, " has ", kind), func() bool {
-		// Each `rd events` takes processor time from the guest, so it runs only when there may be news.
+		// Each `rd events` takes processor time from the guest, so it runs only when the log has changed.
 		now, err := os.Stat(filepath.Join(in.Path("logs"), "events.log"))
 		if err == nil && seen != nil && os.SameFile(now, seen) && now.Size() == seen.Size() {
 			return false

@@ -40,7 +40,7 @@ func (in *Instance) Processes() (found []Process) {
 	return found
 }
 
-// Count is the number of the instance's processes whose command holds some text.
+// Count returns the number of the instance's processes whose command holds some text.
 func (in *Instance) Count(text string) int {
 	return len(slices.DeleteFunc(in.Processes(), func(p Process) bool { return !strings.Contains(p.Command, text) }))
 }

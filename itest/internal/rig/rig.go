@@ -37,7 +37,7 @@ import (
 	"gotest.tools/v3/assert"
 )
 
-// Patience is the deadline of every wait. It is no measure of speed.
+// Patience is the deadline of every wait. It is long, as no test measures speed.
 const Patience = 12 * time.Minute
 
 // Settings keeps a guest small and off the network. More keys may follow it.
@@ -69,7 +69,7 @@ type Instance struct {
 	afterStop func()
 }
 
-// New makes an instance's folders, and nothing of rd's.
+// New makes the folder for an instance. It starts nothing.
 func New(t testing.TB, o Options) *Instance {
 	t.Helper()
 	// t.TempDir is too long for a socket, and closed to other accounts.
@@ -105,7 +105,7 @@ func (in *Instance) Sibling(name string) *Instance {
 	return other
 }
 
-// For returns the same instance, failing a subtest instead.
+// For returns the same instance, reporting its failures to another test.
 func (in *Instance) For(t testing.TB) *Instance {
 	same := *in
 	same.T = t
@@ -120,7 +120,7 @@ func (in *Instance) WithEngineAt(socket string) *Instance {
 	return other
 }
 
-// Explain logs the instance's recent past if the test has failed.
+// Explain logs the instance's tree, status and latest logs if the test has failed.
 func (in *Instance) Explain() {
 	if !in.T.Failed() {
 		return
@@ -134,7 +134,7 @@ func (in *Instance) Explain() {
 func (in *Instance) remove() {
 	in.Explain()
 	if Exists(filepath.Join(in.Path("logs"), "serial.log")) {
-		in.Events(time.Now()) // which counts the emulator's bugs
+		in.Events(time.Now()) // Reading the events counts the emulator's bugs.
 	}
 	in.Try("delete", "--yes", "--timeout", "2m")
 	in.Try("daemon", "stop", "--timeout", "2m")
@@ -157,7 +157,7 @@ func (in *Instance) cleanUp() {
 	assert.Check(in.T, os.RemoveAll(in.Root))
 }
 
-// Path is what `rd paths` prints for a key.
+// Path returns what `rd paths` prints for a key.
 func (in *Instance) Path(key string) string { return in.paths[key] }
 
 // Configure replaces rd.toml.
@@ -201,7 +201,7 @@ func Run(cmd *exec.Cmd) Result {
 	return result
 }
 
-// Must returns the output of a program that succeeded, less its outer white space.
+// Must returns the output of a program that succeeded, without the white space around it.
 func (in *Instance) Must(r Result) string {
 	in.T.Helper()
 	if r.Code != 0 {
@@ -224,7 +224,7 @@ func (in *Instance) RD(args ...string) string {
 	return in.Must(in.Try(args...))
 }
 
-// Refused runs rd, which must exit with a code and say all of some things.
+// Refused runs rd, which must exit with a code and print each of some phrases on stderr.
 func (in *Instance) Refused(code int, args []string, says ...string) {
 	in.T.Helper()
 	r := in.Try(args...)
@@ -240,7 +240,7 @@ func (in *Instance) Guest(script string) string {
 	return in.RD("shell", "--", "sudo", "sh", "-c", script)
 }
 
-// BootID is the guest's.
+// BootID returns the guest's boot id.
 func (in *Instance) BootID() string {
 	in.T.Helper()
 	return in.RD("shell", "--", "cat", "/proc/sys/kernel/random/boot_id")

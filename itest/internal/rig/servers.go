@@ -32,16 +32,16 @@ func Serve(t testing.TB, handler http.Handler, certificate *tls.Certificate) str
 	return port
 }
 
-// Certify returns a certificate for some names, and the PEM of the new authority that has signed it.
+// Certify returns a certificate for some names, and the PEM of the new CA that has signed it.
 func Certify(t testing.TB, names ...string) (*tls.Certificate, string) {
 	public, key, err := ed25519.GenerateKey(nil)
 	assert.NilError(t, err)
 	from, until := time.Now().Add(-24*time.Hour), time.Now().Add(24*time.Hour)
-	authority := &x509.Certificate{NotBefore: from, NotAfter: until, IsCA: true, BasicConstraintsValid: true, KeyUsage: x509.KeyUsageCertSign}
-	authority.Subject.CommonName = "The company"
-	root, err := x509.CreateCertificate(rand.Reader, authority, authority, public, key)
+	ca := &x509.Certificate{NotBefore: from, NotAfter: until, IsCA: true, BasicConstraintsValid: true, KeyUsage: x509.KeyUsageCertSign}
+	ca.Subject.CommonName = "The company"
+	root, err := x509.CreateCertificate(rand.Reader, ca, ca, public, key)
 	assert.NilError(t, err)
-	leaf, err := x509.CreateCertificate(rand.Reader, &x509.Certificate{NotBefore: from, NotAfter: until, DNSNames: names}, authority, public, key)
+	leaf, err := x509.CreateCertificate(rand.Reader, &x509.Certificate{NotBefore: from, NotAfter: until, DNSNames: names}, ca, public, key)
 	assert.NilError(t, err)
 	return &tls.Certificate{Certificate: [][]byte{leaf}, PrivateKey: key}, string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: root}))
 }

@@ -36,7 +36,7 @@ current-context: production
 `
 
 // Each step leaves what the next one needs.
-func TestAClustersLife(t *testing.T) {
+func TestClusterLifecycle(t *testing.T) {
 	c := withBundle(t, earlierVersion, kubernetesVersion)
 	c.RD("start")
 	c.ImportBusybox()
@@ -75,7 +75,7 @@ func (c cluster) interruptedSetUp() {
 	c.Signal(syscall.SIGKILL, "qemu")
 	c.awaitReady(true)
 
-	assert.Equal(c.t, c.ask("config", "current-context"), "production")
+	assert.Equal(c.t, c.mustKubectl("config", "current-context"), "production")
 	assert.Equal(c.t, c.RD("run", c.kubectl, "config", "get-contexts", "-o", "name"), "rd")
 	assert.Equal(c.t, c.RD("run", c.kubectl, "get", "nodes", "-o", "name"), "node/rd")
 	assert.Assert(c.t, cmp.Regexp(`rd +Ready .* v1.33.4`, c.RD("kubectl", "get", "nodes")))
@@ -83,11 +83,11 @@ func (c cluster) interruptedSetUp() {
 
 func (c cluster) rebuiltImage() {
 	c.build("second")
-	c.ask("patch", "deployment", "web", "-p", `{"spec": {"template": {"spec": {"containers": [{"name": "web", "imagePullPolicy": "IfNotPresent"}]}}}}`)
+	c.mustKubectl("patch", "deployment", "web", "-p", `{"spec": {"template": {"spec": {"containers": [{"name": "web", "imagePullPolicy": "IfNotPresent"}]}}}}`)
 	c.serves("second")
 }
 
-const keeper = `
+const volumeManifest = `
 apiVersion: v1
 kind: PersistentVolumeClaim
 metadata: {name: kept}
@@ -95,37 +95,37 @@ spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}
 ---
 apiVersion: v1
 kind: Pod
-metadata: {name: keeper}
+metadata: {name: writer}
 spec:
   terminationGracePeriodSeconds: 0
   securityContext: {runAsUser: 1234}
   volumes: [{name: kept, persistentVolumeClaim: {claimName: kept}}]
   containers:
-  - {name: keeper, image: "busybox:local", command: [sh, -c, "trap exit TERM; sleep 100000 & wait"], volumeMounts: [{name: kept, mountPath: /kept}]}
+  - {name: writer, image: "busybox:local", command: [sh, -c, "trap exit TERM; sleep 100000 & wait"], volumeMounts: [{name: kept, mountPath: /kept}]}
 `
 
-func (c cluster) keeperSays(script, want string) {
+func (c cluster) expectInWriter(script, want string) {
 	c.t.Helper()
-	c.Await("the keeper answers", func() bool {
-		result := c.try("", "exec", "keeper", "--", "sh", "-c", script)
+	c.Await("the writer answers", func() bool {
+		result := c.tryKubectl("", "exec", "writer", "--", "sh", "-c", script)
 		assert.Assert(c.t, result.Code != 0 || strings.TrimSpace(result.Stdout) == want, result.Stdout)
 		return result.Code == 0
 	})
 }
 
 func (c cluster) keepsAVolume() {
-	c.Must(c.try(keeper, "apply", "-f", "-"))
-	c.keeperSays("echo one >/kept/file", "")
+	c.Must(c.tryKubectl(volumeManifest, "apply", "-f", "-"))
+	c.expectInWriter("echo one >/kept/file", "")
 	c.RD("stop")
 	assert.Equal(c.t, c.Status().Condition(control.KubernetesReady).Status, control.False)
 	assert.Assert(c.t, cmp.Len(c.Status().Forwards, 0))
 	c.RD("start")
-	c.keeperSays("cat /kept/file; echo two >/kept/other; sync", "one")
+	c.expectInWriter("cat /kept/file; echo two >/kept/other; sync", "one")
 
 	c.Signal(syscall.SIGKILL, "qemu")
 	c.awaitReady(false)
 	c.awaitReady(true)
-	c.keeperSays("cat /kept/file /kept/other", "one\ntwo")
+	c.expectInWriter("cat /kept/file /kept/other", "one\ntwo")
 	c.serves("second")
 }
 
@@ -141,7 +141,7 @@ func (c cluster) faults() {
 		}
 		c.Await(fault.part+" is back", func() bool { return !slices.Contains(words("", before), c.Guest("pidof "+fault.part+"; true")) })
 		c.RD("start")
-		c.Await("the kubelet knows its pods", func() bool { return c.try("", "logs", "visitor").Code == 0 })
+		c.Await("the kubelet knows its pods", func() bool { return c.tryKubectl("", "logs", "client").Code == 0 })
 	}
 	c.Refused(1, words("set", "vm.sysctls=vm.nonsense=1"), "vm.nonsense")
 	c.Await("the cluster is ready all the same", func() bool {
@@ -162,17 +162,17 @@ func (c cluster) faults() {
 func (c cluster) upgrade() {
 	c.Refused(3, words("set", "kubernetes.version=1.35"), "cannot skip", `"1.34" first`)
 	c.Refused(3, words("set", "kubernetes.version=1.34.77"), "has no Kubernetes 1.34.77")
-	deployment := c.ask("get", "deployment", "web", "-o", "jsonpath={.metadata.uid}")
+	deployment := c.mustKubectl("get", "deployment", "web", "-o", "jsonpath={.metadata.uid}")
 	c.RD("set", "kubernetes.version=v1.34")
-	assert.Assert(c.t, cmp.Contains(c.ask("version"), "Server Version: v"+kubernetesVersion))
-	assert.Equal(c.t, c.ask("get", "deployment", "web", "-o", "jsonpath={.metadata.uid}"), deployment)
+	assert.Assert(c.t, cmp.Contains(c.mustKubectl("version"), "Server Version: v"+kubernetesVersion))
+	assert.Equal(c.t, c.mustKubectl("get", "deployment", "web", "-o", "jsonpath={.metadata.uid}"), deployment)
 	c.serves("second")
-	c.keeperSays("cat /kept/file", "one")
+	c.expectInWriter("cat /kept/file", "one")
 	c.Refused(3, words("set", "kubernetes.version=1.33"), "cannot go back", "rd kubernetes reset")
 
-	c.ask("delete", "pv", "--all", "--wait=false")
-	c.ask("delete", "pod/keeper", "pvc/kept")
-	c.Await("the volume has gone with its claim", func() bool { return c.ask("get", "pv", "-o", "name") == "" })
+	c.mustKubectl("delete", "pv", "--all", "--wait=false")
+	c.mustKubectl("delete", "pod/writer", "pvc/kept")
+	c.Await("the volume has gone with its claim", func() bool { return c.mustKubectl("get", "pv", "-o", "name") == "" })
 	assert.Equal(c.t, c.Guest("ls /var/lib/rd/kubernetes/volumes"), "")
 }
 
@@ -182,7 +182,7 @@ func (c cluster) containerdsImage() {
 	c.Guest("docker save web | ctr images import -")
 	c.Docker("tag", rig.Image, "web")
 	c.RD("set", "containerEngine.name=containerd")
-	c.ask("rollout", "restart", "deployment/web")
+	c.mustKubectl("rollout", "restart", "deployment/web")
 	c.serves("third")
 	c.RD("set", "containerEngine.name=")
 }
@@ -214,6 +214,6 @@ func (c cluster) brokenAndReset() {
 	c.Docker("ps")
 
 	c.RD("kubernetes", "reset", "--yes")
-	assert.Equal(c.t, c.ask("get", "deployments", "-o", "name"), "")
+	assert.Equal(c.t, c.mustKubectl("get", "deployments", "-o", "name"), "")
 	assert.Equal(c.t, c.Container("idle"), idle)
 }

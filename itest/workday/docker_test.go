@@ -1,0 +1,182 @@
+package workday
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"gotest.tools/v3/assert"
+	"gotest.tools/v3/assert/cmp"
+
+	"example.com/rd/itest/internal/rig"
+)
+
+// oddFolder is shared read-only, beside the home.
+const oddFolder = `it's a "share", 100% $(odd) é`
+
+// fixture is one user's instance. The steps share its VM, and any can run alone.
+type fixture struct {
+	*rig.Instance
+	t *testing.T
+}
+
+func words(args ...string) []string { return args }
+
+func TestDockerFeatures(t *testing.T) {
+	f := fixture{rig.NewOffline(t), t}
+	f.Env = append(f.Env, "SSH_AUTH_SOCK="+f.serveAgent(), "PATH="+f.home("bin")+":"+os.Getenv("PATH"))
+	f.write(filepath.Join(f.Root, oddFolder, "file"), "odd")
+	f.Configure(fmt.Sprintf(`vm = {memory = '1536MiB', disk = '1GiB', accel = 'software'}
+[[mounts]]
+path = "~"
+[[mounts]]
+path = %q
+writable = false
+[[mounts]]
+path = %q
+`, filepath.Join(f.Root, oddFolder), f.Root+"/unplugged"))
+	if rig.Slow {
+		f.RD("set", "containerEngine.nerdctl="+rig.Built("nerdctl"))
+	}
+	began := time.Now()
+	f.RD("start")
+	f.ImportBusybox(rig.Built("probe"))
+	// This host's client may have no plug-ins, and the guest's are the same programs.
+	f.RD("shell", "--", "sh", "-c", `mkdir -p "$0" && cp -r /usr/libexec/docker/cli-plugins "$0"`, f.home(".docker"))
+	bootID := f.BootID()
+
+	quick := func(name string, step func(fixture)) {
+		t.Run(name, func(t *testing.T) { step(fixture{f.For(t), t}) })
+	}
+	slow := func(name string, step func(fixture)) {
+		if rig.Slow {
+			quick(name, step)
+		}
+	}
+	quick("published ports", fixture.publishedPorts)
+	slow("refused ports", fixture.refusedPorts)
+	slow("many at once", fixture.manyAtOnce)
+	slow("the host's network", fixture.hostsNetwork)
+	quick("DNS", fixture.dns)
+	slow("the SSH agent", fixture.sshAgent)
+	quick("shares", fixture.shares)
+	slow("refused binds", fixture.refusedBinds)
+	quick("hot reload", fixture.hotReload)
+	quick("compose", fixture.compose)
+	slow("the other architecture", fixture.otherArchitecture)
+	slow("testcontainers", fixture.testcontainers)
+	slow("a proxy and private registries", fixture.proxyAndRegistries)
+	slow("refused engine settings", fixture.refusedSettings)
+	slow("containerd", fixture.containerd)
+	quick("the clock", fixture.clock)
+	quick("a full disk", fixture.fullDisk)
+
+	assert.Equal(t, f.BootID(), bootID, "something needed a reboot")
+	for _, event := range f.Events(began) {
+		assert.Check(t, event.Type != "crashed" || event.IsEmulatorBug(), "%v", event)
+	}
+	slow("two instances", fixture.twoInstances)
+}
+
+func (f fixture) home(name string) string { return filepath.Join(f.Root, "home", name) }
+
+// write makes a file as the user would.
+func (f fixture) write(path, text string) {
+	f.t.Helper()
+	cmd := f.Command("sh", "-c", `mkdir -p "${0%/*}" && cat >"$0"`, path)
+	cmd.Stdin = strings.NewReader(text)
+	f.Must(rig.Run(cmd))
+}
+
+// runIn runs a host command in a folder.
+func (f fixture) runIn(folder string, args ...string) rig.Result {
+	cmd := f.Command(args...)
+	cmd.Dir = folder
+	return rig.Run(cmd)
+}
+
+// run starts a container that is removed when the step ends.
+func (f fixture) run(name string, args ...string) {
+	f.t.Helper()
+	f.t.Cleanup(func() { f.runIn("/", "docker", "rm", "--force", name) })
+	f.Docker(append(words("run", "-di", "--name", name), args...)...)
+}
+
+// runShell is run for a container that Tell can run commands in.
+func (f fixture) runShell(name string, options ...string) {
+	f.t.Helper()
+	f.run(name, slices.Concat(options, words(rig.Image), rig.Obedient)...)
+}
+
+func (f fixture) fails(result rig.Result, says string) {
+	f.t.Helper()
+	assert.Assert(f.t, result.Code != 0, "%q succeeded", result.Args)
+	assert.Assert(f.t, cmp.Contains(result.Stderr, says))
+}
+
+func (f fixture) warns(text string) bool {
+	return slices.ContainsFunc(f.Peek().Warnings, func(warning string) bool { return strings.Contains(warning, text) })
+}
+
+func (f fixture) otherArchitecture() { f.RunsBothArchitectures(rig.Built("")) }
+
+func (f fixture) clock() {
+	for _, wrong := range words("-3 hours", "+3 hours") {
+		f.Guest(fmt.Sprintf("date --set '%s'", wrong))
+		f.Await("the clock is right", func() bool {
+			seconds, err := strconv.ParseInt(f.RD("shell", "date", "+%s"), 10, 64)
+			return err == nil && time.Since(time.Unix(seconds, 0)).Abs() < time.Minute
+		})
+	}
+}
+
+func (f fixture) allocatedMiB() int {
+	size, _, _ := strings.Cut(f.Must(f.runIn("/", "du", "-m", f.Path("dataDisk"))), "\t")
+	mib, err := strconv.Atoi(size)
+	assert.NilError(f.t, err)
+	return mib
+}
+
+func (f fixture) fullDisk() {
+	before := f.allocatedMiB()
+	f.fails(f.runIn("/", "docker", "run", "--name", "filler", rig.Image, "dd", "if=/dev/zero", "of=/all", "bs=4M"), "No space left")
+	// As the engine's own writes would, this takes the blocks that containers cannot.
+	f.Guest("dd if=/dev/zero of=$(docker inspect --format '{{.GraphDriver.Data.UpperDir}}' filler)/rest bs=1M 2>/dev/null; sync")
+	assert.Assert(f.t, f.allocatedMiB() > before+300)
+	f.Await("it warns", func() bool { return f.warns("nearly full") })
+	assert.Assert(f.t, cmp.Regexp(`data disk: .* used \((9\d|100)%\)`, f.RD("status")))
+
+	f.RD("set", `containerEngine.daemonJSON={"labels": ["full=true"]}`)
+	f.Docker("system", "prune", "--force")
+	f.Await("the warning has gone", func() bool { return !f.warns("nearly full") })
+	f.Await("the host has the space back", func() bool { return f.allocatedMiB() < before+100 })
+}
+
+func (f fixture) twoInstances() {
+	f.run("first", "-p", "7101:7", rig.Image, "probe", "echo", "7")
+	container := f.Container("first")
+
+	other := fixture{f.Sibling("other"), f.t}
+	other.Configure(rig.Emulated + "mounts = []\ncontainerEngine.name = 'moby'\n")
+	other.RD("set", "containerEngine.name=containerd", "running=true")
+	other.fails(other.runIn("/", "docker", "ps"), "the engine is containerd")
+	other.RD("set", "containerEngine.name=")
+	assert.Equal(f.t, f.Docker("context", "ls", "--format", "{{.Name}}"), "default\nrd\nrd-other")
+	assert.Equal(f.t, other.Docker("images", "-q"), "")
+	other.ImportBusybox(rig.Built("probe"))
+	other.fails(other.runIn("/", "docker", "create", "-v", f.home("")+":/home", rig.Image, "sh"), "is not shared")
+	other.fails(other.runIn("/", "docker", "run", "--rm", "-p", "7101:7", rig.Image, "sh"), "7101/tcp is taken")
+	other.Docker("run", "-d", "-p", "7102:7", rig.Image, "probe", "echo", "7")
+	f.echoes("tcp", "127.0.0.1:7102")
+
+	other.RD("delete", "--yes")
+	f.expectClosed("127.0.0.1:7102")
+	f.echoes("tcp", "127.0.0.1:7101")
+	assert.Equal(f.t, f.Container("first"), container)
+	assert.Equal(f.t, f.Docker("context", "ls", "--format", "{{.Name}}"), "default\nrd")
+}
