@@ -9,11 +9,13 @@ import (
 	"runtime"
 	"strings"
 	"testing"
+	"time"
 
 	"gotest.tools/v3/assert"
 	"gotest.tools/v3/assert/cmp"
 
 	"example.com/rd/itest/internal/rig"
+	"example.com/rd/messages/control"
 )
 
 const kubernetesVersion = "1.34.3"
@@ -111,6 +113,30 @@ func (c cluster) serves(text string) {
 	c.Await("the site says "+text, func() bool { return rig.Fetch(url) == text })
 }
 
+// crashEveryActor expects each actor of the cluster to recover, at no cost to the pods.
+func (c cluster) crashEveryActor() {
+	server := c.Guest("pidof httpd")
+	for _, actor := range c.Tree().Paths() {
+		if !strings.HasPrefix(actor, "app/kubernetes") {
+			continue
+		}
+		began, crash := time.Now(), rig.Crash(actor)
+		crash.Inject(c.Instance)
+		recovered := c.AwaitEvent(began, actor, "recovered")
+		c.t.Log(actor, recovered.Message)
+		assert.Assert(c.t, cmp.Contains(recovered.Message, crash.Cause))
+		c.awaitReady(true)
+	}
+	assert.Equal(c.t, c.Guest("pidof httpd"), server, "a pod was restarted")
+}
+
+func (c cluster) awaitReady(ready bool) {
+	c.t.Helper()
+	c.AwaitClosely("KubernetesReady has changed", func() bool {
+		return c.Peek().Condition(control.KubernetesReady).Status == control.True == ready
+	})
+}
+
 func TestALocalImageRunsInKubernetes(t *testing.T) {
 	c := withBundle(t, kubernetesVersion)
 	c.RD("set", "kubernetes.enabled=true", "running=true")
@@ -119,6 +145,9 @@ func TestALocalImageRunsInKubernetes(t *testing.T) {
 	assert.Equal(t, c.RD("run", c.kubectl, "get", "nodes", "-o", "name"), "node/rd")
 	c.deploy()
 	assert.Assert(t, cmp.Len(c.Status().Forwards, 3), "the API, the NodePort and the load balancer, and no port of the cluster's own")
+
+	c.crashEveryActor()
+	c.serves("first")
 
 	c.RD("delete", "--yes")
 	assert.Equal(t, c.mustKubectl("config", "get-contexts", "-o", "name"), "")

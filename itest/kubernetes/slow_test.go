@@ -58,13 +58,6 @@ func TestClusterLifecycle(t *testing.T) {
 
 func (c cluster) usersFile() string { return filepath.Join(c.Root, "home", "mine.yaml") }
 
-func (c cluster) awaitReady(ready bool) {
-	c.t.Helper()
-	c.AwaitClosely("KubernetesReady has changed", func() bool {
-		return c.Peek().Condition(control.KubernetesReady).Status == control.True == ready
-	})
-}
-
 func (c cluster) interruptedSetUp() {
 	enabling := c.Try("set", "--wait=false", "kubernetes.enabled=true", "kubernetes.version=1.33")
 	assert.Assert(c.t, cmp.Contains(enabling.Stderr, `current context stays "production"`))

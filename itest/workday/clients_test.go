@@ -61,6 +61,16 @@ func (f fixture) testcontainers() {
 		f.RD("run", "env", "TESTCONTAINERS_RYUK_DISABLED=true", "BUSYBOX="+rig.Image, rig.Built("testcontainers"), "-test.v"), "--- PASS: TestAMappedPortAnswers"))
 }
 
+// switchEngine needs no nerdctl, which takes minutes to compile.
+func (f fixture) switchEngine() {
+	f.RD("set", "containerEngine.name=containerd")
+	defer f.Try("set", "containerEngine.name=")
+	f.fails(f.runIn("/", "docker", "ps"), "the engine is containerd")
+	assert.Assert(f.t, cmp.Contains(f.Guest("! pidof dockerd && ctr version"), "Server:"))
+	f.RD("set", "containerEngine.name=moby")
+	f.Docker("image", "inspect", rig.Image)
+}
+
 func (f fixture) containerd() {
 	t := f.t
 	f.runShell("always", "--restart=always", "-v", "kept:/kept", "-p", "7050:7")

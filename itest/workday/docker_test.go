@@ -72,6 +72,7 @@ path = %q
 	slow("testcontainers", fixture.testcontainers)
 	slow("a proxy and private registries", fixture.proxyAndRegistries)
 	slow("refused engine settings", fixture.refusedSettings)
+	quick("switching the engine", fixture.switchEngine)
 	slow("containerd", fixture.containerd)
 	quick("the clock", fixture.clock)
 	quick("a full disk", fixture.fullDisk)
