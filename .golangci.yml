@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [bench, soak, slow, compat, firststeps, testtimeouts]
+  build-tags: [bench, soak, slow, compat, firststeps]
 
 linters:
   default: standard

@@ -18,8 +18,9 @@ FUZZTIME ?= 1m
 KUBERNETES_VERSIONS ?= 1.33.4 1.34.3
 SLOW_SUITES := test-lifecycle test-faults test-workday test-kubernetes test-compat test-firststeps test-images test-arm64 test-wine
 IN_RUN := .ci/test-run.sh
-# `make lint` runs all of vet's checks.
-GO_TEST := $(IN_RUN) go test -count=1 -vet=off -timeout 90m
+# `make lint` runs all of vet's checks. The timeout includes a suite's wait for its turn to boot guests.
+GO_TEST := $(IN_RUN) go test -count=1 -vet=off -timeout 4h
+TEST_TIMEOUTS := go test -count=1 -vet=off -race -tags testtimeouts ./config/timeouts
 
 .PHONY: build run dist test test-short test-full $(SLOW_SUITES) kubernetes-bundle soak bench fuzz docs lint clean
 
@@ -39,16 +40,20 @@ dist: $(NFPM)
 # The suites with guests come first and take turns, so the other packages are tested while they wait.
 test:
 	.ci/setup.sh test
+	$(TEST_TIMEOUTS)
 	$(GO_TEST) -race -p 6 $(TESTFLAGS) ./itest/... $(PORTABLE)
 
 test-short:
 	.ci/setup.sh test
+	$(TEST_TIMEOUTS)
 	$(GO_TEST) -race -short $(TESTFLAGS) ./...
 
-# Each of these runs its suite's part of `make test` too.
+# The slow suites start together, so that their builds and downloads overlap, but take turns to boot guests.
 test-full:
-	$(IN_RUN) $(MAKE) --keep-going -j1 test-short $(SLOW_SUITES)
+	for target in images arm64 wine; do .ci/setup.sh $$target || exit; done
+	$(IN_RUN) sh -c '$(MAKE) test-short && $(MAKE) --keep-going --jobs --output-sync $(SLOW_SUITES)'
 
+# A suite's target runs all of it, its part of `make test` included.
 test-lifecycle test-faults test-workday test-kubernetes:
 	.ci/setup.sh test
 	$(GO_TEST) -race -tags slow $(TESTFLAGS) ./itest/$(@:test-%=%)
@@ -93,11 +98,13 @@ docs:
 
 lint: $(LINT)
 	.ci/setup.sh lint
-	go vet -tags bench,soak,slow,compat,firststeps,testtimeouts ./...
+	go vet -tags bench,soak,slow,compat,firststeps ./...
+	go vet -tags testtimeouts ./config/timeouts
 	GOOS=darwin GOARCH=arm64 go vet $(TYPES_ONLY) $(PORTABLE)
 	GOOS=windows GOARCH=amd64 go vet $(TYPES_ONLY) $(PORTABLE)
 	go -C itest/clients vet $(TYPES_ONLY) ./...
 	$(LINT) run
+	$(LINT) run --build-tags testtimeouts ./config/timeouts
 	shellcheck $(SCRIPTS)
 	for script in $(PERL_SCRIPTS); do perl -c $$script || exit; done
 

@@ -19,7 +19,7 @@ import (
 
 // On an amd64 host, the emulator that an amd64 guest has for arm64 containers runs rd itself.
 func TestAnARM64HostsGuest(t *testing.T) {
-	native := rig.Bootable(t, rig.Emulated)
+	native := rig.New(t, rig.Options{})
 	folder := native.Root
 	const build = `
 		export CGO_ENABLED=0 PATH=$PATH:/usr/sbin
@@ -33,17 +33,20 @@ func TestAnARM64HostsGuest(t *testing.T) {
 			echo arm64: ok
 		END
 		chmod -R a+rX "$0/native" "$0/arm64" "$0/amd64"`
-	registration := native.Must(rig.Run(exec.Command("sh", "-ec", build, folder, native.RD("image", "build"))))
+	registration := native.Must(rig.Run(exec.Command("sh", "-ec", build, folder, rig.GuestImage(t))))
 
 	account, cache := rig.Ordinary(t), filepath.Join(cmp.Or(os.Getenv("RD_TEST_CACHE"), folder), "arm64-cache")
 	assert.NilError(t, os.MkdirAll(cache, 0o755))
 	account.Own(t, cache)
-	in := rig.WithVM(t, rig.Options{Cache: cache, Account: account})
+	in := rig.New(t, rig.Options{Cache: cache, Account: account})
+	in.MakeHome()
 	in.Emulate(registration)
 	in.Account.Prefix = append(in.Account.Prefix, "env", "PATH="+filepath.Join(folder, "native")+":"+os.Getenv("PATH"))
 	in.Binary = filepath.Join(folder, "arm64", "rd")
 	in.Configure(rig.Emulated)
 	assert.Assert(t, is.Contains(in.RD("image", "build"), "/arm64-"))
+	// This comes only now, so that the builds above overlap with other suites' guests.
+	rig.NeedVM(t)
 	in.RD("start")
 	assert.Equal(t, in.RD("shell", "uname", "-m"), "aarch64")
 	in.RunsBothArchitectures(folder)

@@ -107,7 +107,7 @@ func (f fixture) start() {
 		assert.Equal(t, c.ObservedGeneration, status.Generation, c.Type)
 	}
 	// A new actor may come anywhere between these.
-	known := words("control", rig.RootRotator, rig.Watcher, "app", rig.Proxy, "app/vm", rig.Rotator, rig.Hostagent, rig.Forwarder, rig.Engine,
+	known := words("control", rig.RootRotator, rig.Watcher, "app", rig.Proxy, "app/vm", rig.Rotator, rig.Hostagent, rig.Forwarder, rig.DNS, rig.Engine,
 		rig.Ports, rig.FileEvents, rig.Upkeep, rig.Clock, rig.DiskSpace, rig.Processes)
 	assert.DeepEqual(t, slices.DeleteFunc(f.Tree().Paths(), func(actor string) bool { return !slices.Contains(known, actor) }), known)
 	assert.Assert(t, cmp.Len(f.Orphans(), 0))

@@ -79,7 +79,7 @@ path = %q
 
 	assert.Equal(t, f.BootID(), bootID, "something needed a reboot")
 	for _, event := range f.Events(began) {
-		assert.Check(t, event.Type != "crashed" || event.IsEmulatorBug(), "%v", event)
+		assert.Check(t, event.Type != "crashed" || event.IsEmulatorBug() || event.Actor == rig.DNS && event.Message == rig.Crash(rig.DNS).Cause, "%v", event)
 	}
 	slow("two instances", fixture.twoInstances)
 }

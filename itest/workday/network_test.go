@@ -63,6 +63,8 @@ func (f fixture) dns() {
 	assert.Assert(f.t, qemusFiles() < before+20, "each query costs QEMU a socket")
 	assert.Assert(f.t, cmp.Contains(f.Guest("RES_OPTIONS=use-vc getent ahostsv4 tcp.example"), "192.0.2.2 "))
 
+	f.RD("kill", rig.DNS)
+	resolves("a crash of the relay")
 	f.RD("daemon", "restart")
 	resolves("a restart of the daemon")
 	f.RD("stop")

@@ -78,6 +78,16 @@ func installOnce(name string, flags ...string) (string, error) {
 	return filepath.Join(dir, "rd"), err
 }
 
+// GuestImage returns the folder of the run's guest image.
+func GuestImage(t testing.TB) string {
+	t.Helper()
+	dir, err := buildImage()
+	assert.NilError(t, err)
+	entries, err := os.ReadDir(dir)
+	assert.NilError(t, err)
+	return filepath.Join(dir, entries[0].Name())
+}
+
 // buildImage returns a folder that holds the guest image's own folder. RD_TEST_CACHE keeps the image between runs.
 func buildImage() (string, error) {
 	return Once("images", func(dir string) error {

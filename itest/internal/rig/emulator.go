@@ -11,8 +11,14 @@ import (
 	"gotest.tools/v3/assert"
 )
 
-// maxEmulatorBugs is how many boots of a run they may end. More would suggest a regression in rd.
-const maxEmulatorBugs = 3
+// maxEmulatorBugs is how many boots of a run QEMU's known bugs may end. More would suggest a regression in rd.
+// The slow suites boot several times as often.
+func maxEmulatorBugs() int {
+	if Slow {
+		return 6
+	}
+	return 3
+}
 
 // emulatorBugPrefix begins the name of a file in the run's folder for each such boot. .ci/test.sh counts them too.
 const emulatorBugPrefix = "emulator-bug-"
@@ -38,8 +44,8 @@ func (in *Instance) recordEmulatorBug(e Event) {
 	}
 	assert.NilError(in.T, os.WriteFile(path, nil, 0o644))
 	in.T.Logf("a known bug of QEMU has ended a boot: %s", e.Message)
-	count := countEmulatorBugs()
-	assert.Check(in.T, count <= maxEmulatorBugs, "known bugs of QEMU have ended %d boots of this run; the limit is %d", count, maxEmulatorBugs)
+	count, limit := countEmulatorBugs(), maxEmulatorBugs()
+	assert.Check(in.T, count <= limit, "known bugs of QEMU have ended %d boots of this run; the limit is %d", count, limit)
 }
 
 func countEmulatorBugs() int {

@@ -13,6 +13,7 @@ import (
 const (
 	Forwarder   = "app/vm/ssh-forwarder"
 	Hostagent   = "app/vm/hostagent"
+	DNS         = "app/vm/dns"
 	Engine      = "app/engine"
 	Ports       = "app/ports"
 	FileEvents  = "app/file-events"

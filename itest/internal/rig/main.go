@@ -14,6 +14,9 @@ import (
 	"gotest.tools/v3/assert"
 )
 
+// Slow says that the suites run their slow tests too. The build tag slow sets it.
+var Slow bool
+
 // runVariable names the folder that all suites of a run share. .ci/test.sh sets it.
 const runVariable = "RD_TEST_RUN"
 
@@ -114,13 +117,10 @@ func WithVM(t testing.TB, o Options) *Instance {
 	in := New(t, o)
 	in.MakeHome()
 	if o.Cache == "" {
-		image, err := buildImage()
-		assert.NilError(t, err)
 		// Hard links cost nothing, and rd never changes an image in place.
 		images := filepath.Join(in.Path("cache"), "images")
 		in.Must(Run(in.Command("mkdir", "-p", images)))
-		assert.NilError(t, run("", "cp", "--archive", "--link", image+"/.", images))
-		in.Account.Own(t, images)
+		assert.NilError(t, run("", "cp", "--archive", "--link", GuestImage(t), images))
 	}
 	return in
 }

@@ -2,5 +2,4 @@
 
 package rig
 
-// Slow says that the suites run their slow tests too.
-const Slow = true
+func init() { Slow = true }
