@@ -10,11 +10,13 @@ import (
 	"time"
 
 	"example.com/rd/config/environ"
+	"example.com/rd/config/paths"
 )
 
 const handoverVariable = "RD_HANDOVER"
 
-// handover is what one of our processes tells the next, through the environment.
+// handover is what a process passes to the heart or daemon that it starts, through the environment.
+// Its JSON must stay compatible, because an older rd may be the one that writes it.
 type handover struct {
 	LockFD int `json:"lockFd"`
 	// BeatFD is set for the daemon.
@@ -22,19 +24,19 @@ type handover struct {
 
 	// Respawns counts the daemons that have died under this heart.
 	Respawns int `json:"respawns"`
-	// LastDeath and DiedAt are about the latest of them.
+	// LastDeath and DiedAt describe the latest of them.
 	LastDeath string    `json:"lastDeath"`
 	DiedAt    time.Time `json:"diedAt"`
 }
 
-// takeHandover also clears the variable, which means nothing to our children.
+// takeHandover reads the variable and clears it, because it means nothing to our children.
 func takeHandover() (h handover, ok bool) {
 	ok = json.Unmarshal([]byte(os.Getenv(handoverVariable)), &h) == nil && h.LockFD > 0
 	_ = os.Unsetenv(handoverVariable)
 	return h, ok
 }
 
-// environment makes our folders absolute, as the next process starts in /.
+// environment returns the next process's variables. Paths are made absolute, because that process starts in /.
 func (h handover) environment() []string {
 	encoded, _ := json.Marshal(h) // plain fields cannot fail
 	env := environ.User()
@@ -47,11 +49,11 @@ func (h handover) environment() []string {
 }
 
 var installedPath = sync.OnceValue(func() string {
-	path, _ := os.Executable() // without it, the running file serves
+	path, _ := os.Executable() // without it, the running file is used
 	return path
 })
 
-// ThisProgram is a path to the very program that is running, even after an upgrade has replaced its file.
+// ThisProgram returns a path to the program that is running, even after an upgrade has replaced its file.
 func ThisProgram() string {
 	installed, installedErr := os.Stat(installedPath())
 	running, runningErr := statRunning()
@@ -61,7 +63,7 @@ func ThisProgram() string {
 	return runningFile()
 }
 
-// statRunning opens the file, as under an emulator of our architecture a plain stat finds the emulator.
+// statRunning opens the file, because under a CPU emulator a plain stat finds the emulator.
 func statRunning() (os.FileInfo, error) {
 	file, err := os.Open(runningFile())
 	if err != nil {
@@ -71,7 +73,7 @@ func statRunning() (os.FileInfo, error) {
 	return file.Stat()
 }
 
-// newestProgram is the file that is installed now, if there still is one.
+// newestProgram returns the file that is installed now, if there still is one.
 func newestProgram() string {
 	if _, err := os.Stat(installedPath()); err != nil {
 		return runningFile()
@@ -79,10 +81,7 @@ func newestProgram() string {
 	return installedPath()
 }
 
-func heartArgs(instance string) []string {
-	return []string{installedPath(), "daemon", "run", "--instance", instance}
-}
-
-func daemonArgs(instance string) []string {
-	return []string{installedPath(), "daemon", "serve", "--instance", instance}
+// commandLine returns the arguments of `rd daemon run`, the heart, or of `rd daemon serve`, the daemon.
+func commandLine(subcommand string, dirs paths.Paths) []string {
+	return []string{installedPath(), "daemon", subcommand, "--instance", dirs.Instance}
 }

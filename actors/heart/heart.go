@@ -1,7 +1,7 @@
-// Package heart keeps the daemon alive, as Erlang's heart does, and makes it single.
+// Package heart keeps the daemon alive, as Erlang's heart does, and ensures that an instance has only one.
 //
 // The heart is the daemon's parent. It starts a new daemon when one dies uncleanly
-// or stops beating. If the heart dies, the daemon stops its tree, leaving the
+// or stops sending heartbeats. If the heart dies, the daemon stops its tree, leaving the
 // guest running, and becomes the heart of a new one.
 //
 // It is rd's own wiring and may change in any release.
@@ -13,19 +13,14 @@ import (
 )
 
 const (
-	// BeatInterval is how often the daemon shows that it is alive.
+	// BeatInterval is how often the daemon sends a heartbeat.
 	BeatInterval = time.Second
 	// RestartExitCode is how the daemon's process reports ErrRestart.
 	RestartExitCode = 75
-
-	// missedBeats are counted in ticks, which a suspended host does not use up.
-	missedBeats  = 30
-	healthyAfter = 10 * time.Second
-	longestPause = 10 * time.Second
 )
 
-// ErrRestart is the end of a daemon that wants a successor.
+// ErrRestart is returned by a daemon that wants to be replaced by a new one.
 var ErrRestart = errors.New("restarting")
 
-// ErrLocked reports that a daemon, or a command that stands in for one, has the instance.
+// ErrLocked reports that a daemon, or a command that works without one, has the instance's lock.
 var ErrLocked = errors.New("the daemon is already running")

@@ -3,7 +3,6 @@
 package heart
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -35,9 +34,9 @@ func Spawn(dirs paths.Paths, lock *Lock) error {
 		return err
 	}
 	defer log.Close()
-	defer withholdInherited()()
+	defer hideInheritedFiles()()
 	cmd := &exec.Cmd{
-		Path: ThisProgram(), Args: heartArgs(dirs.Instance), Dir: "/", Env: handover{LockFD: 3}.environment(),
+		Path: ThisProgram(), Args: commandLine("run", dirs), Dir: "/", Env: handover{LockFD: 3}.environment(),
 		Stderr: log, ExtraFiles: []*os.File{lock.folder}, SysProcAttr: &syscall.SysProcAttr{Setsid: true},
 	}
 	if err := cmd.Start(); err != nil {
@@ -47,11 +46,11 @@ func Spawn(dirs paths.Paths, lock *Lock) error {
 	return nil
 }
 
-// withholdInherited keeps our caller's open files from a child, until undo. A pipe
-// would keep them waiting for as long as the daemon lives, yet `rd run` must pass it on.
-func withholdInherited() (undo func()) {
+// hideInheritedFiles keeps a child from inheriting our caller's open files, until undo. A pipe in the
+// daemon would keep its reader waiting for as long as that lives, but `rd run` must still pass it on.
+func hideInheritedFiles() (undo func()) {
 	var inherited []uintptr
-	entries, _ := os.ReadDir(ownFiles) // without it, no daemon runs anyway
+	entries, _ := os.ReadDir(fdDir) // without it, no daemon runs anyway
 	for _, entry := range entries {
 		fd, _ := strconv.Atoi(entry.Name())
 		if flags, err := unix.FcntlInt(uintptr(fd), unix.F_GETFD, 0); fd > 2 && err == nil && flags&unix.FD_CLOEXEC == 0 {
@@ -67,15 +66,15 @@ func withholdInherited() (undo func()) {
 }
 
 // Run is the heart. It keeps a daemon running until that exits cleanly or ctx
-// ends, and then calls sweep, still holding the lock.
-func Run(ctx context.Context, paths paths.Paths, sweep func(context.Context) error) error {
-	h := heart{paths: paths, childExits: make(chan os.Signal, 1)}
+// ends, and then calls cleanUp, still holding the lock.
+func Run(ctx context.Context, dirs paths.Paths, cleanUp func(context.Context) error) error {
+	h := heart{paths: dirs, childExits: make(chan os.Signal, 1)}
 	var inherited bool
 	if h.record, inherited = takeHandover(); inherited {
 		h.lock = inheritedLock(h.record.LockFD)
 	} else {
 		var err error
-		if h.lock, err = TryLock(paths); err != nil {
+		if h.lock, err = TryLock(dirs); err != nil {
 			return err
 		}
 	}
@@ -85,10 +84,10 @@ func Run(ctx context.Context, paths paths.Paths, sweep func(context.Context) err
 	}
 	signal.Notify(h.childExits, syscall.SIGCHLD)
 
-	h.keepDaemon(ctx)
+	h.supervise(ctx)
 	var err error
-	if h.lock.covers(paths.Data) {
-		err = sweep(context.WithoutCancel(ctx))
+	if h.lock.covers(dirs.Data) {
+		err = cleanUp(context.WithoutCancel(ctx))
 	}
 	err = errors.Join(err, killOrphans())
 	reap(0)
@@ -102,38 +101,37 @@ type heart struct {
 	childExits chan os.Signal
 }
 
-func (h *heart) keepDaemon(ctx context.Context) {
-	var pause time.Duration
+// supervise runs one daemon after another, for as long as the instance's folder is the locked one.
+func (h *heart) supervise(ctx context.Context) {
+	var delay, nextDelay time.Duration
 	for h.lock.covers(h.paths.Data) {
-		born := time.Now()
-		death := h.runDaemon(ctx)
-		if death == nil || ctx.Err() != nil {
+		started := time.Now()
+		cause := h.runDaemon(ctx)
+		switch afterExit(cause, ctx.Err() != nil) {
+		case exit:
 			return
+		case reexec:
+			cause = fmt.Errorf("restarting the heart: %w", h.lock.execHeart(h.paths, handover{}))
+		case respawn:
 		}
-		if errors.Is(death, ErrRestart) {
-			death = fmt.Errorf("restarting the heart: %w", h.lock.execHeart(h.paths, handover{}))
-		}
-		h.record.recordDeath(h.paths, death.Error())
+		h.record.recordDeath(h.paths, cause.Error())
 
-		if time.Since(born) >= healthyAfter {
-			pause = 0
-		}
+		delay, nextDelay = backoff(nextDelay, time.Since(started))
 		select {
 		case <-ctx.Done():
 			return
-		case <-time.After(pause):
+		case <-time.After(delay):
 		}
-		pause = min(max(2*pause, 100*time.Millisecond), longestPause)
 	}
 }
 
-func (r *handover) recordDeath(paths paths.Paths, cause string) {
+func (r *handover) recordDeath(dirs paths.Paths, cause string) {
 	r.Respawns, r.LastDeath, r.DiedAt = r.Respawns+1, cause, time.Now()
-	journal.Append(paths, journal.Event{Time: r.DiedAt, Actor: messages.Root, Type: journal.Type(supervisor.Crashed), Message: cause})
+	journal.Append(dirs, journal.Event{Time: r.DiedAt, Actor: messages.Root, Type: journal.Type(supervisor.Crashed), Message: cause})
 }
 
-// runDaemon returns how a daemon died, or nil if it exited cleanly.
-func (h *heart) runDaemon(ctx context.Context) (death error) {
+// runDaemon runs one daemon, and returns how it died, or nil if it exited cleanly.
+func (h *heart) runDaemon(ctx context.Context) error {
 	daemon, beats, err := h.startDaemon()
 	if err != nil {
 		return err
@@ -141,7 +139,7 @@ func (h *heart) runDaemon(ctx context.Context) (death error) {
 	defer beats.Close()
 	defer daemon.Release() //nolint:errcheck // reap has waited for it
 
-	stopping, missed := ctx.Done(), 0
+	stopping, missed, silent := ctx.Done(), 0, false
 	ticks := time.NewTicker(BeatInterval)
 	defer ticks.Stop()
 	for {
@@ -150,24 +148,15 @@ func (h *heart) runDaemon(ctx context.Context) (death error) {
 			stopping = nil
 			_, _ = daemon.Signal(syscall.SIGTERM), daemon.Signal(syscall.SIGCONT)
 		case <-ticks.C:
-			if missed++; heard(beats) {
-				missed = 0
-			} else if missed >= missedBeats {
-				death = fmt.Errorf("the daemon was silent for %v, and was killed", missedBeats*BeatInterval)
+			var kill bool
+			if missed, kill = afterTick(missed, receivedBeat(beats)); kill {
+				silent = true
 				_ = daemon.Kill()
 			}
 		case <-h.childExits:
 		}
-		switch status, ended := reap(daemon.Pid); {
-		case !ended:
-		case status.Signaled():
-			return cmp.Or(death, fmt.Errorf("the daemon died (signal: %v)", status.Signal()))
-		case status.ExitStatus() == RestartExitCode:
-			return ErrRestart
-		case status.ExitStatus() != 0:
-			return fmt.Errorf("the daemon died (exit status %d); see `rd logs daemon`", status.ExitStatus())
-		default:
-			return nil
+		if status, ended := reap(daemon.Pid); ended {
+			return exitCause(status, silent)
 		}
 	}
 }
@@ -179,12 +168,12 @@ func (h *heart) startDaemon() (*os.Process, *os.File, error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	// macOS cannot do this in the same call. Nothing else in the heart starts a process meanwhile.
+	// macOS cannot set close-on-exec in the same call. Nothing else in the heart starts a process meanwhile.
 	unix.CloseOnExec(pair[0])
 	unix.CloseOnExec(pair[1])
 	ours, theirs := os.NewFile(uintptr(pair[0]), "beats"), os.NewFile(uintptr(pair[1]), "beats")
 	defer theirs.Close()
-	// What the daemon prints, such as a fatal error, goes to the log as it is by then.
+	// What the daemon prints, such as a fatal error, goes through a pipe, so that it follows a rotation of the log.
 	printed, output, err := os.Pipe()
 	if err != nil {
 		ours.Close()
@@ -198,9 +187,9 @@ func (h *heart) startDaemon() (*os.Process, *os.File, error) {
 
 	record := h.record
 	record.LockFD, record.BeatFD = 3, 4
-	daemon, err := os.StartProcess(ThisProgram(), daemonArgs(h.paths.Instance), &os.ProcAttr{
+	daemon, err := os.StartProcess(ThisProgram(), commandLine("serve", h.paths), &os.ProcAttr{
 		Dir: "/", Env: record.environment(), Files: []*os.File{os.Stdin, output, output, h.lock.folder, theirs},
-		// A terminal's Ctrl-C reaches the daemon through us alone.
+		// A terminal's Ctrl-C reaches the daemon only through the heart.
 		Sys: &syscall.SysProcAttr{Setsid: true},
 	})
 	if err != nil {
@@ -210,12 +199,12 @@ func (h *heart) startDaemon() (*os.Process, *os.File, error) {
 	return daemon, ours, nil
 }
 
-func heard(beats *os.File) bool {
+func receivedBeat(beats *os.File) bool {
 	n, _, _ := unix.Recvfrom(int(beats.Fd()), make([]byte, 4096), unix.MSG_DONTWAIT)
 	return n > 0
 }
 
-// reap collects every child that has ended, and reports on one of them.
+// reap collects every child that has ended, and returns the status of pid if that is among them.
 func reap(pid int) (status syscall.WaitStatus, ended bool) {
 	for {
 		var s syscall.WaitStatus
@@ -229,12 +218,12 @@ func reap(pid int) (status syscall.WaitStatus, ended bool) {
 	}
 }
 
-// execHeart turns this process into a heart, of the program that is installed now.
-func (l *Lock) execHeart(paths paths.Paths, record handover) error {
+// execHeart replaces this process with a heart, running the program that is installed now.
+func (l *Lock) execHeart(dirs paths.Paths, record handover) error {
 	record.LockFD, record.BeatFD = int(l.folder.Fd()), 0
 	if _, err := unix.FcntlInt(l.folder.Fd(), unix.F_SETFD, 0); err != nil {
 		return err
 	}
 	defer unix.CloseOnExec(record.LockFD)
-	return syscall.Exec(newestProgram(), heartArgs(paths.Instance), record.environment())
+	return syscall.Exec(newestProgram(), commandLine("run", dirs), record.environment())
 }

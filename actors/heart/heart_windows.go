@@ -7,10 +7,10 @@ import (
 	"example.com/rd/config/paths"
 )
 
-// Lock cannot be had, as no daemon runs on this platform.
+// Lock is never held, because no daemon runs on this platform.
 type Lock struct{}
 
-// TryLock refuses.
+// TryLock returns config.ErrPlatform.
 func TryLock(paths.Paths) (*Lock, error) { return nil, config.ErrPlatform }
 
 // Held is never true.
@@ -19,8 +19,8 @@ func Held(paths.Paths) bool { return false }
 // Release does nothing.
 func (*Lock) Release() {}
 
-// Spawn refuses.
+// Spawn returns config.ErrPlatform.
 func Spawn(paths.Paths, *Lock) error { return config.ErrPlatform }
 
-// Run refuses.
+// Run returns config.ErrPlatform.
 func Run(context.Context, paths.Paths, func(context.Context) error) error { return config.ErrPlatform }

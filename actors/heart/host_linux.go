@@ -10,14 +10,14 @@ import (
 	"example.com/rd/supervisor/process"
 )
 
-const ownFiles = "/proc/self/fd"
+const fdDir = "/proc/self/fd"
 
 func runningFile() string { return fmt.Sprintf("/proc/%d/exe", os.Getpid()) }
 
-// adoptOrphans makes them our children, QEMU above all, so that they are reaped even where nobody else does that.
+// adoptOrphans makes orphaned descendants, such as QEMU, our children, so that they are reaped even where init does not.
 func adoptOrphans() error { return unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) }
 
-// killOrphans ends those that no record names, as the instance's folder has been removed.
+// killOrphans ends the orphans that have no record, because the instance's folder has been removed.
 func killOrphans() (err error) {
 	for _, orphan := range process.Adopted() {
 		err = errors.Join(err, orphan.Kill())

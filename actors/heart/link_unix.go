@@ -13,7 +13,7 @@ import (
 	"example.com/rd/config/paths"
 )
 
-// Link is the daemon's tie to its heart.
+// Link is the daemon's connection to its heart.
 type Link struct {
 	handover
 	paths             paths.Paths
@@ -23,14 +23,14 @@ type Link struct {
 }
 
 // Attach finds the heart that started this process.
-func Attach(paths paths.Paths) (*Link, error) {
+func Attach(dirs paths.Paths) (*Link, error) {
 	record, ok := takeHandover()
 	if !ok || record.BeatFD == 0 {
 		return nil, errors.New("only the heart starts this command; use `rd daemon run`")
 	}
 	unix.CloseOnExec(record.BeatFD)
 	l := &Link{
-		handover: record, paths: paths, lock: inheritedLock(record.LockFD), beats: os.NewFile(uintptr(record.BeatFD), "beats"),
+		handover: record, paths: dirs, lock: inheritedLock(record.LockFD), beats: os.NewFile(uintptr(record.BeatFD), "beats"),
 		orphaned: make(chan struct{}), evicted: make(chan struct{}),
 	}
 	go func() {
@@ -38,7 +38,7 @@ func Attach(paths paths.Paths) (*Link, error) {
 		close(l.orphaned)
 	}()
 	go func() {
-		for l.lock.covers(paths.Data) {
+		for l.lock.covers(dirs.Data) {
 			time.Sleep(BeatInterval)
 		}
 		close(l.evicted)
@@ -59,7 +59,7 @@ func (l *Link) Evicted() <-chan struct{} { return l.evicted }
 
 // BecomeHeart replaces this process with a heart. It returns only on failure.
 func (l *Link) BecomeHeart() error {
-	// Our output went to the old heart.
+	// Our output is a pipe to the dead heart.
 	if null, err := os.OpenFile(os.DevNull, os.O_WRONLY, 0); err == nil {
 		_, _ = unix.Dup2(int(null.Fd()), 1), unix.Dup2(int(null.Fd()), 2)
 	}

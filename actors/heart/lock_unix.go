@@ -12,21 +12,21 @@ import (
 	"example.com/rd/config/paths"
 )
 
-// Lock makes the daemon single. The heart and the daemon share it, so it lasts
-// while either lives. It is on the instance's folder, as a lock file could be
-// deleted from under its holder, and it is a bare descriptor so that it can be inherited.
+// Lock allows one daemon for each instance. The heart and the daemon share it, so it lasts
+// while either lives. It is on the instance's folder, because a lock file could be
+// deleted while it is held, and it is a bare descriptor so that it can be inherited.
 type Lock struct{ folder *os.File }
 
 // TryLock creates the instance's folder if need be, and takes its lock.
-func TryLock(paths paths.Paths) (*Lock, error) {
+func TryLock(dirs paths.Paths) (*Lock, error) {
 	for {
-		if err := paths.MakePrivate(paths.Data); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		if err := dirs.MakePrivate(dirs.Data); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return nil, err
 		}
-		lock, err := take(paths.Data, unix.LOCK_EX)
+		lock, err := flock(dirs.Data, unix.LOCK_EX)
 		if errors.Is(err, fs.ErrNotExist) {
 			continue
-		} else if err != nil || lock.covers(paths.Data) {
+		} else if err != nil || lock.covers(dirs.Data) {
 			return lock, err
 		}
 		// The last holder removed the folder on its way out.
@@ -35,15 +35,15 @@ func TryLock(paths paths.Paths) (*Lock, error) {
 }
 
 // Held reports whether someone has the lock. It creates nothing.
-func Held(paths paths.Paths) bool {
-	lock, err := take(paths.Data, unix.LOCK_SH)
+func Held(dirs paths.Paths) bool {
+	lock, err := flock(dirs.Data, unix.LOCK_SH)
 	if err == nil {
 		lock.Release()
 	}
 	return errors.Is(err, ErrLocked)
 }
 
-func take(path string, mode int) (*Lock, error) {
+func flock(path string, mode int) (*Lock, error) {
 	folder, err := os.Open(path)
 	if err != nil {
 		return nil, err
@@ -64,11 +64,12 @@ func inheritedLock(fd int) *Lock {
 	return &Lock{os.NewFile(uintptr(fd), "lock")}
 }
 
+// covers reports whether the locked folder is still the one at path.
 func (l *Lock) covers(path string) bool {
 	held, heldErr := l.folder.Stat()
 	named, namedErr := os.Stat(path)
 	return heldErr == nil && namedErr == nil && os.SameFile(held, named)
 }
 
-// Release lets go of this process's share of the lock.
+// Release gives up this process's share of the lock.
 func (l *Lock) Release() { l.folder.Close() }

@@ -1,6 +1,6 @@
 // Package journal keeps the history that `rd events` shows, as one JSON object a line.
 //
-// It is rd's own wiring and may change in any release, but the JSON is a promise.
+// It is rd's own wiring and may change in any release, but the JSON must stay compatible.
 package journal
 
 import (
@@ -25,13 +25,13 @@ type Event struct {
 // Type is a supervisor.EventKind, or one of these.
 type Type string
 
-// The types that the supervisor does not know.
+// These types come from rd, not from the supervisor.
 const (
 	Recovered Type = "recovered"
 	Condition Type = "condition"
 )
 
-// Append adds an event. History is best kept, and never a reason to fail.
+// Append adds an event. It ignores errors, because a lost event is no reason to fail.
 func Append(dirs paths.Paths, event Event) {
 	event.Time = event.Time.UTC()
 	_ = json.NewEncoder(logfile.NewWriter(dirs.Log(paths.EventsLog))).Encode(event)

@@ -40,12 +40,12 @@ func Copy(ctx context.Context, to io.Writer, path string, follow bool) error {
 }
 
 // openAfter opens the files of a log that are newer than current, oldest first.
-// It goes from new to old, as rotation moves files that way: one may be met
+// It goes from new to old, as rotation moves files that way: one may be seen
 // twice, but none is missed.
 func openAfter(current *os.File, path string) []*os.File {
 	var files []*os.File
 	oldest := 1
-	if found := ages(path); len(found) > 0 {
+	if found := rotations(path); len(found) > 0 {
 		oldest += slices.Max(found)
 	}
 	for age := range oldest + 1 {

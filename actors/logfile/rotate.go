@@ -18,9 +18,9 @@ func numbered(path string, age int) string {
 	return fmt.Sprintf("%s.%d", path, age)
 }
 
-// ages lists the numbers of a log's rotated files, newest first.
-func ages(path string) []int {
-	entries, _ := os.ReadDir(filepath.Dir(path)) // no folder, no files
+// rotations lists the numbers of a log's rotated files, newest first.
+func rotations(path string) []int {
+	entries, _ := os.ReadDir(filepath.Dir(path)) // a missing folder has no files
 	var found []int
 	for _, entry := range entries {
 		suffix, ours := strings.CutPrefix(entry.Name(), filepath.Base(path)+".")
@@ -32,7 +32,7 @@ func ages(path string) []int {
 	return found
 }
 
-// Rotate moves a log aside if it has reached maxSize.
+// Rotate renames a log to PATH.1, and shifts the older files, if it has reached maxSize.
 func Rotate(path string, maxSize int64) error {
 	info, err := os.Stat(path)
 	if errors.Is(err, fs.ErrNotExist) {
@@ -40,7 +40,7 @@ func Rotate(path string, maxSize int64) error {
 	} else if err != nil || info.Size() < maxSize {
 		return err
 	}
-	for _, age := range slices.Backward(append([]int{0}, ages(path)...)) {
+	for _, age := range slices.Backward(append([]int{0}, rotations(path)...)) {
 		if err := os.Rename(numbered(path, age), numbered(path, age+1)); err != nil {
 			return err
 		}
@@ -51,7 +51,7 @@ func Rotate(path string, maxSize int64) error {
 // Prune removes all but the newest keep of a log's rotated files.
 func Prune(path string, keep int) error {
 	var problems error
-	found := ages(path)
+	found := rotations(path)
 	for _, age := range found[min(keep, len(found)):] {
 		problems = errors.Join(problems, os.Remove(numbered(path, age)))
 	}

@@ -14,7 +14,7 @@ import (
 	"go.uber.org/zap/zapcore"
 )
 
-// Writer appends to whichever file has a path. Several processes may share one path.
+// Writer appends to the file that is at a path now. Several processes may share one path.
 type Writer struct {
 	path string
 	mu   sync.Mutex
@@ -23,8 +23,8 @@ type Writer struct {
 // NewWriter returns a writer that needs no closing.
 func NewWriter(path string) *Writer { return &Writer{path: path} }
 
-// Write opens the file each time, which is all that following a rotation takes.
-// It never fails: a log on a full disk has nowhere to say so, and later lines may fit.
+// Write opens the file each time, and so follows a rotation.
+// It never fails: a log on a full disk has nowhere to report that, and later lines may fit.
 func (w *Writer) Write(data []byte) (int, error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
