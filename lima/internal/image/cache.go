@@ -116,7 +116,7 @@ func (r Request) keepOnly(ids []string, stage func(string)) (problems error) {
 			problems = errors.Join(problems, Discard(dir))
 		}
 	}
-	downloads, _ := os.ReadDir(r.downloads()) // no folder, no downloads
+	downloads, _ := os.ReadDir(r.downloads()) // the folder is missing until the first download
 	for _, entry := range downloads {
 		hash := strings.TrimPrefix(entry.Name(), downloadPrefix)
 		if downloadName.MatchString(entry.Name()) && !slices.ContainsFunc(ids, func(id string) bool { return strings.HasSuffix(id, "-"+hash) }) {
@@ -144,7 +144,7 @@ func (r Request) locked(ctx context.Context, stage func(string), work func() err
 	return work()
 }
 
-// make needs the cache's lock. An image appears by one rename, after it is on disk, so no interruption leaves a bad one.
+// make builds the image, and needs the cache's lock. An image appears by one rename, after it is on disk, so no interruption leaves a bad one.
 func (r Request) make(ctx context.Context, stage func(string), refreshed time.Time) (string, error) {
 	// The name stays as released, so that a build that an earlier rd abandoned is cleared too.
 	b := buildDir{dir: filepath.Join(r.Paths.Cache, "image-workshop"), stage: stage}

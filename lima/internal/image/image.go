@@ -1,4 +1,4 @@
-// Package image makes the guest from its embedded recipe, and caches it by the recipe's hash.
+// Package image makes the guest image from the recipe in guest/rootfs, and caches it by the recipe's hash.
 package image
 
 import (

@@ -20,8 +20,8 @@ import (
 	"example.com/rd/config"
 	"example.com/rd/lima/guest/archive"
 	"example.com/rd/lima/guest/rootfs"
+	"example.com/rd/lima/internal/bootlog"
 	"example.com/rd/lima/internal/qemuhost"
-	"example.com/rd/supervisor/process"
 )
 
 // The disks of the VM that provisions, beside the cloud image and the system disk.
@@ -92,8 +92,9 @@ func (r Request) provision(ctx context.Context, b buildDir) error {
 		if err != nil {
 			return err
 		}
-		if err = b.run(ctx, j); errors.Is(err, errNeverStarted) {
-			return withConsole(err, b)
+		err = b.run(ctx, j)
+		if console := bootlog.LastLines(filepath.Join(b.dir, consoleLog), 10); errors.Is(err, errNeverStarted) && len(console) > 0 {
+			return fmt.Errorf("%w\nThe end of its console:\n%s", err, strings.Join(console, "\n"))
 		}
 		return err
 	}
@@ -104,16 +105,6 @@ func (r Request) provision(ctx context.Context, b buildDir) error {
 		}
 	}
 	return attempt(true)
-}
-
-func withConsole(err error, b buildDir) error {
-	console, _ := os.ReadFile(filepath.Join(b.dir, consoleLog)) // QEMU may not have come that far
-	if len(console) == 0 {
-		return err
-	}
-	tail := &process.Tail{Keep: 10}
-	_, _ = tail.Write(console)
-	return fmt.Errorf("%w\nThe end of its console:\n%s", err, strings.ReplaceAll(tail.String(), "\x1b", "^["))
 }
 
 // formatOf returns an image's format. It refuses any other file, which QEMU would take for a raw disk that never boots.
@@ -127,7 +118,7 @@ func (r Request) formatOf(path string) (string, error) {
 	}
 	defer file.Close()
 	sector := make([]byte, 512)
-	_, _ = io.ReadFull(file, sector) // a shorter file is neither
+	_, _ = io.ReadFull(file, sector) // a shorter file matches neither format
 	switch {
 	case bytes.HasPrefix(sector, []byte("QFI\xfb")):
 		return "qcow2", nil

@@ -41,7 +41,7 @@ func scan(ctx context.Context, file *os.File, visit func(block []byte, offset in
 	return 0, context.Cause(ctx)
 }
 
-// checksum also flushes the file to disk.
+// checksum returns a file's checksum, and flushes the file to disk.
 func checksum(ctx context.Context, path string) (uint32, error) {
 	file, err := os.Open(path)
 	if err != nil {

@@ -102,7 +102,7 @@ func (m machine) holdLease(ctx context.Context) {
 	_, _ = io.Copy(io.Discard, conn)
 }
 
-// sleep reports false if ctx ends first.
+// sleep waits for the duration, and reports false if ctx ends first.
 func sleep(ctx context.Context, duration time.Duration) bool {
 	select {
 	case <-ctx.Done():

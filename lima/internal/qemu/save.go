@@ -26,7 +26,7 @@ const (
 
 var errNotUp = errors.New("it was not up")
 
-// hasFreeSpace also reports true if the free space is unknown.
+// hasFreeSpace reports whether the host's disk has that much free. If that is unknown, it assumes so.
 func hasFreeSpace(dirs paths.Paths, wanted config.Size) bool {
 	free, err := disks.FreeSpace(dirs)
 	return err != nil || free >= wanted

@@ -81,7 +81,7 @@ func (h *health) update(r reading) string {
 	return ""
 }
 
-// miss is update for a reading that did not come.
+// miss counts a reading that did not come. It returns why QEMU is taken to be frozen, or nothing.
 func (h *health) miss() string {
 	// A resume gets longer, because QEMU does not answer while it reads a saved guest.
 	if h.silent += pollTimeout; h.silent < silenceLimit || h.resuming && h.silent < stallLimit {
@@ -90,7 +90,7 @@ func (h *health) miss() string {
 	return fmt.Sprintf("QEMU did not answer for %v", h.silent)
 }
 
-// Watch also resumes a guest that is suspended.
+// Watch implements backend.Handle. It also resumes a guest that is suspended.
 func (m machine) Watch(ctx context.Context, report func(backend.GuestState)) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()

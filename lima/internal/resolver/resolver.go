@@ -1,7 +1,7 @@
 // Package resolver relays DNS queries to the resolvers that the host has at that moment.
 //
-// QEMU has such a relay, but that asks only the first resolver with an IPv4 address, and never
-// sees a change to the list that keeps the file's size and comes in the same second as the last.
+// QEMU's own relay uses only the first resolver that has an IPv4 address. It also misses a change
+// to resolv.conf that keeps the file's size and comes in the same second as the previous change.
 package resolver
 
 import (

@@ -17,8 +17,8 @@ type Monitor struct {
 	decoder *json.Decoder
 }
 
-// None stands for no arguments, or no result.
-type None struct{}
+// none stands for no arguments, or no result.
+type none struct{}
 
 // Error is QEMU's refusal of a command.
 type Error struct {
@@ -46,12 +46,12 @@ func (m *Monitor) Close() { m.conn.Close() }
 
 // Do runs a command that has neither arguments nor a result.
 func (m *Monitor) Do(ctx context.Context, command string) error {
-	_, err := Call[None](ctx, m, command, None{})
+	_, err := call[none](ctx, m, command, none{})
 	return err
 }
 
-// Call runs a command and returns its result.
-func Call[Result, Arguments any](ctx context.Context, m *Monitor, command string, arguments Arguments) (result Result, err error) {
+// call runs a command and returns its result.
+func call[Result, Arguments any](ctx context.Context, m *Monitor, command string, arguments Arguments) (result Result, err error) {
 	defer context.AfterFunc(ctx, m.Close)()
 	// The id tells our answer from one that was meant for the socket's previous client.
 	id := rand.Text()
@@ -99,18 +99,18 @@ const (
 
 // RunState asks what the guest is doing.
 func (m *Monitor) RunState(ctx context.Context) (RunState, error) {
-	reply, err := Call[struct {
+	reply, err := call[struct {
 		Status RunState `json:"status"`
-	}](ctx, m, "query-status", None{})
+	}](ctx, m, "query-status", none{})
 	return reply.Status, err
 }
 
 // PortOpen reports whether the guest has opened the virtio-serial port of a character device.
 func (m *Monitor) PortOpen(ctx context.Context, chardev string) (bool, error) {
-	devices, err := Call[[]struct {
+	devices, err := call[[]struct {
 		Label string `json:"label"`
 		Open  bool   `json:"frontend-open"`
-	}](ctx, m, "query-chardev", None{})
+	}](ctx, m, "query-chardev", none{})
 	for _, device := range devices {
 		if device.Label == chardev {
 			return device.Open, nil
@@ -121,12 +121,12 @@ func (m *Monitor) PortOpen(ctx context.Context, chardev string) (bool, error) {
 
 // DiskOperations counts the reads and writes of all disks.
 func (m *Monitor) DiskOperations(ctx context.Context) (int64, error) {
-	disks, err := Call[[]struct {
+	disks, err := call[[]struct {
 		Stats struct {
 			Reads  int64 `json:"rd_operations"`
 			Writes int64 `json:"wr_operations"`
 		} `json:"stats"`
-	}](ctx, m, "query-blockstats", None{})
+	}](ctx, m, "query-blockstats", none{})
 	var total int64
 	for _, disk := range disks {
 		total += disk.Stats.Reads + disk.Stats.Writes
@@ -136,7 +136,7 @@ func (m *Monitor) DiskOperations(ctx context.Context) (int64, error) {
 
 // BalloonReportTime returns when the guest's kernel last sent memory statistics to a balloon device.
 func (m *Monitor) BalloonReportTime(ctx context.Context, device string) (int64, error) {
-	stats, err := Call[struct {
+	stats, err := call[struct {
 		LastUpdate int64 `json:"last-update"`
 	}](ctx, m, "qom-get", map[string]string{"path": "/machine/peripheral/" + device, "property": "guest-stats"})
 	return stats.LastUpdate, err
@@ -147,19 +147,19 @@ func (m *Monitor) BeginSave(ctx context.Context, socket string) error {
 	if err := m.Do(ctx, "stop"); err != nil {
 		return err
 	}
-	if _, err := Call[None](ctx, m, "migrate-set-parameters", map[string]int64{"max-bandwidth": 1 << 40}); err != nil {
+	if _, err := call[none](ctx, m, "migrate-set-parameters", map[string]int64{"max-bandwidth": 1 << 40}); err != nil {
 		return err
 	}
-	_, err := Call[None](ctx, m, "migrate", map[string]string{"uri": "unix:" + socket})
+	_, err := call[none](ctx, m, "migrate", map[string]string{"uri": "unix:" + socket})
 	return err
 }
 
 // SaveOutcome reports whether no save is under way, and then returns an error unless the last one completed.
 func (m *Monitor) SaveOutcome(ctx context.Context) (over bool, err error) {
-	reply, err := Call[struct {
+	reply, err := call[struct {
 		Status  string `json:"status"`
 		Problem string `json:"error-desc"`
-	}](ctx, m, "query-migrate", None{})
+	}](ctx, m, "query-migrate", none{})
 	switch {
 	case err != nil || reply.Status == "completed":
 		return true, err
@@ -171,7 +171,7 @@ func (m *Monitor) SaveOutcome(ctx context.Context) (over bool, err error) {
 
 // Human runs a command of the human monitor, which reports even a failure as text.
 func (m *Monitor) Human(ctx context.Context, line string) (string, error) {
-	return Call[string](ctx, m, "human-monitor-command", map[string]string{"command-line": line})
+	return call[string](ctx, m, "human-monitor-command", map[string]string{"command-line": line})
 }
 
 // ReopenFile makes a character device append to whichever file has the path now.
@@ -184,7 +184,7 @@ func (m *Monitor) ReopenFile(ctx context.Context, chardev, path string) error {
 		Type string `json:"type"`
 		Data file   `json:"data"`
 	}
-	_, err := Call[None](ctx, m, "chardev-change", struct {
+	_, err := call[none](ctx, m, "chardev-change", struct {
 		ID      string  `json:"id"`
 		Backend backend `json:"backend"`
 	}{chardev, backend{"file", file{path, true}}})
