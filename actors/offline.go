@@ -152,7 +152,7 @@ func (o Offline) CleanUp(ctx context.Context) error {
 	if problems == nil && readErr == nil && !o.state.Close(desired) && !desired.Running && desired.DeleteAt == 0 && !o.instance.Created() {
 		problems = store.Remove(o.paths.State())
 	}
-	leave := dockercontext.Of(o.paths).Withdraw
+	leave := dockercontext.Of(o.paths).Deselect
 	if !o.instance.Created() {
 		leave = dockercontext.Of(o.paths).Remove
 	}

@@ -24,7 +24,6 @@ import (
 	"example.com/rd/actors/internal/control"
 	"example.com/rd/actors/internal/lib/activity"
 	"example.com/rd/actors/internal/lib/actor"
-	"example.com/rd/actors/internal/lib/dockercontext"
 	"example.com/rd/actors/internal/logrotator"
 	"example.com/rd/actors/internal/processes"
 	"example.com/rd/actors/internal/root"
@@ -76,9 +75,9 @@ func (w wiring) tree() supervisor.Spec {
 					Kubernetes: kubernetes.Spec(w.paths),
 				}
 			},
-			actor.Spec(messages.DockerProxy, func() supervisor.Worker { return &dockerproxy.Proxy{Paths: w.paths, Log: w.log, Activity: w.activity} }),
+			dockerproxy.Spec(w.paths, w.activity, w.log),
 			w.vm(),
-			actor.Spec(messages.Engine, func() supervisor.Worker { return &engine.Engine{Paths: w.paths, Context: dockercontext.Of(w.paths)} }),
+			engine.Spec(w.paths),
 			ports.Spec(),
 			fileevents.Spec(),
 			upkeep.Spec(),
@@ -95,7 +94,7 @@ func (w wiring) vm() supervisor.Spec {
 			Log:      logfile.NewWriter(w.paths.Log(paths.HostagentLog)),
 		}
 	})
-	ssh := actor.Spec(messages.SSHForwarder, func() supervisor.Worker { return &sshforwarder.Forwarder{Paths: w.paths, Activity: w.activity} })
+	ssh := sshforwarder.Spec(w.paths, w.activity)
 
 	spec := actor.Spec(messages.VM,
 		func() supervisor.Worker {

@@ -13,9 +13,9 @@ type ProxySpec struct {
 	Guest    Guest
 	Shares   config.Shares
 	SSHAgent string
-	// While Publisher is nil, a container's start is held, unless Unpublished says that none is coming.
+	// While Publisher is nil, a container's start is held, unless Unpublished says that the ports actor is parked.
 	Publisher   Publisher
 	Unpublished bool
-	// Refusal is what to tell clients at once if no engine is there, as none is coming.
+	// Refusal is the error that clients get at once if no engine answers. It is set when waiting would not help.
 	Refusal string
 }

@@ -19,7 +19,7 @@ type EngineSpec struct {
 	Settings config.Settings
 }
 
-// Same reports whether two specs ask for the same.
+// Same reports whether two specs describe the same desired state.
 func (s EngineSpec) Same(other EngineSpec) bool {
 	return s.Generation == other.Generation && s.Running == other.Running && s.Deleted == other.Deleted && s.Guest == other.Guest
 }

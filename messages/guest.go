@@ -10,13 +10,13 @@ import (
 )
 
 // Guest is a live connection to the guest. It is safe in any goroutine. It
-// never outlasts a boot, so whoever follows it notices every reboot.
+// never outlasts a boot, so a new one comes with every reboot.
 type Guest interface {
 	// DialUnix opens a stream to a socket in the guest.
 	DialUnix(ctx context.Context, path string) (Stream, error)
 	// DialTCP opens a stream to an address, as the guest sees it.
 	DialTCP(ctx context.Context, address netip.AddrPort) (Stream, error)
-	// DialPublished is DialTCP by a quicker way, which the host's other users can take too. It may end the stream in place of a refusal.
+	// DialPublished is DialTCP over a faster path, which the host's other users can reach too. If nobody listens, it may return a stream that ends at once.
 	DialPublished(ctx context.Context, address netip.AddrPort) (Stream, error)
 	// Run runs a program in the guest and returns its output. If it fails, the error is an *ExitError.
 	Run(ctx context.Context, args ...string) (string, error)
@@ -24,11 +24,11 @@ type Guest interface {
 	Feed(ctx context.Context, input io.Reader, args ...string) (string, error)
 	// Open starts a program and returns its input and output, which close when ctx ends.
 	Open(ctx context.Context, args ...string) (io.ReadWriter, error)
-	// ImageClients has each connection that the guest makes to config.GuestImageService.
+	// ImageClients delivers each connection that the guest makes to config.GuestImageService.
 	ImageClients() <-chan net.Conn
 }
 
-// ErrRefused reports a dial that the guest has answered, and found nobody listening.
+// ErrRefused reports that the guest answered a dial, but nobody listens there.
 var ErrRefused = errors.New("the guest refused the connection")
 
 // ExitError reports a program in the guest that has failed.
@@ -42,7 +42,7 @@ func (e *ExitError) Error() string {
 	return fmt.Sprintf("%s exited with status %d in the guest: %s", e.Program, e.Status, e.Stderr)
 }
 
-// Stream is a connection whose directions can end separately.
+// Stream is a connection whose directions can be closed separately.
 type Stream interface {
 	net.Conn
 	CloseWrite() error

@@ -43,7 +43,7 @@ func newDocker() *cobra.Command {
 			}
 			// Only a build can ask for the agent, and an offer takes time.
 			if in.paths.UserSSHAgent != "" && slices.ContainsFunc(args, mayBuild) {
-				agent, err := guest.OfferSocket(in.paths.UserSSHAgent)
+				agent, err := guest.Forward(in.paths.UserSSHAgent)
 				if err != nil {
 					return err
 				}

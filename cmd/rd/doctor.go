@@ -5,8 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net"
-	"net/http"
 	"os"
 	"slices"
 	"strings"
@@ -14,11 +12,11 @@ import (
 	"github.com/docker/go-units"
 	"github.com/spf13/cobra"
 
+	"example.com/rd/actors/dockerapi"
 	"example.com/rd/cmd/rd/internal/ui"
 	"example.com/rd/config"
 	"example.com/rd/config/paths"
 	"example.com/rd/lima"
-	"example.com/rd/messages"
 	"example.com/rd/messages/control"
 )
 
@@ -111,30 +109,10 @@ func checkSockets(ctx context.Context, paths paths.Paths, status control.Status,
 	case status.Condition(control.ContainerEngineReady).Status != control.True:
 		return "the control socket answers; the engine is not up", nil
 	}
-	if err := pingDocker(ctx, paths.DockerSocket()); err != nil {
+	ctx, cancel := context.WithTimeout(ctx, reportTimeout)
+	defer cancel()
+	if err := dockerapi.PingSocket(ctx, paths.DockerSocket()); err != nil {
 		return "", fmt.Errorf("the Docker socket does not answer (%w); run `rd restart app/docker-proxy`", err)
 	}
 	return "the control and Docker sockets answer", nil
-}
-
-func pingDocker(ctx context.Context, socket string) error {
-	client := http.Client{Timeout: reportTimeout, Transport: &http.Transport{
-		DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) {
-			return new(net.Dialer).DialContext(ctx, "unix", socket)
-		},
-	}}
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://docker/_ping", http.NoBody)
-	if err != nil {
-		return err
-	}
-	request.Header.Set(messages.HealthCheckHeader, "1")
-	response, err := client.Do(request)
-	if err != nil {
-		return err
-	}
-	defer response.Body.Close()
-	if response.StatusCode != http.StatusOK {
-		return errors.New(response.Status)
-	}
-	return nil
 }

@@ -63,5 +63,5 @@ func (g *guest) run(command shell.Command) error {
 
 // offerLogins returns the socket at which the guest's credential helper gets the host's answers.
 func (g *guest) offerLogins() (string, error) {
-	return g.Offer(func(helper io.ReadWriter) { logins.Answer(g.paths.DockerConfig, helper) })
+	return g.Serve(func(helper io.ReadWriter) { logins.Answer(g.paths.DockerConfig, helper) })
 }

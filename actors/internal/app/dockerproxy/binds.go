@@ -24,19 +24,19 @@ import (
 // maxDefinition is the size of the largest container or volume definition that is read.
 const maxDefinition = 8 * config.MiB
 
-var creating = regexp.MustCompile(`^(/v[0-9.]+)?/(containers|volumes)/create$`)
+var createPath = regexp.MustCompile(`^(/v[0-9.]+)?/(containers|volumes)/create$`)
 
-func (h *handler) binder(ctx context.Context, spec messages.ProxySpec) binds.Mapper {
+func (h *handler) bindMapper(ctx context.Context, spec messages.ProxySpec) binds.Mapper {
 	return binds.Mapper{Paths: h.paths, Shares: spec.Shares, SSHAgent: spec.SSHAgent, Test: func(question binds.FileTest, path string) bool {
 		_, err := spec.Guest.Run(ctx, "sudo", "test", string(question), path)
 		_, no := errors.AsType[*messages.ExitError](err)
-		return !no // a lost connection shows in the next step
+		return !no // A lost connection shows in the next step.
 	}}
 }
 
-// mapBinds has a new container or volume bind the guest's paths for the host's.
+// mapBinds replaces the host's paths with the guest's in the definition of a new container or volume.
 func (h *handler) mapBinds(r *http.Request) error {
-	if !creating.MatchString(r.URL.Path) {
+	if !createPath.MatchString(r.URL.Path) {
 		return nil
 	}
 	body, err := io.ReadAll(io.LimitReader(r.Body, int64(maxDefinition)+1))
@@ -51,7 +51,7 @@ func (h *handler) mapBinds(r *http.Request) error {
 		return err
 	}
 	stream.Close()
-	body, err = rewriteBinds(body, h.binder(r.Context(), spec).Source)
+	body, err = rewriteBinds(body, h.bindMapper(r.Context(), spec).Source)
 	if err != nil {
 		return refusal{err, http.StatusBadRequest}
 	}
@@ -97,13 +97,13 @@ func rewriteBinds(body []byte, source func(string) (string, error)) ([]byte, err
 	return body, nil
 }
 
-// checkBinds finds a share that has been taken away, or has gone missing, since the container was made.
+// checkBinds fails if a share that a container binds has been removed, or has gone missing, since the container was created.
 func (h *handler) checkBinds(ctx context.Context, container dockerapi.Container) error {
 	spec, _ := h.spec.Get()
-	binder := h.binder(ctx, spec)
+	mapper := h.bindMapper(ctx, spec)
 	for _, each := range container.Mounts {
 		if each.Type == mount.TypeBind && spec.Guest != nil && each.Source != config.GuestSSHAgent {
-			if _, err := binder.Source(each.Source); err != nil {
+			if _, err := mapper.Source(each.Source); err != nil {
 				return err
 			}
 		}

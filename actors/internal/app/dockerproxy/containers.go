@@ -22,58 +22,58 @@ import (
 const closeLimit = 30 * time.Second
 
 var (
-	starting = regexp.MustCompile(`^(?:/v[0-9.]+)?/containers/(.+)/(?:start|restart)$`)
-	stopping = regexp.MustCompile(`^(?:POST (?:/v[0-9.]+)?/containers/(.+)/(?:stop|kill)|DELETE (?:/v[0-9.]+)?/containers/.+)$`)
+	startPath   = regexp.MustCompile(`^(?:/v[0-9.]+)?/containers/(.+)/(?:start|restart)$`)
+	stopRequest = regexp.MustCompile(`^(?:POST (?:/v[0-9.]+)?/containers/(.+)/(?:stop|kill)|DELETE (?:/v[0-9.]+)?/containers/.+)$`)
 )
 
-// afterwards is what must be done between the engine's success and its answer.
-type afterwards func(context.Context) error
+// successHook runs after the engine has carried out a request, and before the client gets the answer.
+type successHook func(context.Context) error
 
-type afterwardsKey struct{}
+type successHookKey struct{}
 
-func finish(response *http.Response) error {
+func runSuccessHook(response *http.Response) error {
 	ctx := response.Request.Context()
-	if do, due := ctx.Value(afterwardsKey{}).(afterwards); due && do != nil && response.StatusCode < http.StatusBadRequest {
+	if do, due := ctx.Value(successHookKey{}).(successHook); due && do != nil && response.StatusCode < http.StatusBadRequest {
 		return do(ctx)
 	}
 	return nil
 }
 
-// prepare vets a request that concerns the host's ports or folders, and may rewrite it.
-func (h *handler) prepare(r *http.Request) (afterwards, error) {
-	if found := stopping.FindStringSubmatch(r.Method + " " + r.URL.Path); found != nil {
+// prepare checks a request that concerns the host's ports or folders, and may rewrite it.
+func (h *handler) prepare(r *http.Request) (successHook, error) {
+	if found := stopRequest.FindStringSubmatch(r.Method + " " + r.URL.Path); found != nil {
 		return func(ctx context.Context) error { return h.closePorts(ctx, found[1]) }, nil
 	}
 	if r.Method != http.MethodPost {
 		return nil, nil
 	}
-	if found := starting.FindStringSubmatch(r.URL.Path); found != nil {
-		return h.admit(r.Context(), found[1])
+	if found := startPath.FindStringSubmatch(r.URL.Path); found != nil {
+		return h.checkStart(r.Context(), found[1])
 	}
 	return nil, h.mapBinds(r)
 }
 
-// closePorts takes the name of a container that has been stopped, or none for one that has been removed.
+// closePorts waits for a container's ports to close. It takes the name of one that was stopped, or "" for one that was removed.
 func (h *handler) closePorts(ctx context.Context, stopped string) error {
 	ctx, cancel := context.WithTimeout(ctx, closeLimit)
 	defer cancel()
 	if stopped != "" {
-		// dockerd answers a stop before its list shows it, and an inspection only after.
+		// dockerd answers a stop before its list shows the change, but an inspection waits for that.
 		_, _ = h.docker.Inspect(ctx, stopped)
 	}
 	if spec, _ := h.spec.Get(); spec.Publisher != nil {
-		_ = spec.Publisher.Publish(ctx, "") // the container has stopped all the same
+		_ = spec.Publisher.Publish(ctx, "") // The container has stopped either way.
 	}
 	return nil
 }
 
-// admit refuses a start before the container runs, wherever that can be known.
-func (h *handler) admit(ctx context.Context, name string) (afterwards, error) {
+// checkStart refuses to start a container whose binds or ports are known not to work. Its hook opens the ports.
+func (h *handler) checkStart(ctx context.Context, name string) (successHook, error) {
 	container, err := h.docker.Inspect(ctx, name)
 	if _, own := errors.AsType[refusal](err); own {
 		return nil, err
 	} else if err != nil {
-		return nil, nil //nolint:nilerr // the engine says it better
+		return nil, nil //nolint:nilerr // The engine gives the client a better error.
 	}
 	c := container.HostConfig
 	publishes := c.NetworkMode != network.NetworkHost && (c.PublishAllPorts || len(c.PortBindings) > 0)
@@ -124,12 +124,12 @@ func (h *handler) withPublisher(ctx context.Context, use func(messages.Publisher
 	}
 }
 
-// fixedPorts leaves out those that the engine is to choose.
+// fixedPorts returns the host's ports that a container names, without those that the engine is to choose.
 func fixedPorts(container dockerapi.Container) (ports []messages.HostPort) {
 	for inside, bindings := range container.HostConfig.PortBindings {
 		protocol := control.Protocol(inside.Proto())
 		for _, binding := range bindings {
-			address, _ := netip.ParseAddr(binding.HostIP) // not valid if there is none
+			address, _ := netip.ParseAddr(binding.HostIP) // It is not valid if there is none.
 			if port, _ := strconv.ParseUint(binding.HostPort, 10, 16); port != 0 && (protocol == control.TCP || protocol == control.UDP) {
 				ports = append(ports, messages.HostPort{Protocol: protocol, Address: address, Port: uint16(port)})
 			}

@@ -1,9 +1,9 @@
 // Package dockerproxy is the actor that owns the Docker socket on the host.
 //
 // It receives a ProxySpec and reports nothing. While the guest is away it holds
-// clients instead of refusing them. It refuses a container whose folders or ports the
-// host cannot give, and answers a start once its ports are open. A crash of it ends
-// the requests in flight.
+// clients instead of refusing them. It refuses a container whose folders are not shared
+// or whose ports cannot be opened, and answers a start once its ports are open.
+// A crash of it ends the requests in flight.
 package dockerproxy
 
 import (
@@ -13,6 +13,7 @@ import (
 	"go.uber.org/zap"
 
 	"example.com/rd/actors/internal/lib/activity"
+	"example.com/rd/actors/internal/lib/actor"
 	"example.com/rd/actors/internal/lib/latest"
 	"example.com/rd/actors/internal/lib/socket"
 	"example.com/rd/config/paths"
@@ -20,24 +21,26 @@ import (
 	"example.com/rd/supervisor"
 )
 
-// Proxy is the actor's worker.
-type Proxy struct {
-	Paths    paths.Paths
-	Log      *zap.Logger
-	Activity *activity.Gate
-
-	spec latest.Value[messages.ProxySpec]
+// Spec describes the actor.
+func Spec(paths paths.Paths, gate *activity.Gate, log *zap.Logger) supervisor.Spec {
+	return actor.Spec(messages.DockerProxy, func() supervisor.Worker { return &worker{paths: paths, gate: gate, log: log} })
 }
 
-// Start implements supervisor.Worker.
-func (p *Proxy) Start(ctx context.Context, self *supervisor.Self) error {
-	listener, err := socket.Listen(self, p.Paths, p.Paths.DockerSocket())
+type worker struct {
+	paths paths.Paths
+	gate  *activity.Gate
+	log   *zap.Logger
+	spec  latest.Value[messages.ProxySpec]
+}
+
+func (w *worker) Start(ctx context.Context, self *supervisor.Self) error {
+	listener, err := socket.Listen(self, w.paths, w.paths.DockerSocket())
 	if err != nil {
 		return err
 	}
-	h := newHandler(ctx, p.Paths, &p.spec, p.Activity, p.Log)
-	// No timeouts: a build or an attached terminal may be silent for hours.
-	server := &http.Server{Handler: h, ConnContext: rememberConn, ErrorLog: zap.NewStdLog(p.Log)}
+	h := newHandler(ctx, w.paths, &w.spec, w.gate, w.log)
+	// There are no timeouts, as a build or an attached terminal may be silent for hours.
+	server := &http.Server{Handler: h, ConnContext: rememberConn, ErrorLog: zap.NewStdLog(w.log)}
 	self.Go(func(ctx context.Context) error {
 		defer context.AfterFunc(ctx, func() { server.Close() })()
 		return server.Serve(listener)
@@ -45,13 +48,11 @@ func (p *Proxy) Start(ctx context.Context, self *supervisor.Self) error {
 	return nil
 }
 
-// Receive implements supervisor.Worker.
-func (p *Proxy) Receive(msg supervisor.Message) error {
+func (w *worker) Receive(msg supervisor.Message) error {
 	if spec, ok := msg.(messages.ProxySpec); ok {
-		p.spec.Set(spec)
+		w.spec.Set(spec)
 	}
 	return nil
 }
 
-// Stop implements supervisor.Worker.
-func (*Proxy) Stop(context.Context, supervisor.StopReason) error { return nil }
+func (*worker) Stop(context.Context, supervisor.StopReason) error { return nil }

@@ -5,13 +5,13 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"net"
 	"net/http"
 	"net/http/httputil"
 	"regexp"
 	"time"
 
+	"github.com/moby/moby/api/types/common"
 	"go.uber.org/zap"
 
 	"example.com/rd/actors/dockerapi"
@@ -25,8 +25,8 @@ import (
 // holdLimit is how long a client waits for an engine that is on its way.
 const holdLimit = 5 * time.Minute
 
-// These take over the connection even when the client has not asked to upgrade it.
-var hijacking = regexp.MustCompile(`^(/v[0-9.]+)?/(containers/.+/attach|exec/[^/]+/start)$`)
+// hijackPath matches the requests that take over the connection even when the client has not asked to upgrade it.
+var hijackPath = regexp.MustCompile(`^(/v[0-9.]+)?/(containers/.+/attach|exec/[^/]+/start)$`)
 
 type handler struct {
 	life   context.Context
@@ -34,10 +34,10 @@ type handler struct {
 	docker dockerapi.Client
 	spec   *latest.Value[messages.ProxySpec]
 	gate   *activity.Gate
-	plain  *httputil.ReverseProxy
+	proxy  *httputil.ReverseProxy
 }
 
-// refusal is one of our own, with its HTTP status.
+// refusal is an error that the proxy answers with itself, with its HTTP status.
 type refusal struct {
 	error
 	status int
@@ -46,12 +46,12 @@ type refusal struct {
 func newHandler(life context.Context, paths paths.Paths, spec *latest.Value[messages.ProxySpec], gate *activity.Gate, log *zap.Logger) *handler {
 	h := &handler{life: life, paths: paths, spec: spec, gate: gate}
 	h.docker = dockerapi.New(func(ctx context.Context) (net.Conn, error) { return h.dial(ctx) })
-	h.plain = &httputil.ReverseProxy{
+	h.proxy = &httputil.ReverseProxy{
 		Rewrite: func(r *httputil.ProxyRequest) {
 			r.Out.URL.Scheme, r.Out.URL.Host, r.Out.URL.RawQuery = "http", "docker", r.In.URL.RawQuery
 		},
 		Transport:      h.docker.Transport,
-		ModifyResponse: finish,
+		ModifyResponse: runSuccessHook,
 		FlushInterval:  -1,
 		ErrorHandler:   func(w http.ResponseWriter, _ *http.Request, err error) { refuse(w, err) },
 		ErrorLog:       zap.NewStdLog(log),
@@ -64,7 +64,7 @@ func (h *handler) dial(ctx context.Context) (messages.Stream, error) {
 	return stream, err
 }
 
-// dialFor holds the caller until the engine's socket takes a stream, and returns the spec that led there.
+// dialFor holds the caller until the engine's socket accepts a connection, and returns the spec that it used.
 func (h *handler) dialFor(ctx context.Context) (messages.Stream, messages.ProxySpec, error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, holdLimit,
 		refusal{fmt.Errorf("the engine did not come within %s; see `rd status`", config.FormatDuration(holdLimit)), http.StatusServiceUnavailable})
@@ -95,65 +95,22 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	ctx, cancel := untilClientGone(h.life, r)
 	defer cancel()
 	r = r.WithContext(ctx)
-	// A request that will be refused wakes nothing.
+	// A request that will be refused does not wake the VM.
 	if spec, _ := h.spec.Get(); (spec.Refusal == "" || spec.Guest != nil) && r.Header.Get(messages.HealthCheckHeader) == "" {
 		defer h.gate.Enter(ctx)()
 	}
-	if r.Header.Get("Upgrade") != "" || r.Method == http.MethodPost && hijacking.MatchString(r.URL.Path) {
-		h.splice(w, r)
+	if r.Header.Get("Upgrade") != "" || r.Method == http.MethodPost && hijackPath.MatchString(r.URL.Path) {
+		h.relayRaw(w, r)
 		return
 	}
-	then, err := h.prepare(r)
+	hook, err := h.prepare(r)
 	if err != nil {
 		refuse(w, err)
 		return
 	}
 	// A build reports progress while its context is still on the way.
 	_ = http.NewResponseController(w).EnableFullDuplex()
-	h.plain.ServeHTTP(w, r.WithContext(context.WithValue(ctx, afterwardsKey{}, then)))
-}
-
-// splice passes the request on, and then bytes both ways, each direction ending by itself.
-func (h *handler) splice(w http.ResponseWriter, r *http.Request) {
-	engine, err := h.dial(r.Context())
-	if err != nil {
-		refuse(w, err)
-		return
-	}
-	defer engine.Close()
-	defer context.AfterFunc(r.Context(), func() { engine.Close() })()
-	// dockerd does not take over for a detached exec, and the client's next request would then pass unseen.
-	r.Close = r.Header.Get("Upgrade") == ""
-	if err := r.Write(engine); err != nil {
-		refuse(w, err)
-		return
-	}
-	client, buffered, err := http.NewResponseController(w).Hijack()
-	if err != nil {
-		refuse(w, err)
-		return
-	}
-	defer client.Close()
-
-	input := make(chan struct{})
-	go func() {
-		defer close(input)
-		early := io.LimitReader(buffered, int64(buffered.Reader.Buffered()))
-		_, _ = io.Copy(engine, io.MultiReader(early, client))
-		_ = engine.CloseWrite()
-		if awaitHangUp(r.Context(), client) {
-			engine.Close()
-		}
-	}()
-	_, _ = io.Copy(client, engine)
-	// Closing with input unread would reset the connection, and cost the client the last of its output.
-	if half, ok := client.(messages.Stream); ok {
-		_ = half.CloseWrite()
-	}
-	select {
-	case <-input:
-	case <-time.After(time.Second):
-	}
+	h.proxy.ServeHTTP(w, r.WithContext(context.WithValue(ctx, successHookKey{}, hook)))
 }
 
 // refuse answers as the engine would, so that every client prints the message.
@@ -164,5 +121,5 @@ func refuse(w http.ResponseWriter, err error) {
 	}
 	w.Header().Set("Content-Type", "application/json")
 	w.WriteHeader(status)
-	_ = json.NewEncoder(w).Encode(map[string]string{"message": "rd: " + message})
+	_ = json.NewEncoder(w).Encode(common.ErrorResponse{Message: "rd: " + message})
 }

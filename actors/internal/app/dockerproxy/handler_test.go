@@ -94,6 +94,26 @@ func TestAHijackedStreamKeepsEarlyInputAndHalfClose(t *testing.T) {
 	}
 }
 
+func TestInputThatTheEngineDoesNotReadCostsNoOutput(t *testing.T) {
+	conn, spec := request(t, "POST /containers/abc/attach HTTP/1.1\r\nHost: docker\r\nContent-Length: 0\r\n\r\n")
+	readClosed, inputSent := make(chan struct{}), make(chan struct{})
+	spec.Set(engine(t, func(w http.ResponseWriter, _ *http.Request) {
+		raw, _, err := http.NewResponseController(w).Hijack()
+		assert.Check(t, err)
+		defer raw.Close()
+		assert.Check(t, raw.(*net.UnixConn).CloseRead())
+		close(readClosed)
+		<-inputSent
+		fmt.Fprint(raw, "output")
+	}))
+	<-readClosed
+	// This is more than the sockets hold, so the proxy has failed to pass some on when the write returns.
+	_, err := conn.Write(make([]byte, 8<<20))
+	close(inputSent)
+	assert.NilError(t, err)
+	assert.Equal(t, answer(t, conn), "output")
+}
+
 func TestAClientThatLeavesEndsItsStream(t *testing.T) {
 	conn, spec := request(t, "GET /events HTTP/1.1\r\nHost: docker\r\n\r\n")
 	ended := make(chan struct{})

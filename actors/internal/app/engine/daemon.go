@@ -2,70 +2,60 @@ package engine
 
 import (
 	"context"
-	"errors"
-	"io"
 	"net"
-	"net/http"
-	"strings"
+	"time"
 
+	"github.com/moby/moby/client"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/backoff"
+	"google.golang.org/grpc/credentials/insecure"
+	health "google.golang.org/grpc/health/grpc_health_v1"
+
+	"example.com/rd/actors/dockerapi"
 	"example.com/rd/config"
-	"example.com/rd/messages"
 )
 
-// daemon is the program in the guest that is an engine.
+// daemon describes an engine's server in the guest.
 type daemon struct {
-	// title is what people call it.
+	// title is its name in messages.
 	title, program, service, socket string
 	// units are restarted to bring back its socket.
 	units []string
-	grpc  bool
+	// newPing returns a function that pings over a stream, until ctx ends. The stream is closed as soon as the server closes it.
+	newPing func(ctx context.Context, stream net.Conn) (func() error, error)
 }
 
 var daemons = map[config.EngineName]daemon{
 	config.Moby: {
 		title: "Docker", program: "dockerd", service: "docker.service", socket: config.GuestDockerSocket,
-		units: []string{"docker.socket", "docker.service"},
+		units: []string{"docker.socket", "docker.service"}, newPing: newDockerPing,
 	},
 	config.Containerd: {
 		title: "containerd", program: "containerd", service: "containerd.service", socket: "/run/containerd/containerd.sock",
-		units: []string{"containerd.service"}, grpc: true,
+		units: []string{"containerd.service"}, newPing: newHealthCheck,
 	},
 }
 
-func (d daemon) connect(ctx context.Context, guest messages.Guest) (*http.ClientConn, error) {
-	transport := &http.Transport{
-		DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) { return guest.DialUnix(ctx, d.socket) },
-		Protocols:   new(http.Protocols),
-	}
-	transport.Protocols.SetHTTP1(!d.grpc)
-	transport.Protocols.SetUnencryptedHTTP2(d.grpc)
-	return transport.NewClientConn(ctx, "http", "engine:80")
+func newDockerPing(ctx context.Context, stream net.Conn) (func() error, error) {
+	docker := dockerapi.ForStream(stream)
+	return func() error {
+		_, err := docker.Ping(ctx, client.PingOptions{})
+		return err
+	}, nil
 }
 
-// ping makes the request that the daemon's own clients begin with.
-func (d daemon) ping(ctx context.Context, conn *http.ClientConn) error {
-	method, path, body := http.MethodGet, "/_ping", ""
-	if d.grpc {
-		const emptyMessage = "\x00\x00\x00\x00\x00"
-		method, path, body = http.MethodPost, "/grpc.health.v1.Health/Check", emptyMessage
-	}
-	request, err := http.NewRequestWithContext(ctx, method, "http://engine"+path, strings.NewReader(body))
+func newHealthCheck(ctx context.Context, stream net.Conn) (func() error, error) {
+	conn, err := grpc.NewClient("passthrough:///containerd",
+		grpc.WithTransportCredentials(insecure.NewCredentials()),
+		grpc.WithContextDialer(func(context.Context, string) (net.Conn, error) { return stream, nil }),
+		// Only a ping that stays open can prove a hang, so the handshake must not time out.
+		grpc.WithConnectParams(grpc.ConnectParams{Backoff: backoff.DefaultConfig, MinConnectTimeout: 24 * time.Hour}))
 	if err != nil {
+		return nil, err
+	}
+	context.AfterFunc(ctx, func() { conn.Close() })
+	return func() error {
+		_, err := health.NewHealthClient(conn).Check(ctx, new(health.HealthCheckRequest))
 		return err
-	}
-	if d.grpc {
-		request.Header = http.Header{"Content-Type": {"application/grpc"}, "Te": {"trailers"}}
-	}
-	response, err := conn.RoundTrip(request)
-	if err != nil {
-		return err
-	}
-	defer response.Body.Close()
-	if _, err := io.Copy(io.Discard, response.Body); err != nil {
-		return err
-	}
-	if response.StatusCode != http.StatusOK || d.grpc && response.Trailer.Get("Grpc-Status") != "0" {
-		return errors.New("it answered with an error")
-	}
-	return nil
+	}, nil
 }

@@ -9,13 +9,13 @@ import (
 )
 
 const (
-	// idleSamples is how many samples during one unanswered ping, with no work done, make a hang.
-	idleSamples = 3
-	// failedStarts is how many restarts without an answer make a failure.
-	failedStarts = 3
+	// hangSamples is how many samples must show no work, during one unanswered ping, to prove a hang.
+	hangSamples = 3
+	// maxFailedStarts is how many restarts without an answer count as a failure.
+	maxFailedStarts = 3
 )
 
-func (d daemon) silent(answeredBefore bool) messages.Finding {
+func (d daemon) notAnswering(answeredBefore bool) messages.Finding {
 	if answeredBefore {
 		return messages.No(messages.ReasonNotAnswering, "waiting for "+d.title+" to answer")
 	}
@@ -28,7 +28,7 @@ type symptom int
 const (
 	unanswered symptom = iota
 	unreachable
-	cutOff
+	disconnected
 )
 
 // sample is what the guest's engine-state script prints.
@@ -36,11 +36,11 @@ type sample struct {
 	symptom     symptom
 	dataProblem string
 	noSocket    bool
-	system      string // systemd's state
-	unit        string // the service's
+	system      string // systemd's own state
+	unit        string // the service's state
 	pid         int
 	restarts    int
-	threads     string // a state letter for each
+	threads     string // one state letter for each thread
 	ticks       int
 	lastLog     string
 }
@@ -52,7 +52,7 @@ func parseSample(output string) sample {
 		fields[name] = strings.TrimSpace(value)
 	}
 	number := func(name string) int {
-		n, _ := strconv.Atoi(fields[name]) // absent while there is no process
+		n, _ := strconv.Atoi(fields[name]) // The field is absent while there is no process.
 		return n
 	}
 	return sample{
@@ -63,40 +63,42 @@ func parseSample(output string) sample {
 	}
 }
 
-type remedy int
+// repair is what to do about an engine that does not answer.
+type repair int
 
 const (
-	leaveAlone remedy = iota
+	noRepair repair = iota
 	startService
 	killService
 )
 
-// diagnose judges an engine that does not answer by its samples since it last did, oldest first.
-func (d daemon) diagnose(samples []sample, answeredBefore bool) (messages.Finding, remedy) {
+// diagnose says why an engine does not answer, from the samples since its last answer, oldest first.
+func (d daemon) diagnose(samples []sample, answeredBefore bool) (messages.Finding, repair) {
 	now := samples[len(samples)-1]
 	switch {
 	case now.dataProblem != "":
 		return messages.No(messages.ReasonDataDiskDamaged, "the data disk does not mount, and rd has left it as it is: "+now.dataProblem+
-			" Try `rd shell -- sudo e2fsck -y /dev/vdb` and `rd restart`, or start afresh with `rd delete`."), leaveAlone
+			" Try `rd shell -- sudo e2fsck -y /dev/vdb` and `rd restart`, or start afresh with `rd delete`."), noRepair
 	case now.system == "stopping":
-		return messages.No(messages.ReasonStopping, "the guest is shutting down"), leaveAlone
-	case now.restarts-samples[0].restarts >= failedStarts:
+		return messages.No(messages.ReasonStopping, "the guest is shutting down"), noRepair
+	case now.restarts-samples[0].restarts >= maxFailedStarts:
 		return messages.No(control.ReasonFailed, d.program+" keeps exiting: "+now.lastLog+
-			" See `rd shell -- journalctl -u "+d.service+"`. `rd restart` now replaces the system disk, and keeps your data."), leaveAlone
+			" See `rd shell -- journalctl -u "+d.service+"`. `rd restart` now replaces the system disk, and keeps your data."), noRepair
 	case now.system != "starting" && now.system != "initializing" && (now.unit == "inactive" || now.unit == "failed" || now.unit == "active" && now.noSocket):
-		return d.silent(answeredBefore), startService
+		return d.notAnswering(answeredBefore), startService
 	case hung(samples):
-		return d.silent(answeredBefore), killService
+		return d.notAnswering(answeredBefore), killService
 	}
-	return d.silent(answeredBefore), leaveAlone
+	return d.notAnswering(answeredBefore), noRepair
 }
 
-// hung is false of an engine that works or wants to, however slowly, and of one that waits for others as it starts.
+// hung reports whether the engine is stuck. One that is running, runnable or waiting for the disk
+// is not, however slow it is. Nor is one that waits for other services as it starts.
 func hung(samples []sample) bool {
-	if len(samples) < idleSamples {
+	if len(samples) < hangSamples {
 		return false
 	}
-	recent := samples[len(samples)-idleSamples:]
+	recent := samples[len(samples)-hangSamples:]
 	for _, s := range recent {
 		frozen := strings.ContainsAny(s.threads, "Tt")
 		if s.symptom != unanswered || s.pid == 0 || s.pid != recent[0].pid || s.ticks != recent[0].ticks ||

@@ -17,30 +17,30 @@ func TestDiagnose(t *testing.T) {
 	for name, tc := range map[string]struct {
 		outputs []string
 		reason  control.Reason
-		remedy  remedy
+		repair  repair
 	}{
-		"too soon to say":       {[]string{idle, idle}, messages.ReasonNotAnswering, leaveAlone},
+		"too soon to say":       {[]string{idle, idle}, messages.ReasonNotAnswering, noRepair},
 		"deadlocked":            {thrice(""), messages.ReasonNotAnswering, killService},
 		"frozen as it starts":   {thrice("ActiveState=activating\nThreads=TTT\n"), messages.ReasonNotAnswering, killService},
-		"waiting as it starts":  {thrice("ActiveState=activating\n"), messages.ReasonNotAnswering, leaveAlone},
-		"starved of processors": {thrice("Threads=SRS\n"), messages.ReasonNotAnswering, leaveAlone},
-		"waiting for the disk":  {thrice("Threads=SDS\n"), messages.ReasonNotAnswering, leaveAlone},
-		"working":               {[]string{idle, idle, idle + "Ticks=71"}, messages.ReasonNotAnswering, leaveAlone},
-		"replaced meanwhile":    {[]string{idle, idle, idle + "MainPID=6"}, messages.ReasonNotAnswering, leaveAlone},
+		"waiting as it starts":  {thrice("ActiveState=activating\n"), messages.ReasonNotAnswering, noRepair},
+		"starved of processors": {thrice("Threads=SRS\n"), messages.ReasonNotAnswering, noRepair},
+		"waiting for the disk":  {thrice("Threads=SDS\n"), messages.ReasonNotAnswering, noRepair},
+		"working":               {[]string{idle, idle, idle + "Ticks=71"}, messages.ReasonNotAnswering, noRepair},
+		"replaced meanwhile":    {[]string{idle, idle, idle + "MainPID=6"}, messages.ReasonNotAnswering, noRepair},
 		"stopped":               {[]string{idle + "ActiveState=inactive"}, messages.ReasonNotAnswering, startService},
 		"socket deleted":        {[]string{idle + "Socket=missing"}, messages.ReasonNotAnswering, startService},
-		"not yet started":       {[]string{idle + "ActiveState=inactive\nSystem=starting"}, messages.ReasonNotAnswering, leaveAlone},
-		"powering off":          {[]string{idle + "ActiveState=inactive\nSystem=stopping"}, messages.ReasonStopping, leaveAlone},
-		"crash loop":            {[]string{idle, idle + "NRestarts=3"}, control.ReasonFailed, leaveAlone},
-		"no data disk":          {[]string{"DataProblem=bad superblock"}, messages.ReasonDataDiskDamaged, leaveAlone},
+		"not yet started":       {[]string{idle + "ActiveState=inactive\nSystem=starting"}, messages.ReasonNotAnswering, noRepair},
+		"powering off":          {[]string{idle + "ActiveState=inactive\nSystem=stopping"}, messages.ReasonStopping, noRepair},
+		"crash loop":            {[]string{idle, idle + "NRestarts=3"}, control.ReasonFailed, noRepair},
+		"no data disk":          {[]string{"DataProblem=bad superblock"}, messages.ReasonDataDiskDamaged, noRepair},
 	} {
 		var samples []sample
 		for _, output := range tc.outputs {
 			samples = append(samples, parseSample(output))
 		}
-		finding, remedy := daemons[config.Moby].diagnose(samples, true)
+		finding, repair := daemons[config.Moby].diagnose(samples, true)
 		assert.Check(t, cmp.Equal(finding.Reason, tc.reason), name)
-		assert.Check(t, cmp.Equal(remedy, tc.remedy), name)
+		assert.Check(t, cmp.Equal(repair, tc.repair), name)
 	}
 }
 

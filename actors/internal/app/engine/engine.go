@@ -1,8 +1,8 @@
-// Package engine is the actor that sets up the container engine in the guest, watches and repairs it, and keeps its Docker context.
+// Package engine is the actor that configures the container engine in the guest, watches
+// and repairs it, and owns its Docker context on the host.
 //
-// It receives an EngineSpec and reports an EngineStatus. It crashes when the engine
-// dies or hangs, so that the tree shows it. That costs no container, and a crash
-// of its own costs nothing.
+// It receives an EngineSpec and reports an EngineStatus. It crashes when the engine dies or hangs,
+// so that the tree shows it. A crash of it ends no container, and its successor only pings again.
 package engine
 
 import (
@@ -13,33 +13,36 @@ import (
 	"time"
 
 	"example.com/rd/actors/internal/lib/actor"
-	"example.com/rd/actors/internal/lib/dockercontext"
 	"example.com/rd/config/paths"
 	"example.com/rd/messages"
 	"example.com/rd/messages/control"
 	"example.com/rd/supervisor"
 )
 
-// Engine is the actor's worker.
-type Engine struct {
-	Paths   paths.Paths
-	Context dockercontext.Context
+// Spec describes the actor.
+func Spec(paths paths.Paths) supervisor.Spec {
+	return actor.Spec(messages.Engine, func() supervisor.Worker { return &worker{paths: paths} })
+}
+
+type worker struct {
+	paths paths.Paths
 
 	self      *supervisor.Self
+	life      context.Context
 	spec      messages.EngineSpec
 	stopProbe context.CancelFunc
 	finding   messages.Finding
 	ready     control.Condition
-	listed    listed
-	listing   bool
-	// inForce is the stamp of the setup that this guest is known to have, or empty.
-	inForce string
+	// appliedHash is that of the setup which this guest is known to have, or empty.
+	appliedHash     string
+	lastContext     contextUpdated
+	updatingContext bool
 }
 
-// applied reports a setup that the guest has taken for a spec.
+// applied reports that the guest has accepted the setup for a spec.
 type applied struct {
-	spec  messages.EngineSpec
-	stamp string
+	spec messages.EngineSpec
+	hash string
 }
 
 // probed is a probe's finding, with the spec that the probe was started for.
@@ -48,120 +51,113 @@ type probed struct {
 	finding messages.Finding
 }
 
-// Start implements supervisor.Worker.
-func (e *Engine) Start(_ context.Context, self *supervisor.Self) error {
-	e.self, e.stopProbe = self, func() {}
-	e.spec.Generation, e.ready.Type = messages.NoGeneration, control.ContainerEngineReady
+func (w *worker) Start(ctx context.Context, self *supervisor.Self) error {
+	w.self, w.life, w.stopProbe = self, ctx, func() {}
+	w.spec.Generation, w.ready.Type = messages.NoGeneration, control.ContainerEngineReady
 	return nil
 }
 
-// Receive implements supervisor.Worker.
-func (e *Engine) Receive(msg supervisor.Message) error {
+func (w *worker) Receive(msg supervisor.Message) error {
 	switch msg := msg.(type) {
 	case messages.EngineSpec:
-		if !msg.Same(e.spec) {
-			e.follow(msg)
+		if !msg.Same(w.spec) {
+			w.setSpec(msg)
 		}
 	case applied:
-		if msg.spec.Same(e.spec) {
-			e.inForce = msg.stamp
+		if msg.spec.Same(w.spec) {
+			w.appliedHash = msg.hash
 		}
 	case probed:
-		if msg.spec.Same(e.spec) && (msg.finding != e.finding || e.ready.ObservedGeneration != e.spec.Generation) {
-			e.report(msg.finding)
+		if msg.spec.Same(w.spec) && (msg.finding != w.finding || w.ready.ObservedGeneration != w.spec.Generation) {
+			w.report(msg.finding)
 		}
-	case listed:
-		e.listed, e.listing = msg, false
-		e.tellParent()
+	case contextUpdated:
+		w.lastContext, w.updatingContext = msg, false
+		w.sendStatus()
 	}
 	return nil
 }
 
-// Stop implements supervisor.Worker.
-func (e *Engine) Stop(context.Context, supervisor.StopReason) error {
-	e.stopProbe()
-	return nil
-}
+func (*worker) Stop(context.Context, supervisor.StopReason) error { return nil }
 
-// follow probes afresh for each generation, so that "ready" is newer than the request that waits for it.
-func (e *Engine) follow(spec messages.EngineSpec) {
-	e.stopProbe()
-	sameGuest, inForce := spec.Guest == e.spec.Guest, e.inForce
-	e.spec, e.inForce = spec, ""
-	p := &prober{daemon: daemons[spec.Settings.Engine.Name], guest: spec.Guest, report: func(f messages.Finding) { e.self.Send(probed{spec, f}) }}
+// setSpec starts a new probe for each generation, so that "ready" is newer than the request that waits for it.
+func (w *worker) setSpec(spec messages.EngineSpec) {
+	w.stopProbe()
+	sameGuest, appliedHash := spec.Guest == w.spec.Guest, w.appliedHash
+	w.spec, w.appliedHash = spec, ""
+	p := &prober{daemon: daemons[spec.Settings.Engine.Name], guest: spec.Guest, report: func(f messages.Finding) { w.self.Send(probed{spec, f}) }}
 	switch {
 	case !spec.Running:
-		e.report(messages.No(messages.ReasonStopped, ""))
+		w.report(messages.No(messages.ReasonStopped, ""))
 		return
 	case spec.Guest == nil:
-		e.report(messages.No(messages.ReasonWaitingForVM, "waiting for the VM"))
+		w.report(messages.No(messages.ReasonWaitingForVM, "waiting for the VM"))
 		return
 	case !sameGuest:
-		e.report(p.silent(false))
+		w.report(p.notAnswering(false))
 	}
 
-	wanted, cancel := context.WithCancel(context.Background())
-	e.stopProbe = cancel
-	p.answered = e.ready.Status == control.True
-	e.self.Go(func(ctx context.Context) error {
-		defer context.AfterFunc(ctx, cancel)()
+	ctx, cancel := context.WithCancel(w.life)
+	w.stopProbe = cancel
+	p.answered = w.ready.Status == control.True
+	w.self.Go(func(context.Context) error {
 		if !sameGuest {
-			inForce = stampIn(wanted, spec.Guest)
+			appliedHash = readAppliedHash(ctx, spec.Guest)
 		}
-		if !e.setUp(wanted, spec, inForce, p) {
+		if !w.setUp(ctx, spec, appliedHash, p) {
 			return nil
 		}
-		if err := p.run(wanted); wanted.Err() == nil {
+		if err := p.run(ctx); ctx.Err() == nil {
 			return err
 		}
 		return nil
 	})
 }
 
-// setUp reports whether the guest has the settings.
-func (e *Engine) setUp(ctx context.Context, spec messages.EngineSpec, inForce string, p *prober) bool {
-	s, err := setupFor(spec.Settings, e.Paths, os.Getenv)
+// setUp gives the guest the settings, and reports whether it has them.
+func (w *worker) setUp(ctx context.Context, spec messages.EngineSpec, appliedHash string, p *prober) bool {
+	s, err := setupFor(spec.Settings, w.paths, os.Getenv)
 	if err != nil {
 		p.report(messages.No(messages.ReasonInvalidSettings, err.Error()))
 		return false
 	}
-	for failures := 0; s.wholeStamp() != inForce; failures++ {
+	for failures := 0; s.fullHash() != appliedHash; failures++ {
 		if p.answered = false; failures == 0 {
-			p.report(p.silent(false))
+			p.report(p.notAnswering(false))
 		}
 		err := s.apply(ctx, spec.Guest)
 		if err == nil {
 			break
 		}
-		if _, invalid := errors.AsType[refused](err); invalid {
+		if _, invalid := errors.AsType[invalidSettings](err); invalid {
 			p.report(messages.No(messages.ReasonInvalidSettings, err.Error()))
 			return false
 		}
-		if _, ran := errors.AsType[*messages.ExitError](err); ran && failures >= failedStarts {
+		if _, ran := errors.AsType[*messages.ExitError](err); ran && failures >= maxFailedStarts {
 			p.report(messages.No(control.ReasonFailed, "the guest cannot set the engine up: "+err.Error()+". `rd restart` now replaces the system disk, and keeps your data."))
 		}
 		if !actor.Sleep(ctx, pingInterval) {
 			return false
 		}
 	}
-	e.self.Send(applied{spec, s.wholeStamp()})
+	w.self.Send(applied{spec, s.fullHash()})
 	return true
 }
 
-func (e *Engine) report(finding messages.Finding) {
-	e.finding, e.ready = finding, finding.After(e.ready, e.spec.Generation, time.Now())
-	e.tellParent()
+func (w *worker) report(finding messages.Finding) {
+	w.finding, w.ready = finding, finding.After(w.ready, w.spec.Generation, time.Now())
+	w.sendStatus()
 }
 
-// tellParent waits for the Docker context, so that it is right by the time that a request has settled.
-func (e *Engine) tellParent() {
-	if due := listingFor(e.spec, e.ready); due.presence != unchanged && due != e.listed.listing {
-		e.list(due)
+// sendStatus first updates the Docker context, so that it is right by the time that a request has settled.
+func (w *worker) sendStatus() {
+	if update := contextUpdateFor(w.spec, w.ready); update.action != keepContext && update != w.lastContext.contextUpdate {
+		w.updateContext(update)
 		return
 	}
-	status := messages.Status{Generation: e.ready.ObservedGeneration, Guest: e.spec.Guest, Warnings: e.listed.warnings}
-	if slices.Contains([]control.Reason{messages.ReasonDataDiskDamaged, messages.ReasonInvalidSettings, control.ReasonFailed}, e.finding.Reason) {
-		status.Failure = e.finding.Message
+	status := messages.Status{Generation: w.ready.ObservedGeneration, Guest: w.spec.Guest, Warnings: w.lastContext.warnings}
+	if slices.Contains([]control.Reason{messages.ReasonDataDiskDamaged, messages.ReasonInvalidSettings, control.ReasonFailed}, w.finding.Reason) {
+		status.Failure = w.finding.Message
 	}
-	actor.Report(e.self, messages.EngineStatus{Status: status, Ready: e.ready})
+	actor.Report(w.self, messages.EngineStatus{Status: status, Ready: w.ready})
 }

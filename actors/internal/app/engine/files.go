@@ -16,9 +16,9 @@ import (
 // networkBits is the size of each of Docker's networks within containerEngine.subnets.
 const networkBits = 24
 
-// setupFor reads the host's files and variables that the settings name. Its error says how to mend them.
+// setupFor builds the setup from the settings, and the host's files and variables that they name. Its error says how to fix them.
 func setupFor(s config.Settings, paths paths.Paths, getenv func(string) string) (setup, error) {
-	authorities, err := s.Network.ReadCACertificates(paths)
+	caCertificates, err := s.Network.ReadCACertificates(paths)
 	if err != nil {
 		return setup{}, err
 	}
@@ -28,7 +28,7 @@ func setupFor(s config.Settings, paths paths.Paths, getenv func(string) string) 
 	}
 	options, err := daemonOptions(s.Engine, proxies)
 	files := registryFiles(s.Engine)
-	files[daemonFile], files[authoritiesFile], files["proxies"] = options, authorities, proxies.Environment()
+	files[daemonFile], files[caCertificatesFile], files["proxies"] = options, caCertificates, proxies.Environment()
 	files["sysctls"] = []byte(strings.Join(append(slices.Clip(s.VM.Sysctls), ""), "\n"))
 	return setup{engine: s.Engine.Name, files: files, unchecked: s.Engine.DaemonJSON != config.Defaults().Engine.DaemonJSON}, err
 }
@@ -38,8 +38,8 @@ type addressPool struct {
 	Size int    `json:"size"`
 }
 
-// ownOptions are those of daemon.json that follow from the settings.
-type ownOptions struct {
+// derivedOptions are those of daemon.json that follow from the settings.
+type derivedOptions struct {
 	Proxies  config.Proxies `json:"proxies,omitzero"`
 	Mirrors  []string       `json:"registry-mirrors,omitempty"`
 	Insecure []string       `json:"insecure-registries,omitempty"`
@@ -55,34 +55,34 @@ const fixedOptions = `{
 }`
 
 func daemonOptions(e config.Engine, p config.Proxies) ([]byte, error) {
-	own := ownOptions{Proxies: p, Mirrors: e.RegistryMirrors, Insecure: e.InsecureRegistries}
+	derived := derivedOptions{Proxies: p, Mirrors: e.RegistryMirrors, Insecure: e.InsecureRegistries}
 	for _, subnet := range e.Subnets {
-		own.Pools = append(own.Pools, addressPool{subnet, networkBits})
+		derived.Pools = append(derived.Pools, addressPool{subnet, networkBits})
 		// With live-restore, the default bridge keeps its address unless it is given one.
-		own.Bridge = cmp.Or(own.Bridge, netip.PrefixFrom(netip.MustParsePrefix(subnet).Addr().Next(), networkBits).String())
+		derived.Bridge = cmp.Or(derived.Bridge, netip.PrefixFrom(netip.MustParsePrefix(subnet).Addr().Next(), networkBits).String())
 	}
-	derived, err := json.Marshal(own)
+	derivedJSON, err := json.Marshal(derived)
 	if err != nil {
 		return nil, err
 	}
 	options := map[string]json.RawMessage{}
-	for _, layer := range []string{fixedOptions, string(derived)} {
+	for _, layer := range []string{fixedOptions, string(derivedJSON)} {
 		if err := json.Unmarshal([]byte(layer), &options); err != nil {
 			return nil, err
 		}
 	}
-	var users map[string]json.RawMessage
-	if err := json.Unmarshal([]byte(e.DaemonJSON), &users); err != nil {
+	var userOptions map[string]json.RawMessage
+	if err := json.Unmarshal([]byte(e.DaemonJSON), &userOptions); err != nil {
 		return nil, err
 	}
-	if driver := string(users["log-driver"]); driver != "" && driver != `"json-file"` && driver != `"local"` {
-		delete(options, "log-opts") // which other drivers refuse
+	if driver := string(userOptions["log-driver"]); driver != "" && driver != `"json-file"` && driver != `"local"` {
+		delete(options, "log-opts") // Other drivers refuse these options.
 	}
-	maps.Copy(options, users)
+	maps.Copy(options, userOptions)
 	return json.Marshal(options)
 }
 
-// registryFiles tells nerdctl what daemon.json tells dockerd.
+// registryFiles returns the registry settings for nerdctl, which dockerd gets in daemon.json.
 func registryFiles(e config.Engine) map[string][]byte {
 	files := map[string][]byte{}
 	for _, mirror := range e.RegistryMirrors {

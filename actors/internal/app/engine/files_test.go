@@ -45,7 +45,7 @@ func TestOnlyCertificatesReachTheGuest(t *testing.T) {
 	assert.NilError(t, os.WriteFile(home+"/key", key, 0o600))
 	s, err := setUpWith(t, "network.caCertificates = '~/both'", home, nil)
 	assert.NilError(t, err)
-	assert.DeepEqual(t, s.files[authoritiesFile], certificate)
+	assert.DeepEqual(t, s.files[caCertificatesFile], certificate)
 	for _, name := range []string{"key", "gone"} {
 		_, err = setUpWith(t, "network.caCertificates = '~/"+name+"'", home, nil)
 		assert.ErrorContains(t, err, name+", which is missing or holds no certificate")

@@ -3,7 +3,7 @@ package engine
 import (
 	"context"
 	"errors"
-	"net/http"
+	"net"
 	"time"
 
 	"example.com/rd/actors/internal/lib/actor"
@@ -16,8 +16,8 @@ const (
 	pingTimeout    = 7 * time.Second
 	retryPause     = 500 * time.Millisecond
 	commandTimeout = time.Minute
-	// keptSamples bounds the history of an engine that never answers.
-	keptSamples = 100
+	// maxSamples bounds the history of an engine that never answers.
+	maxSamples = 100
 )
 
 // prober watches the engine over one connection to the guest.
@@ -26,7 +26,7 @@ type prober struct {
 	guest  messages.Guest
 	report func(messages.Finding)
 
-	// answered says that the engine has done so since this connection was made.
+	// answered says that the engine has answered a ping since this connection was made.
 	answered bool
 	samples  []sample
 }
@@ -34,46 +34,45 @@ type prober struct {
 // run returns when ctx ends, or with the fault that it has found.
 func (p *prober) run(ctx context.Context) error {
 	for {
-		if fault := p.converse(ctx); fault != nil || !actor.Sleep(ctx, retryPause) {
+		if fault := p.pingUntilClosed(ctx); fault != nil || !actor.Sleep(ctx, retryPause) {
 			return fault
 		}
 	}
 }
 
-// known is what can be said of an engine that does not answer, before asking the guest again.
-func (p *prober) known() messages.Finding {
+// lastFinding describes an engine that does not answer, from the samples so far.
+func (p *prober) lastFinding() messages.Finding {
 	if len(p.samples) == 0 {
-		return p.silent(p.answered)
+		return p.notAnswering(p.answered)
 	}
 	finding, _ := p.diagnose(p.samples, p.answered)
 	return finding
 }
 
-// converse pings over one stream until that closes, so that the daemon's death shows at once.
-func (p *prober) converse(ctx context.Context) error {
-	silence := p.known()
-	late := time.AfterFunc(pingTimeout, func() { p.report(silence) })
-	conn, err := p.connect(ctx, p.guest)
+// pingUntilClosed pings over one stream until that closes, so that the daemon's death shows at once.
+func (p *prober) pingUntilClosed(ctx context.Context) error {
+	finding := p.lastFinding()
+	late := time.AfterFunc(pingTimeout, func() { p.report(finding) })
+	stream, err := p.guest.DialUnix(ctx, p.socket)
 	late.Stop()
 	if err != nil {
-		p.report(silence)
-		return p.investigate(ctx, unreachable)
+		p.report(finding)
+		return p.checkService(ctx, unreachable)
 	}
-	defer conn.Close()
+	defer stream.Close()
 	open, closed := context.WithCancel(ctx)
 	defer closed()
-	conn.SetStateHook(func(conn *http.ClientConn) {
-		if conn.Err() != nil {
-			closed()
-		}
-	})
+	ping, err := p.newPing(open, closeNotifier{stream, closed})
+	if err != nil {
+		return err
+	}
 
 	ending := unreachable
 	for {
-		pending, settled := context.WithCancel(open)
+		pending, finished := context.WithCancel(open)
 		go func() {
-			defer settled()
-			if p.ping(open, conn) != nil {
+			defer finished()
+			if ping() != nil {
 				closed()
 			}
 		}()
@@ -81,56 +80,67 @@ func (p *prober) converse(ctx context.Context) error {
 			return fault
 		}
 		if open.Err() == nil {
-			ending, p.answered, p.samples = cutOff, true, nil
+			ending, p.answered, p.samples = disconnected, true, nil
 			p.report(messages.Yes(messages.ReasonReady))
 		}
 		if !actor.Sleep(open, pingInterval) {
-			p.report(p.known())
-			return p.investigate(ctx, ending)
+			p.report(p.lastFinding())
+			return p.checkService(ctx, ending)
 		}
 	}
 }
 
-// await returns when a ping is answered or the stream has closed. It never gives up:
-// only a ping that is still open while the guest answers other questions proves a hang.
+// closeNotifier tells of the moment at which a client closes its stream.
+type closeNotifier struct {
+	net.Conn
+	notify func()
+}
+
+func (c closeNotifier) Close() error {
+	c.notify()
+	return c.Conn.Close()
+}
+
+// await returns when a ping is answered or the stream has closed. It has no timeout,
+// as only a ping that is still open while the guest runs other commands proves a hang.
 func (p *prober) await(pending context.Context) error {
 	for actor.Sleep(pending, pingTimeout) {
-		p.report(p.known())
-		if fault := p.investigate(pending, unanswered); fault != nil {
+		p.report(p.lastFinding())
+		if fault := p.checkService(pending, unanswered); fault != nil {
 			return fault
 		}
 	}
 	return nil
 }
 
-// investigate asks the guest why the engine does not answer, and acts on it.
-func (p *prober) investigate(ctx context.Context, why symptom) error {
+// checkService asks the guest why the engine does not answer, and acts on it.
+func (p *prober) checkService(ctx context.Context, why symptom) error {
 	ctx, cancel := context.WithTimeout(ctx, commandTimeout)
 	defer cancel()
 	output, err := p.guest.Run(ctx, config.GuestPrograms+"engine-state", p.service, p.socket, p.program)
 	if err != nil {
-		return nil // a guest that cannot say is the concern of the vm
+		return nil // The vm actor deals with a guest that does not answer.
 	}
 	now := parseSample(output)
 	now.symptom = why
-	p.samples = append(p.samples[max(len(p.samples)-keptSamples, 0):], now)
-	finding, cure := p.diagnose(p.samples, p.answered)
+	p.samples = append(p.samples[max(len(p.samples)-maxSamples, 0):], now)
+	finding, fix := p.diagnose(p.samples, p.answered)
 	p.report(finding)
 
-	switch cure {
+	switch fix {
 	case startService:
 		// A failure shows in the next sample.
 		_, _ = p.guest.Run(ctx, append([]string{"sudo", "systemctl", "restart", "--no-block"}, p.units...)...)
 	case killService:
-		// Not cut short when the stream closes, which the kill itself brings about.
+		// The kill closes the stream, which must not cancel the command.
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), pingTimeout)
 		defer cancel()
 		if _, err := p.guest.Run(ctx, "sudo", "systemctl", "kill", "--kill-whom=main", "--signal=KILL", p.service); err == nil {
 			return errors.New(p.program + " hung, and was killed")
 		}
-	case leaveAlone:
+	case noRepair:
 	}
-	if why == cutOff && finding.Reason != messages.ReasonStopping {
+	if why == disconnected && finding.Reason != messages.ReasonStopping {
 		return errors.New(p.program + " exited")
 	}
 	return nil

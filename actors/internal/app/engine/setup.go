@@ -1,41 +1,41 @@
 package engine
 
 import (
-	"archive/tar"
-	"bytes"
 	"context"
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"io/fs"
 	"maps"
 	"slices"
 	"strings"
 
 	"example.com/rd/config"
+	"example.com/rd/lima/guest/archive"
 	"example.com/rd/messages"
 )
 
-// statusRefused is how the guest's configure script says that the settings will not do.
-const statusRefused = 3
+// exitInvalidSettings is the exit status with which the guest's configure script rejects the settings.
+const exitInvalidSettings = 3
 
 // The files that dockerd reads only as it starts.
 const (
-	daemonFile      = "daemon.json"
-	authoritiesFile = "authorities.pem"
+	daemonFile         = "daemon.json"
+	caCertificatesFile = "authorities.pem"
 )
 
-// setup is the engine's settings, as the guest takes them.
+// setup is the engine's settings, as files for the guest.
 type setup struct {
 	engine config.EngineName
 	files  map[string][]byte
-	// unchecked says that the user's own options are among them, which only dockerd can judge.
+	// unchecked says that the files include the user's own options, which only dockerd can validate.
 	unchecked bool
 }
 
-// refused reports settings that waiting will not mend.
-type refused struct{ error }
+// invalidSettings is an error that another attempt will not fix.
+type invalidSettings struct{ error }
 
-func (s setup) stamp(names ...string) string {
+func (s setup) hash(names ...string) string {
 	sum := sha256.New()
 	for _, name := range names {
 		fmt.Fprintf(sum, "%q %q", name, s.files[name])
@@ -43,39 +43,35 @@ func (s setup) stamp(names ...string) string {
 	return fmt.Sprintf("%s-%.8x", s.engine, sum.Sum(nil))
 }
 
-// wholeStamp differs whenever the setups do.
-func (s setup) wholeStamp() string { return s.stamp(slices.Sorted(maps.Keys(s.files))...) }
+// fullHash differs whenever the setups do.
+func (s setup) fullHash() string { return s.hash(slices.Sorted(maps.Keys(s.files))...) }
 
-// stampIn spares a guest that has just been resumed the script, which takes half a second to start under emulation.
-// It takes no lock, so it is not for a guest that may be applying an earlier setup.
-func stampIn(ctx context.Context, guest messages.Guest) string {
-	stamp, _ := guest.Run(ctx, "cat", "/run/rd/engine-stamp") // a guest that has booted has none
-	return strings.TrimSpace(stamp)
+// readAppliedHash returns the hash of the guest's setup. It saves a resumed guest the configure script, which takes
+// half a second to start under emulation. It takes no lock, so it must not be used while an earlier apply may still run.
+func readAppliedHash(ctx context.Context, guest messages.Guest) string {
+	hash, _ := guest.Run(ctx, "cat", "/run/rd/engine-stamp") // A guest that has just booted has none.
+	return strings.TrimSpace(hash)
 }
 
-// apply returns once the engine has been asked to run with the setup. It costs nothing if it does already.
+// apply returns once the engine has been asked to run with the setup. An engine that already does is not restarted.
 func (s setup) apply(ctx context.Context, guest messages.Guest) error {
-	var archive bytes.Buffer
-	w := tar.NewWriter(&archive)
-	var err error
+	var entries []archive.Entry
 	for name, data := range s.files {
-		header := tar.Header{Name: "engine.next/" + name, Mode: 0o600, Size: int64(len(data))}
-		if name == authoritiesFile {
-			header.Mode = 0o644 // the guest's clients trust them too
+		mode := fs.FileMode(0o600)
+		if name == caCertificatesFile {
+			mode = 0o644 // The guest's clients trust them too.
 		}
-		err = errors.Join(err, w.WriteHeader(&header))
-		_, _ = w.Write(data) // a failure shows at the close
+		entries = append(entries, archive.Bytes("engine.next/"+name, mode, data))
 	}
-	if err := errors.Join(err, w.Close()); err != nil {
-		return err
-	}
-	args := []string{"sudo", config.GuestPrograms + "configure", string(s.engine), s.wholeStamp(), s.stamp(daemonFile, authoritiesFile)}
+	files := archive.Stream(entries...)
+	defer files.Close()
+	args := []string{"sudo", config.GuestPrograms + "configure", string(s.engine), s.fullHash(), s.hash(daemonFile, caCertificatesFile)}
 	if s.unchecked {
 		args = append(args, "check")
 	}
-	_, err = guest.Feed(ctx, &archive, args...)
-	if exit, ok := errors.AsType[*messages.ExitError](err); ok && exit.Status == statusRefused {
-		return refused{errors.New(exit.Stderr)}
+	_, err := guest.Feed(ctx, files, args...)
+	if exit, ok := errors.AsType[*messages.ExitError](err); ok && exit.Status == exitInvalidSettings {
+		return invalidSettings{errors.New(exit.Stderr)}
 	}
 	return err
 }

@@ -69,11 +69,11 @@ func forwardEvents(ctx context.Context, self *supervisor.Self, pipes io.ReadWrit
 	var w watcher
 	defer w.close()
 	var (
-		pending  []string
-		isQueued = map[string]bool{}
+		pending   []string
+		isQueued  = map[string]bool{}
 		debounced <-chan time.Time
-		send     chan<- []string
-		warned   error
+		send      chan<- []string
+		warned    error
 	)
 	for {
 		select {

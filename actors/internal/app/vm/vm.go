@@ -165,9 +165,9 @@ func (v *VM) sendSpecs() {
 	if s.phase == running {
 		v.self.SendChild(messages.Hostagent, hostagent.Permit{Life: s.agent().Life})
 	}
-	var link sshforwarder.Spec
+	var link sshforwarder.Target
 	if s.boot != "" {
-		link = sshforwarder.Spec{Boot: s.boot, Machine: s.machine, Login: s.prepared.Login, SSHAgent: s.spec.Settings.Network.SSHAgent}
+		link = sshforwarder.Target{Boot: s.boot, Machine: s.machine, Login: s.prepared.Login, SSHAgent: s.spec.Settings.Network.SSHAgent}
 	}
 	v.self.SendChild(messages.SSHForwarder, link)
 	v.self.SendChild(messages.DNS, dns.Target{Boot: link.Boot, Machine: link.Machine})

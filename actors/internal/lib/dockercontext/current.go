@@ -1,13 +1,9 @@
 package dockercontext
 
 import (
-	"bufio"
 	"context"
 	"errors"
 	"fmt"
-	"io"
-	"net"
-	"net/http"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -17,23 +13,24 @@ import (
 	"github.com/tidwall/gjson"
 	"github.com/tidwall/sjson"
 
+	"example.com/rd/actors/dockerapi"
 	"example.com/rd/config"
 	"example.com/rd/config/store"
 )
 
-// The client's config.json holds the user's logins, so this file splices one key and leaves every other byte.
+// currentKey is the only part of the client's config.json that rd edits. Every other byte stays, as the file holds the user's logins.
 const currentKey = "currentContext"
 
 func clientConfig(folder string) string { return filepath.Join(folder, "config.json") }
 
 func currentIn(file config.Source) (gjson.Result, error) {
 	if !file.Blank() && (!gjson.ValidBytes(file.Data) || !gjson.ParseBytes(file.Data).IsObject()) {
-		return gjson.Result{}, fmt.Errorf("%s is not a JSON object; mend it", file.Path)
+		return gjson.Result{}, fmt.Errorf("%s is not a JSON object; fix it", file.Path)
 	}
 	return gjson.GetBytes(file.Data, currentKey), nil
 }
 
-// withCurrent removes the key if its JSON is empty. sjson gets the object alone, as it drops the space around that.
+// withCurrent sets the key to raw JSON, or removes it if that is empty. sjson gets only the object, as it would drop the space around it.
 func withCurrent(file config.Source, raw string) (_ config.Source, err error) {
 	object := strings.TrimSpace(string(file.Data))
 	before, after, _ := strings.Cut(string(file.Data), object)
@@ -48,7 +45,7 @@ func withCurrent(file config.Source, raw string) (_ config.Source, err error) {
 
 func isDefault(current gjson.Result) bool { return current.Str == "" || current.Str == "default" }
 
-// makeCurrent does so once for each start, so that a user who switches back is not overruled.
+// makeCurrent selects the context once for each start, so that a user who switches back is not overruled.
 func (c Context) makeCurrent(ctx context.Context, r record) error {
 	if r.MadeCurrent || c.defaultAnswers(ctx) {
 		return nil
@@ -64,7 +61,7 @@ func (c Context) makeCurrent(ctx context.Context, r record) error {
 		return withCurrent(file.Or("{}\n"), strconv.Quote(c.name()))
 	})
 	if err != nil {
-		_ = store.Write(c.paths.ContextRecord(), r) // so that the next request tries again
+		_ = store.Write(c.paths.ContextRecord(), r) // The next request then tries again.
 	}
 	return err
 }
@@ -82,24 +79,14 @@ func (c Context) restore(ctx context.Context, folder, previous string) error {
 	})
 }
 
-// hostEngineAnswers is also true of a user whose variables overrule the current context.
+// hostEngineAnswers reports whether the host has an engine of its own, or the user's variables override the current context.
 func hostEngineAnswers(ctx context.Context) bool {
 	return os.Getenv("DOCKER_HOST") != "" || os.Getenv("DOCKER_CONTEXT") != "" || answers(ctx, "/var/run/docker.sock")
 }
 
-// answers gives an engine that is slow, as one that starts on demand is, the benefit of the doubt.
+// answers reports whether there is an engine behind a socket. A slow one counts, as it may be starting on demand.
 func answers(ctx context.Context, socket string) bool {
-	conn, err := new(net.Dialer).DialContext(ctx, "unix", socket)
-	if err != nil {
-		return ctx.Err() != nil
-	}
-	defer conn.Close()
-	_ = conn.SetDeadline(time.Now().Add(time.Second))                          // fails only on a closed connection
-	_, _ = io.WriteString(conn, "GET /_ping HTTP/1.1\r\nHost: docker\r\n\r\n") // the read fails too
-	response, err := http.ReadResponse(bufio.NewReader(conn), nil)
-	if err != nil {
-		return errors.Is(err, os.ErrDeadlineExceeded)
-	}
-	defer response.Body.Close()
-	return response.StatusCode == http.StatusOK
+	ctx, cancel := context.WithTimeout(ctx, time.Second)
+	defer cancel()
+	return dockerapi.PingSocket(ctx, socket) == nil || ctx.Err() != nil
 }

@@ -17,14 +17,14 @@ import (
 	"example.com/rd/config/store"
 )
 
-// Context is one instance's. Each method can be repeated, also after a crash in its middle.
+// Context is one instance's Docker context. Each method can be repeated, even after a crash in the middle of it.
 type Context struct {
 	paths paths.Paths
-	// defaultAnswers says whether Docker's own default context leads anywhere.
+	// defaultAnswers says whether an engine answers at Docker's default context.
 	defaultAnswers func(context.Context) bool
 }
 
-// Of creates nothing.
+// Of returns an instance's context. It reads and writes no file.
 func Of(paths paths.Paths) Context { return Context{paths: paths, defaultAnswers: hostEngineAnswers} }
 
 // record is written before the changes that it describes. Its JSON is a stored format.
@@ -37,7 +37,7 @@ type record struct {
 	Previous string `json:"previous"`
 }
 
-// meta is the Docker client's format.
+// meta is a context as the Docker client stores it.
 type meta struct {
 	Name      string
 	Metadata  struct{ Description string }
@@ -74,8 +74,8 @@ func (c Context) check(folder string) error {
 	return nil
 }
 
-// Offer adds the context. It becomes current only in place of a default that does not answer.
-func (c Context) Offer(ctx context.Context) error {
+// Add creates the context. It becomes current only in place of a default that does not answer.
+func (c Context) Add(ctx context.Context) error {
 	if c.paths.DockerConfig == "" {
 		return nil
 	}
@@ -89,7 +89,7 @@ func (c Context) Offer(ctx context.Context) error {
 		}
 	}
 	if err == nil {
-		err = c.add(r.Folder)
+		err = c.writeMeta(r.Folder)
 	}
 	if err != nil {
 		return fmt.Errorf("cannot add the Docker context %s: %w", c.name(), err)
@@ -100,7 +100,7 @@ func (c Context) Offer(ctx context.Context) error {
 	return nil
 }
 
-func (c Context) add(folder string) error {
+func (c Context) writeMeta(folder string) error {
 	if err := c.check(folder); !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
@@ -116,8 +116,8 @@ func (c Context) add(folder string) error {
 	return store.WriteFile(c.metaFile(folder), data)
 }
 
-// Withdraw restores the current context, if rd chose this one and the user has chosen none since.
-func (c Context) Withdraw(ctx context.Context) error {
+// Deselect restores the current context, if rd chose this one and the user has chosen none since.
+func (c Context) Deselect(ctx context.Context) error {
 	r, err := store.ReadOrZero[record](c.paths.ContextRecord())
 	if err == nil && r.MadeCurrent {
 		if err = c.restore(ctx, r.Folder, r.Previous); err == nil {
@@ -130,7 +130,7 @@ func (c Context) Withdraw(ctx context.Context) error {
 	return nil
 }
 
-// Remove takes the context away. It is no longer current then, whoever chose it, as Docker refuses one that is missing.
+// Remove deletes the context. It also deselects it, whoever chose it, as Docker fails when the current context is missing.
 func (c Context) Remove(ctx context.Context) error {
 	r, err := store.ReadOrZero[record](c.paths.ContextRecord())
 	if folder := cmp.Or(r.Folder, c.paths.DockerConfig); err == nil && folder != "" {
@@ -154,6 +154,6 @@ func (c Context) removeFrom(ctx context.Context, folder string, r record) error 
 	if err := c.restore(ctx, folder, r.Previous); err != nil && r.MadeCurrent {
 		return err
 	}
-	defer syscall.Rmdir(filepath.Dir(c.metaFile(folder))) //nolint:errcheck // it stays if it holds anything
+	defer syscall.Rmdir(filepath.Dir(c.metaFile(folder))) //nolint:errcheck // The folder stays if it holds anything.
 	return store.Remove(c.metaFile(folder))
 }

@@ -2,8 +2,8 @@ package dockercontext
 
 import (
 	"context"
-	"io"
 	"net"
+	"net/http"
 	"os"
 	"strings"
 	"testing"
@@ -49,10 +49,10 @@ func TestItReplacesADeadDefaultUntilTheStop(t *testing.T) {
 	} {
 		c := newClient(t, before, false)
 		for range 2 {
-			assert.NilError(t, c.Offer(t.Context()))
+			assert.NilError(t, c.Add(t.Context()))
 			assert.Equal(t, c.current(), "rd")
 		}
-		assert.NilError(t, c.Withdraw(t.Context()))
+		assert.NilError(t, c.Deselect(t.Context()))
 		assert.Equal(t, c.text(), before)
 		assert.NilError(t, c.check(c.paths.DockerConfig))
 	}
@@ -61,16 +61,16 @@ func TestItReplacesADeadDefaultUntilTheStop(t *testing.T) {
 func TestTheUsersChoiceStays(t *testing.T) {
 	for text, defaultAnswers := range map[string]bool{"{}": true, `{"currentContext": "other"}`: false, `{"currentContext": "rd"}`: false} {
 		c := newClient(t, text, defaultAnswers)
-		for _, step := range []func(context.Context) error{c.Offer, c.Withdraw} {
+		for _, step := range []func(context.Context) error{c.Add, c.Deselect} {
 			assert.NilError(t, step(t.Context()))
 			assert.Equal(t, c.text(), text)
 		}
 	}
 	for _, later := range []string{"{}", `{"currentContext": "other"}`} {
 		c := newClient(t, "{}", false)
-		assert.NilError(t, c.Offer(t.Context()))
+		assert.NilError(t, c.Add(t.Context()))
 		c.write(later)
-		for _, step := range []func(context.Context) error{c.Offer, c.Withdraw, c.Remove} {
+		for _, step := range []func(context.Context) error{c.Add, c.Deselect, c.Remove} {
 			assert.NilError(t, step(t.Context()))
 			assert.Equal(t, c.text(), later)
 		}
@@ -79,7 +79,7 @@ func TestTheUsersChoiceStays(t *testing.T) {
 
 func TestARemovedContextIsNotLeftCurrentWhereverItWasMade(t *testing.T) {
 	c := newClient(t, `{"currentContext": "rd"}`, true)
-	assert.NilError(t, c.Offer(t.Context()))
+	assert.NilError(t, c.Add(t.Context()))
 	elsewhere := c
 	elsewhere.paths.DockerConfig = t.TempDir()
 	assert.NilError(t, elsewhere.Remove(t.Context()))
@@ -89,25 +89,25 @@ func TestARemovedContextIsNotLeftCurrentWhereverItWasMade(t *testing.T) {
 
 func TestAnotherContextOfTheSameNameIsLeftAlone(t *testing.T) {
 	theirs := newClient(t, "{}", false)
-	assert.NilError(t, theirs.Offer(t.Context()))
+	assert.NilError(t, theirs.Add(t.Context()))
 	ours := theirs
 	ours.paths.Data, ours.paths.Sockets = t.TempDir(), "/other"
-	assert.ErrorContains(t, ours.Offer(t.Context()), "docker context rm --force rd")
+	assert.ErrorContains(t, ours.Add(t.Context()), "docker context rm --force rd")
 	assert.NilError(t, ours.Remove(t.Context()))
 	assert.NilError(t, theirs.check(theirs.paths.DockerConfig))
 	assert.Equal(t, theirs.current(), "rd")
 
 	ours.paths.Instance = "work"
-	assert.NilError(t, ours.Offer(t.Context()))
+	assert.NilError(t, ours.Add(t.Context()))
 	assert.Equal(t, ours.name(), "rd-work")
 }
 
 func TestABrokenClientConfigIsLeftAloneAndTriedAgain(t *testing.T) {
 	c := newClient(t, `{"auths": `, false)
-	assert.ErrorContains(t, c.Offer(t.Context()), "config.json is not a JSON object")
+	assert.ErrorContains(t, c.Add(t.Context()), "config.json is not a JSON object")
 	assert.Equal(t, c.text(), `{"auths": `)
 	c.write("")
-	assert.NilError(t, c.Offer(t.Context()))
+	assert.NilError(t, c.Add(t.Context()))
 	assert.Equal(t, c.current(), "rd")
 }
 
@@ -115,7 +115,7 @@ func TestVersion1RecordOpens(t *testing.T) {
 	c := newClient(t, `{"currentContext": "rd"}`, false)
 	stored := `{"version": 1, "data": {"folder": "FOLDER", "madeCurrent": true, "previous": "\"default\""}}`
 	assert.NilError(t, os.WriteFile(c.paths.ContextRecord(), []byte(strings.ReplaceAll(stored, "FOLDER", c.paths.DockerConfig)), 0o600))
-	assert.NilError(t, c.Withdraw(t.Context()))
+	assert.NilError(t, c.Deselect(t.Context()))
 	assert.Equal(t, c.current(), "default")
 }
 
@@ -123,21 +123,17 @@ func TestWhichEnginesCountAsAnswering(t *testing.T) {
 	t.Chdir(t.TempDir())
 	assert.Assert(t, !answers(t.Context(), "missing"))
 	for name, tc := range map[string]struct {
-		serve func(net.Conn)
+		serve http.HandlerFunc
 		want  bool
 	}{
-		"well":   {func(c net.Conn) { _, _ = io.WriteString(c, "HTTP/1.0 200 OK\r\n\r\n") }, true},
-		"slow":   {func(c net.Conn) { _, _ = io.Copy(io.Discard, c) }, true},
-		"broken": {func(net.Conn) {}, false},
+		"healthy": {func(http.ResponseWriter, *http.Request) {}, true},
+		"slow":    {func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() }, true},
+		"failing": {func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusServiceUnavailable) }, false},
+		"broken":  {func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }, false},
 	} {
 		listener, err := net.Listen("unix", name)
 		assert.NilError(t, err)
-		go func() {
-			if conn, err := listener.Accept(); err == nil {
-				tc.serve(conn)
-				conn.Close()
-			}
-		}()
+		go func() { _ = http.Serve(listener, tc.serve) }()
 		assert.Equal(t, answers(t.Context(), name), tc.want, name)
 		assert.NilError(t, listener.Close())
 	}
@@ -145,13 +141,13 @@ func TestWhichEnginesCountAsAnswering(t *testing.T) {
 
 func TestRemovalCopesWithWhatElseHasHappened(t *testing.T) {
 	c := newClient(t, "{}", false)
-	assert.NilError(t, c.Offer(t.Context()))
+	assert.NilError(t, c.Add(t.Context()))
 	assert.NilError(t, os.RemoveAll(c.paths.DockerConfig+"/contexts"))
 	assert.NilError(t, c.Remove(t.Context()))
 	assert.Equal(t, c.text(), "{}")
 
 	c = newClient(t, "broken", true)
-	assert.NilError(t, c.Offer(t.Context()))
+	assert.NilError(t, c.Add(t.Context()))
 	assert.NilError(t, c.Remove(t.Context()))
 	assert.ErrorIs(t, c.check(c.paths.DockerConfig), os.ErrNotExist)
 }

@@ -48,18 +48,3 @@ func (v *Value[T]) Await(ctx context.Context, accept func(T) bool) (T, error) {
 		}
 	}
 }
-
-// Follow runs work for the value, and afresh whenever that is no longer the same, until ctx ends.
-// Each run has ended before the next begins.
-func (v *Value[T]) Follow(ctx context.Context, same func(a, b T) bool, work func(context.Context, T)) {
-	for ctx.Err() == nil {
-		value, _ := v.Get()
-		current, outdated := context.WithCancel(ctx)
-		go func() {
-			defer outdated()
-			_, _ = v.Await(current, func(next T) bool { return !same(value, next) })
-		}()
-		work(current, value)
-		<-current.Done()
-	}
-}

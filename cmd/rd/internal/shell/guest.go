@@ -12,6 +12,7 @@ import (
 	"al.essio.dev/pkg/shellescape"
 	"golang.org/x/crypto/ssh"
 
+	"example.com/rd/actors/relay"
 	"example.com/rd/config"
 )
 
@@ -30,7 +31,7 @@ func Connect(conn net.Conn) (*Guest, error) {
 	return &Guest{ssh.NewClient(client, channels, requests)}, nil
 }
 
-// Close also withdraws what was offered.
+// Close ends the connection, which also removes the sockets that it made in the guest.
 func (g *Guest) Close() { g.client.Close() }
 
 func lost(err error) error {
@@ -58,39 +59,29 @@ func (g *Guest) Succeeds(input io.Reader, args ...string) (bool, error) {
 	return code == 0 && err == nil, err
 }
 
-// Offer makes a socket in the guest and returns its path. Each connection to it goes to serve, and is closed after.
-func (g *Guest) Offer(serve func(io.ReadWriter)) (string, error) {
+// Serve makes a socket in the guest and returns its path. It calls handle for each connection, and then closes that.
+func (g *Guest) Serve(handle func(io.ReadWriter)) (string, error) {
+	return g.listen(func(listener net.Listener) {
+		relay.Accept(listener, func(conn net.Conn) {
+			defer conn.Close()
+			handle(conn)
+		})
+	})
+}
+
+// Forward makes a socket in the guest that forwards to one of the host, and returns its path.
+func (g *Guest) Forward(onHost string) (string, error) {
+	return g.listen(func(listener net.Listener) {
+		relay.Forward(listener, func() (relay.End, error) { return relay.DialUnix(onHost) })
+	})
+}
+
+func (g *Guest) listen(serve func(net.Listener)) (string, error) {
 	socket := path.Join(config.GuestHostSockets, rand.Text())
 	listener, err := g.client.ListenUnix(socket)
 	if err != nil {
 		return "", lost(err)
 	}
-	go func() {
-		for {
-			conn, err := listener.Accept()
-			if err != nil {
-				return
-			}
-			go func() {
-				defer conn.Close()
-				serve(conn)
-			}()
-		}
-	}()
+	go serve(listener)
 	return socket, nil
-}
-
-// OfferSocket is Offer for a socket of the host.
-func (g *Guest) OfferSocket(onHost string) (string, error) {
-	return g.Offer(func(client io.ReadWriter) {
-		server, err := net.Dial("unix", onHost)
-		if err != nil {
-			return // which the client reports
-		}
-		go func() {
-			defer server.Close()
-			_, _ = io.Copy(server, client)
-		}()
-		_, _ = io.Copy(client, server)
-	})
 }

@@ -14,27 +14,26 @@ import (
 	"example.com/rd/lima"
 )
 
-const (
-	// connectTimeout allows for a guest whose every core is busy.
-	connectTimeout = time.Minute
-	// quietLimit is how long a keepalive may go unanswered before it is looked into.
-	quietLimit = 5 * time.Second
-)
+// connectTimeout allows for a guest whose every core is busy.
+const connectTimeout = time.Minute
+
+// keepaliveInterval is also how long a keepalive may go unanswered before a second connection is tried. Tests shorten it.
+var keepaliveInterval = 5 * time.Second
 
 var errHung = errors.New("the SSH connection hung, while the guest answers a new one")
 
 // connection implements messages.Guest.
 type connection struct {
 	client *ssh.Client
-	wire   *countingConn
-	closed chan struct{}
-	cause  error
+	tcp    *countingConn
+	// open ends with the connection, and has the cause.
+	open context.Context
 
 	imageClients chan net.Conn
-	shortcuts    lima.HostForwards
+	hostForwards lima.HostForwards
 }
 
-// countingConn shows life on a connection that is too full for a keepalive to get through.
+// countingConn counts the bytes received. They show that a connection works while it is too full for a keepalive to get through.
 type countingConn struct {
 	net.Conn
 	received atomic.Int64
@@ -46,40 +45,32 @@ func (c *countingConn) Read(buffer []byte) (int, error) {
 	return n, err
 }
 
-func connect(ctx context.Context, spec Spec) (*connection, error) {
+func connect(ctx context.Context, target Target) (*connection, error) {
 	ctx, cancel := context.WithTimeout(ctx, connectTimeout)
 	defer cancel()
-	tcp, err := new(net.Dialer).DialContext(ctx, "tcp", spec.Machine.SSHAddress())
+	tcp, err := new(net.Dialer).DialContext(ctx, "tcp", target.Machine.SSHAddress())
 	if err != nil {
 		return nil, err
 	}
 	defer context.AfterFunc(ctx, func() { tcp.Close() })()
-	c := &connection{wire: &countingConn{Conn: tcp}, closed: make(chan struct{}), imageClients: make(chan net.Conn)}
-	conn, channels, requests, err := ssh.NewClientConn(c.wire, spec.Machine.SSHAddress(), spec.Login)
+	c := &connection{tcp: &countingConn{Conn: tcp}, imageClients: make(chan net.Conn)}
+	conn, channels, requests, err := ssh.NewClientConn(c.tcp, target.Machine.SSHAddress(), target.Login)
 	if err != nil {
 		return nil, cmp.Or(ctx.Err(), err)
 	}
 	c.client = ssh.NewClient(conn, channels, requests)
-	go func() {
-		c.cause = c.client.Wait()
-		close(c.closed)
-	}()
+	open, closed := context.WithCancelCause(context.Background())
+	c.open = open
+	go func() { closed(c.client.Wait()) }()
 	return c, nil
 }
 
 func (c *connection) close() {
 	c.client.Close()
-	<-c.closed
+	<-c.open.Done()
 }
 
-func (c *connection) isOpen() bool {
-	select {
-	case <-c.closed:
-		return false
-	default:
-		return true
-	}
-}
+func (c *connection) isOpen() bool { return c.open.Err() == nil }
 
 // ping returns a channel that closes when the guest has answered, or the connection has ended.
 func (c *connection) ping() <-chan struct{} {
@@ -94,20 +85,20 @@ func (c *connection) ping() <-chan struct{} {
 // watch returns when the connection has ended or hung, or nil when ctx ends.
 // Silence alone proves nothing, as the guest may be busy or paused. The
 // connection is hung if it stays silent while a second one works.
-func (c *connection) watch(ctx context.Context, spec Spec) error {
-	heard := c.wire.received.Load()
+func (c *connection) watch(ctx context.Context, target Target) error {
+	received := c.tcp.received.Load()
 	answered := c.ping()
-	witnesses := 0
+	otherLogins := 0
 	for {
 		select {
 		case <-ctx.Done():
 			return nil
-		case <-c.closed:
-			return fmt.Errorf("the SSH connection was lost: %w", c.cause)
-		case <-time.After(quietLimit):
+		case <-c.open.Done():
+			return fmt.Errorf("the SSH connection was lost: %w", context.Cause(c.open))
+		case <-time.After(keepaliveInterval):
 		}
-		if now := c.wire.received.Load(); now != heard {
-			heard, witnesses = now, 0
+		if now := c.tcp.received.Load(); now != received {
+			received, otherLogins = now, 0
 			select {
 			case <-answered:
 				answered = c.ping()
@@ -116,40 +107,34 @@ func (c *connection) watch(ctx context.Context, spec Spec) error {
 			continue
 		}
 		switch {
-		case witnesses == 2:
-			endFrozenSessions(ctx, spec)
+		case otherLogins == 2:
+			killStoppedSessions(ctx, target)
 			return errHung
-		case c.otherConnectionWorks(ctx, spec):
-			witnesses++
+		case c.otherConnectionWorks(ctx, target):
+			otherLogins++
 		default:
-			witnesses = 0
+			otherLogins = 0
 		}
 	}
 }
 
-// endFrozenSessions is for a server process that was stopped by a signal. It
-// would never see us hang up, and would keep its streams to the engine for ever.
-func endFrozenSessions(ctx context.Context, spec Spec) {
+// killStoppedSessions kills the sshd processes that a signal has stopped. They would
+// never see the connection close, and would keep their streams to the engine for ever.
+func killStoppedSessions(ctx context.Context, target Target) {
 	const script = `ps -C sshd-session -o pid=,stat= | awk '/T/ { print $1 }' | xargs -r kill -KILL`
-	ctx, cancel := context.WithTimeout(ctx, 2*quietLimit)
+	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
 	defer cancel()
-	if other, err := connect(ctx, spec); err == nil {
+	if other, err := connect(ctx, target); err == nil {
 		defer other.close()
-		_, _ = other.Run(ctx, "sudo", "sh", "-c", script) // at worst it stays until the next boot
+		_, _ = other.Run(ctx, "sudo", "sh", "-c", script) // At worst they stay until the next boot
 	}
 }
 
-func (c *connection) otherConnectionWorks(ctx context.Context, spec Spec) bool {
+func (c *connection) otherConnectionWorks(ctx context.Context, target Target) bool {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	go func() {
-		select {
-		case <-c.closed:
-			cancel()
-		case <-ctx.Done():
-		}
-	}()
-	other, err := connect(ctx, spec)
+	defer context.AfterFunc(c.open, cancel)()
+	other, err := connect(ctx, target)
 	if err == nil {
 		other.close()
 	}

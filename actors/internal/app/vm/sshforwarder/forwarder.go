@@ -1,7 +1,7 @@
-// Package sshforwarder is the actor that owns the SSH connection to the guest, the
-// socket that `rd shell` reaches it by, and the guest's sockets that lead to the host.
+// Package sshforwarder is the actor that owns the SSH connection to the guest, the socket
+// through which `rd shell` uses it, and the guest's sockets that forward to the host.
 //
-// It receives a Spec that says where the guest is, and reports a Status with the
+// It receives a Target that says where the guest is, and reports a Status with the
 // connection. A crash of it ends the streams that are open, and nothing in the guest.
 package sshforwarder
 
@@ -23,8 +23,8 @@ import (
 	"example.com/rd/supervisor"
 )
 
-// Spec is zero while no guest is up.
-type Spec struct {
+// Target is the guest to connect to. It is zero while none is up.
+type Target struct {
 	// Boot differs for each boot of the guest.
 	Boot    string
 	Machine lima.Machine
@@ -39,90 +39,85 @@ type Status struct {
 	Boot string
 	// Problem is why the last attempt to connect failed.
 	Problem string
-	// Refusals counts the attempts that failed other than by taking too long.
+	// Refusals counts the attempts that failed other than by timing out.
 	Refusals int
 }
 
-// Forwarder is the actor's worker.
-type Forwarder struct {
-	Paths    paths.Paths
-	Activity *activity.Gate
-
-	self   *supervisor.Self
-	boot   string
-	hangUp context.CancelFunc
-	live   latest.Value[*connection]
-	agent  latest.Value[string]
+// Spec describes the actor.
+func Spec(paths paths.Paths, gate *activity.Gate) supervisor.Spec {
+	return actor.Spec(messages.SSHForwarder, func() supervisor.Worker { return &worker{paths: paths, gate: gate} })
 }
 
-// Start implements supervisor.Worker.
-func (f *Forwarder) Start(_ context.Context, self *supervisor.Self) error {
-	f.self, f.hangUp = self, func() {}
-	listener, err := socket.Listen(self, f.Paths, f.Paths.ShellSocket())
+type worker struct {
+	paths paths.Paths
+	gate  *activity.Gate
+
+	self        *supervisor.Self
+	life        context.Context
+	boot        string
+	disconnect  context.CancelFunc
+	conn        latest.Value[*connection]
+	agentSocket latest.Value[string]
+}
+
+func (w *worker) Start(ctx context.Context, self *supervisor.Self) error {
+	w.self, w.life, w.disconnect = self, ctx, func() {}
+	listener, err := socket.Listen(self, w.paths, w.paths.ShellSocket())
 	if err != nil {
 		return err
 	}
-	self.Go(func(ctx context.Context) error { return f.serveShells(ctx, listener) })
+	self.Go(func(ctx context.Context) error { return w.serveShells(ctx, listener) })
 	return nil
 }
 
-// Receive implements supervisor.Worker.
-func (f *Forwarder) Receive(msg supervisor.Message) error {
-	spec, ok := msg.(Spec)
+func (w *worker) Receive(msg supervisor.Message) error {
+	target, ok := msg.(Target)
 	if !ok {
 		return nil
 	}
-	if f.agent.Set(config.SSHAgentSocket(f.Paths, spec.SSHAgent)); spec.Boot == f.boot {
+	w.agentSocket.Set(config.SSHAgentSocket(w.paths, target.SSHAgent))
+	if target.Boot == w.boot {
 		return nil
 	}
-	f.hangUp()
-	f.boot = spec.Boot
-	if spec.Boot == "" {
-		return nil
+	w.disconnect()
+	ctx, disconnect := context.WithCancel(w.life)
+	w.boot, w.disconnect = target.Boot, disconnect
+	if target.Boot != "" {
+		w.self.Go(func(context.Context) error {
+			if err := w.run(ctx, target); ctx.Err() == nil {
+				return err
+			}
+			return nil
+		})
 	}
-	wanted, hangUp := context.WithCancel(context.Background())
-	f.hangUp = hangUp
-	f.self.Go(func(ctx context.Context) error {
-		defer context.AfterFunc(ctx, hangUp)()
-		if err := f.hold(wanted, spec); wanted.Err() == nil {
-			return err
-		}
-		return nil
-	})
 	return nil
 }
 
-// Stop implements supervisor.Worker.
-func (f *Forwarder) Stop(context.Context, supervisor.StopReason) error {
-	f.hangUp()
-	return nil
-}
+func (*worker) Stop(context.Context, supervisor.StopReason) error { return nil }
 
-// hold connects, and returns when the connection is of no more use.
-func (f *Forwarder) hold(ctx context.Context, spec Spec) error {
-	// A guest that does not let us in may be busy or booting, so this never gives up.
-	conn, err := connect(ctx, spec)
+// run connects, and returns when the connection is lost or hung.
+func (w *worker) run(ctx context.Context, target Target) error {
+	// A guest that refuses may be busy or booting. The vm actor gets each failure, and decides when to give up.
+	conn, err := connect(ctx, target)
 	refusals := 0
 	for pause := 50 * time.Millisecond; err != nil; pause = min(pause+pause/2, 3*time.Second) {
 		if !errors.Is(err, context.DeadlineExceeded) {
 			refusals++
 		}
-		actor.Report(f.self, Status{Boot: spec.Boot, Problem: err.Error(), Refusals: refusals})
-		select {
-		case <-ctx.Done():
+		actor.Report(w.self, Status{Boot: target.Boot, Problem: err.Error(), Refusals: refusals})
+		if !actor.Sleep(ctx, pause) {
 			return nil
-		case <-time.After(pause):
 		}
-		conn, err = connect(ctx, spec)
+		conn, err = connect(ctx, target)
 	}
 	defer conn.close()
-	conn.shortcuts = spec.Machine.NewHostForwards()
+	conn.hostForwards = target.Machine.NewHostForwards()
 	ctx, ended := context.WithCancel(ctx)
 	defer ended()
-	go conn.shortcuts.RemoveUnused(ctx)
-	f.live.Set(conn)
-	actor.Report(f.self, Status{Status: messages.Status{Guest: conn}, Boot: spec.Boot})
-	f.offerSockets(conn)
+	go conn.hostForwards.RemoveUnused(ctx)
+	w.conn.Set(conn)
+	actor.Report(w.self, Status{Status: messages.Status{Guest: conn}, Boot: target.Boot})
+	w.forwardSockets(conn)
 
-	return conn.watch(ctx, spec)
+	return conn.watch(ctx, target)
 }

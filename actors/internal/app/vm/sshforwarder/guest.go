@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"net/netip"
 	"strings"
 
@@ -26,12 +27,14 @@ func (c *connection) DialTCP(ctx context.Context, address netip.AddrPort) (messa
 
 func (c *connection) DialPublished(ctx context.Context, address netip.AddrPort) (messages.Stream, error) {
 	if address.Addr().String() == config.GuestAddress && c.isOpen() {
-		if stream, err := c.shortcuts.Dial(ctx, address.Port()); err == nil {
+		if stream, err := c.hostForwards.Dial(ctx, address.Port()); err == nil {
 			return stream, nil
 		}
 	}
 	return c.DialTCP(ctx, address)
 }
+
+func (c *connection) ImageClients() <-chan net.Conn { return c.imageClients }
 
 func (c *connection) dial(ctx context.Context, network, address string) (messages.Stream, error) {
 	conn, err := c.client.DialContext(ctx, network, address)
@@ -48,8 +51,8 @@ func (c *connection) dial(ctx context.Context, network, address string) (message
 	return stream, nil
 }
 
-// inSession is for the library's calls, which take no context: a silent guest would hold the caller.
-// The session closes when ctx ends.
+// inSession calls use with a new session, which closes when ctx ends. It returns then too,
+// because the library's calls take no context and would block on a guest that does not answer.
 func inSession[T any](ctx context.Context, c *connection, use func(*ssh.Session) (T, error)) (T, error) {
 	type result struct {
 		value T
@@ -81,18 +84,16 @@ func (c *connection) Feed(ctx context.Context, input io.Reader, args ...string) 
 	ctx, ended := context.WithCancel(ctx)
 	defer ended()
 	return inSession(ctx, c, func(session *ssh.Session) (string, error) {
-		var stderr bytes.Buffer
-		session.Stderr = &stderr
+		var stdout, stderr bytes.Buffer
+		session.Stdout, session.Stderr = &stdout, &stderr
 		stdin, err := session.StdinPipe()
 		if err != nil {
 			return "", err
 		}
-		var stdout bytes.Buffer
-		session.Stdout = &stdout
 		if err := session.Start(shellescape.QuoteCommand(args)); err != nil {
 			return "", err
 		}
-		_, _ = io.Copy(stdin, input) // a program may succeed without reading it
+		_, _ = io.Copy(stdin, input) // A program may succeed without reading it.
 		stdin.Close()
 		err = session.Wait()
 		if exit, ok := errors.AsType[*ssh.ExitError](err); ok {

@@ -11,9 +11,9 @@ import (
 )
 
 // serveShells speaks SSH on a private socket and relays each channel over the open
-// connection. A shell so gets terminals, signals and exit codes from the protocol,
-// without the second that a login to an emulated guest takes.
-func (f *Forwarder) serveShells(ctx context.Context, listener net.Listener) error {
+// connection. That gives a shell the protocol's terminals, signals and exit codes,
+// and saves the second that a login to an emulated guest takes.
+func (w *worker) serveShells(ctx context.Context, listener net.Listener) error {
 	_, private, err := ed25519.GenerateKey(nil)
 	if err != nil {
 		return err
@@ -33,18 +33,18 @@ func (f *Forwarder) serveShells(ctx context.Context, listener net.Listener) erro
 			return err
 		}
 		stop := context.AfterFunc(ctx, func() { client.Close() })
-		f.self.Go(func(ctx context.Context) error {
+		w.self.Go(func(ctx context.Context) error {
 			defer stop()
 			defer client.Close()
-			f.serveShell(ctx, client, server)
+			w.serveShell(ctx, client, server)
 			return nil
 		})
 	}
 }
 
-func (f *Forwarder) serveShell(ctx context.Context, client net.Conn, server *ssh.ServerConfig) {
-	defer f.Activity.Enter(ctx)()
-	guest, err := f.live.Await(ctx, func(c *connection) bool { return c != nil && c.isOpen() })
+func (w *worker) serveShell(ctx context.Context, client net.Conn, server *ssh.ServerConfig) {
+	defer w.gate.Enter(ctx)()
+	guest, err := w.conn.Await(ctx, func(c *connection) bool { return c != nil && c.isOpen() })
 	if err != nil {
 		return
 	}
@@ -52,27 +52,28 @@ func (f *Forwarder) serveShell(ctx context.Context, client net.Conn, server *ssh
 	if err != nil {
 		return
 	}
-	f.self.Go(func(ctx context.Context) error {
-		relayOffers(ctx, user, requests, guest)
+	w.self.Go(func(ctx context.Context) error {
+		forwardShellSockets(ctx, user, requests, guest)
 		return nil
 	})
 	for channel := range channels {
-		f.self.Go(func(context.Context) error {
+		w.self.Go(func(context.Context) error {
 			relayChannel(channel, guest.client)
 			return nil
 		})
 	}
 }
 
-// relayChannel ignores errors: each means that one side has gone, which closing tells the other.
-func relayChannel(offer ssh.NewChannel, to *ssh.Client) {
-	guest, guestRequests, err := to.OpenChannel(offer.ChannelType(), offer.ExtraData())
+// relayChannel relays a channel's data, standard error and requests. It ignores errors,
+// as each means that one side has gone, and the other then sees the channel close.
+func relayChannel(requested ssh.NewChannel, to *ssh.Client) {
+	guest, guestRequests, err := to.OpenChannel(requested.ChannelType(), requested.ExtraData())
 	if err != nil {
-		_ = offer.Reject(ssh.ConnectionFailed, err.Error())
+		_ = requested.Reject(ssh.ConnectionFailed, err.Error())
 		return
 	}
 	defer guest.Close()
-	user, userRequests, err := offer.Accept()
+	user, userRequests, err := requested.Accept()
 	if err != nil {
 		return
 	}
@@ -82,7 +83,7 @@ func relayChannel(offer ssh.NewChannel, to *ssh.Client) {
 	go func() {
 		for request := range userRequests {
 			replying.Lock()
-			pass(request, guest)
+			forwardRequest(request, guest)
 			replying.Unlock()
 		}
 		guest.Close()
@@ -96,7 +97,7 @@ func relayChannel(offer ssh.NewChannel, to *ssh.Client) {
 	output.Go(func() { _, _ = io.Copy(user, guest) })
 	output.Go(func() { _, _ = io.Copy(user.Stderr(), guest.Stderr()) })
 	for request := range guestRequests {
-		pass(request, user)
+		forwardRequest(request, user)
 	}
 	output.Wait()
 	replying.Lock()
@@ -104,7 +105,7 @@ func relayChannel(offer ssh.NewChannel, to *ssh.Client) {
 	user.Close()
 }
 
-func pass(request *ssh.Request, to ssh.Channel) {
+func forwardRequest(request *ssh.Request, to ssh.Channel) {
 	accepted, _ := to.SendRequest(request.Type, request.WantReply, request.Payload)
 	_ = request.Reply(accepted, nil)
 }

@@ -9,7 +9,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-func hungUp(conn net.Conn) bool {
+func peerClosed(conn net.Conn) bool {
 	socket, ok := conn.(syscall.Conn)
 	if !ok {
 		return true
@@ -18,7 +18,7 @@ func hungUp(conn net.Conn) bool {
 	if err != nil {
 		return true
 	}
-	// macOS reports a hang-up only along with something that was asked for.
+	// macOS reports POLLHUP only along with an event that was asked for.
 	polled := []unix.PollFd{{Events: unix.POLLOUT}}
 	err = raw.Control(func(fd uintptr) {
 		polled[0].Fd = int32(fd)
