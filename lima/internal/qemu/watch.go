@@ -114,7 +114,11 @@ func (m machine) Watch(ctx context.Context, report func(backend.GuestState)) err
 			return nil
 		case err := <-resumed:
 			if err != nil {
-				return m.resumeFailure(ctx, err)
+				// The exit of QEMU is left to the hostagent, which knows more about why.
+				if !m.exitsWithin(ctx, time.Second) && ctx.Err() == nil {
+					return bootlog.Ended(m.paths, "the guest did not resume: "+err.Error())
+				}
+				return nil
 			}
 			running := m
 			running.Suspended, running.AfterStop, h.resuming = false, false, false
@@ -132,14 +136,6 @@ func (m machine) Watch(ctx context.Context, report func(backend.GuestState)) err
 			return bootlog.Ended(m.paths, bootlog.PanicOr(m.paths, cause))
 		}
 	}
-}
-
-// resumeFailure returns nil for a QEMU that is exiting, because the hostagent knows more about why.
-func (m machine) resumeFailure(ctx context.Context, cause error) error {
-	if m.exitsWithin(ctx, time.Second) || ctx.Err() != nil {
-		return nil
-	}
-	return bootlog.Ended(m.paths, "the guest did not resume: "+cause.Error())
 }
 
 // poll sends a reading and waits for the next interval, until ctx ends. An error only makes it reconnect,
