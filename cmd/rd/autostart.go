@@ -17,22 +17,22 @@ import (
 
 func newAutostart() *cobra.Command {
 	return group("autostart", "Start the VM when you log in",
-		changing(&cobra.Command{
-			Use: "enable", Short: "Start the VM at each login, and stop it cleanly at logout", Args: takes(0, 0),
+		withWaiting(&cobra.Command{
+			Use: "enable", Short: "Start the VM at each login, and stop it cleanly at logout", Args: argCount(0, 0),
 			Long: "Start the VM at each login, and stop it cleanly at logout.\n\n" +
 				"This writes a systemd user unit or a launchd agent with this shell's folders and PATH, and prints where. It starts nothing now.",
 		}, enableAutostart),
-		changing(&cobra.Command{
-			Use: "disable", Short: "No longer start the VM at login; one that is running goes on", Args: takes(0, 0),
+		withWaiting(&cobra.Command{
+			Use: "disable", Short: "Stop starting the VM at login; a running VM keeps running", Args: argCount(0, 0),
 		}, disableAutostart),
 	)
 }
 
-func loginEntry(paths paths.Paths) (autostart.Entry, error) {
+func loginEntry(dirs paths.Paths) (autostart.Entry, error) {
 	if err := config.CheckPlatform(); err != nil {
 		return nil, err
 	}
-	return autostart.Of(paths, runtime.GOOS, os.Getenv)
+	return autostart.For(dirs, runtime.GOOS, os.Getenv)
 }
 
 func enableAutostart(_ context.Context, c *change, _ []string) error {
@@ -40,14 +40,14 @@ func enableAutostart(_ context.Context, c *change, _ []string) error {
 	if err != nil {
 		return err
 	}
-	program, err := lastingProgram()
+	program, err := stableProgramPath()
 	if err != nil {
 		return err
 	}
 	if err := entry.Enable(c.paths.Instance, program, autostart.Variables(os.Getenv)); err != nil {
 		return err
 	}
-	file, _ := config.Load(c.paths.Config) // the login's start says why not
+	file, _ := config.Load(c.paths.Config) // the start at login reports an invalid file
 	c.progress.Warn(append(entry.Warnings(c.paths, os.Getenv), autostart.NetworkWarnings(file.Settings.Network, os.Getenv)...)...)
 	c.progress.Done("the VM starts at your next login")
 	_, err = fmt.Fprintln(c.cmd.OutOrStdout(), entry.Path())
@@ -73,8 +73,8 @@ func disableAutostart(ctx context.Context, c *change, _ []string) error {
 	return nil
 }
 
-// lastingProgram prefers the link that we were run by, as an upgrade may remove the file behind it.
-func lastingProgram() (string, error) {
+// stableProgramPath prefers the symbolic link that rd was run through, because an upgrade may remove the file behind it.
+func stableProgramPath() (string, error) {
 	running, err := os.Executable()
 	if called, lookErr := exec.LookPath(os.Args[0]); lookErr == nil {
 		called, _ = filepath.Abs(called)

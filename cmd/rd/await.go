@@ -7,13 +7,12 @@ import (
 
 	"example.com/rd/cmd/rd/internal/ui"
 	"example.com/rd/config"
-	"example.com/rd/messages"
 	"example.com/rd/messages/control"
 )
 
-// await returns once a condition holds and reached agrees. It waits for a guest
-// that is on its way, but starts none that is meant to be stopped.
-func (in *instance) await(cmd *cobra.Command, needs control.ConditionType, reached func(control.Status) bool) error {
+// await returns once a condition is true and ready returns true. It waits for a guest
+// that is starting, but does not start one that is meant to be stopped.
+func (in *instance) await(cmd *cobra.Command, needs control.ConditionType, ready func(control.Status) bool) error {
 	if err := config.CheckPlatform(); err != nil {
 		return err
 	}
@@ -21,8 +20,8 @@ func (in *instance) await(cmd *cobra.Command, needs control.ConditionType, reach
 	defer progress.Close()
 	for {
 		status, err := in.status(ctx)
-		if err == nil && status.Desired == control.DesiredRunning && status.Condition(control.Running).Reason == messages.ReasonDaemonStopped {
-			status, err = askStarting(ctx, in, in.daemon.Status)
+		if err == nil && status.Desired == control.DesiredRunning && daemonStopped(status) {
+			status, err = callOrStart(ctx, in, in.daemon.Status)
 		}
 		if err == nil {
 			progress.Warn(versionWarnings(status)...)
@@ -33,7 +32,7 @@ func (in *instance) await(cmd *cobra.Command, needs control.ConditionType, reach
 		case status.Desired != control.DesiredRunning:
 			return errors.New("the VM is stopped; run `rd start`")
 		case status.Condition(needs).Status == control.True:
-			if reached(status) {
+			if ready(status) {
 				return nil
 			}
 		case settled.Reason == control.ReasonFailed:
@@ -41,7 +40,7 @@ func (in *instance) await(cmd *cobra.Command, needs control.ConditionType, reach
 		default:
 			progress.Stage(settled.Message)
 		}
-		if err := pause(ctx, pollInterval); err != nil {
+		if err := sleep(ctx, pollInterval); err != nil {
 			return err
 		}
 	}

@@ -14,7 +14,7 @@ func newConfig() *cobra.Command {
 	return group("config", "Edit, check or describe rd.toml", newConfigEdit(), newConfigCheck(), newConfigSchema())
 }
 
-type verdict struct {
+type checkOutput struct {
 	File  string                 `json:"file"`
 	Valid bool                   `json:"valid"`
 	Error *control.SettingsError `json:"error,omitempty"`
@@ -24,7 +24,7 @@ func newConfigCheck() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "check [FILE]",
 		Short: "Check rd.toml against the instance, or another file by itself; exit 3 if it is invalid",
-		Args:  takes(0, 1),
+		Args:  argCount(0, 1),
 	}
 	output := outputFlag(cmd)
 	cmd.RunE = onInstance(func(cmd *cobra.Command, in *instance, args []string) error {
@@ -37,7 +37,7 @@ func newConfigCheck() *cobra.Command {
 		if err != nil && (!invalid || *output == formatText) {
 			return err
 		}
-		result := verdict{File: path, Valid: !invalid}
+		result := checkOutput{File: path, Valid: !invalid}
 		if invalid {
 			result.Error = messages.ToSettingsError(problem)
 		}
@@ -71,7 +71,7 @@ func (in *instance) checkSettings() error {
 }
 
 func newConfigSchema() *cobra.Command {
-	cmd := &cobra.Command{Use: "schema", Short: "Print the JSON Schema of rd.toml, for editors", Args: takes(0, 0)}
+	cmd := &cobra.Command{Use: "schema", Short: "Print the JSON Schema of rd.toml, for editors", Args: argCount(0, 0)}
 	outputFlag(cmd) // it is JSON either way
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		schema, err := config.JSONSchema()

@@ -22,12 +22,12 @@ func newConfigEdit() *cobra.Command {
 		Short: "Edit a copy of rd.toml, and save it if it is valid",
 		Long: "Edit a copy of rd.toml with $VISUAL, $EDITOR or vi, and save it if it is valid.\n\n" +
 			"A copy that cannot be saved is kept, and the error says where.",
-		Args: takes(0, 0),
+		Args: argCount(0, 0),
 	}
 	var d draft
-	changing(cmd, func(ctx context.Context, c *change, _ []string) error {
+	withWaiting(cmd, func(ctx context.Context, c *change, _ []string) error {
 		if err := config.Update(ctx, c.paths.Config, d.replace); err != nil {
-			return d.kept(err)
+			return d.abandon(err)
 		}
 		d.discard()
 		return c.reload(ctx)
@@ -39,7 +39,7 @@ func newConfigEdit() *cobra.Command {
 			return err
 		}
 		if err := d.edit(cmd, in); err != nil {
-			return d.kept(err)
+			return d.abandon(err)
 		}
 		if d.untouched() && !d.restores {
 			d.discard()
@@ -55,10 +55,10 @@ func newConfigEdit() *cobra.Command {
 type draft struct {
 	path     string
 	original config.Source
-	// offered is what the editor was given. It restores the last good text to a file that had vanished.
-	offered, edited config.Source
+	// initial is what the editor was given. If the file had vanished, that is its last good text, and restores is set.
+	initial, edited config.Source
 	restores        bool
-	unreadable      error
+	readErr         error
 }
 
 func (d *draft) begin(in *instance) error {
@@ -73,9 +73,9 @@ func (d *draft) begin(in *instance) error {
 		return err
 	}
 	base := settings.Base(d.original)
-	d.offered, d.restores = base.NeverBlank(), !bytes.Equal(base.Data, d.original.Data)
+	d.initial, d.restores = base.NeverBlank(), !bytes.Equal(base.Data, d.original.Data)
 
-	// Beside the logs, where it outlasts a reboot and no dotfile manager picks it up.
+	// The copy goes beside the logs, where it survives a reboot and no dotfile manager picks it up.
 	if err := in.paths.MakePrivate(in.paths.Logs); err != nil {
 		return err
 	}
@@ -84,15 +84,15 @@ func (d *draft) begin(in *instance) error {
 		return err
 	}
 	d.path = filepath.Join(folder, filepath.Base(in.paths.Config))
-	return os.WriteFile(d.path, d.offered.Data, 0o600)
+	return os.WriteFile(d.path, d.initial.Data, 0o600)
 }
 
-// edit returns nil once the draft is valid.
+// edit runs the editor until the draft is valid or the user gives up.
 func (d *draft) edit(cmd *cobra.Command, in *instance) error {
 	for {
 		editorErr := runEditor(cmd, d.path)
-		if d.edited, d.unreadable = config.ReadSource(d.path); editorErr != nil || d.unreadable != nil {
-			return cmp.Or(editorErr, d.unreadable)
+		if d.edited, d.readErr = config.ReadSource(d.path); editorErr != nil || d.readErr != nil {
+			return cmp.Or(editorErr, d.readErr)
 		}
 		if d.edited.Blank() {
 			return errors.New("the copy is empty, so nothing was changed; for the defaults, leave a comment in it")
@@ -102,7 +102,7 @@ func (d *draft) edit(cmd *cobra.Command, in *instance) error {
 			return err
 		}
 		err = settings.Check(d.edited)
-		if err == nil || !ui.IsTerminal(cmd.InOrStdin()) || !confirmed(cmd, fmt.Sprintf("%v\nEdit it again?", err)) {
+		if err == nil || !ui.IsTerminal(cmd.InOrStdin()) || !askYesNo(cmd, fmt.Sprintf("%v\nEdit it again?", err)) {
 			return err
 		}
 	}
@@ -112,7 +112,7 @@ func runEditor(cmd *cobra.Command, path string) error {
 	editor := cmp.Or(os.Getenv("VISUAL"), os.Getenv("EDITOR"), defaultEditor)
 	run := editorCommand(editor, path)
 	run.Stdin, run.Stdout, run.Stderr = cmd.InOrStdin(), cmd.OutOrStdout(), cmd.ErrOrStderr()
-	// Ctrl-C is the editor's to interpret.
+	// Ctrl-C is for the editor to handle.
 	interrupts := make(chan os.Signal, 1)
 	signal.Notify(interrupts, os.Interrupt)
 	defer signal.Stop(interrupts)
@@ -123,7 +123,7 @@ func runEditor(cmd *cobra.Command, path string) error {
 }
 
 func (d *draft) untouched() bool {
-	return d.unreadable == nil && (d.edited.Blank() || bytes.Equal(d.edited.Data, d.offered.Data))
+	return d.readErr == nil && (d.edited.Blank() || bytes.Equal(d.edited.Data, d.initial.Data))
 }
 
 func (d *draft) replace(now config.Source) (config.Source, error) {
@@ -133,9 +133,10 @@ func (d *draft) replace(now config.Source) (config.Source, error) {
 	return d.edited, nil
 }
 
-func (d *draft) discard() { _ = os.RemoveAll(filepath.Dir(d.path)) } // at worst it is litter
+func (d *draft) discard() { _ = os.RemoveAll(filepath.Dir(d.path)) } // a leftover copy does no harm
 
-func (d *draft) kept(cause error) error {
+// abandon removes an untouched draft, or else adds its path to the error.
+func (d *draft) abandon(cause error) error {
 	if !d.untouched() {
 		return fmt.Errorf("%w\nYour text is kept in %s", cause, d.path)
 	}

@@ -15,18 +15,18 @@ import (
 
 func newDaemon() *cobra.Command {
 	return group("daemon", "Manage the daemon",
-		changing(&cobra.Command{
-			Use: "start", Short: "Start the daemon, and the VM if it is meant to be running", Args: takes(0, 0),
+		withWaiting(&cobra.Command{
+			Use: "start", Short: "Start the daemon, and the VM if it is meant to be running", Args: argCount(0, 0),
 		}, startDaemon),
-		changing(&cobra.Command{
-			Use: "stop", Short: "End every process of the instance", Args: takes(0, 0),
+		withWaiting(&cobra.Command{
+			Use: "stop", Short: "End every process of the instance", Args: argCount(0, 0),
 		}, stopDaemon),
-		changing(&cobra.Command{
-			Use: "restart", Short: "Replace the daemon, and keep the VM running", Args: takes(0, 0),
+		withWaiting(&cobra.Command{
+			Use: "restart", Short: "Replace the daemon, and keep the VM running", Args: argCount(0, 0),
 		}, restartDaemon),
 		newDaemonStatus(),
 		&cobra.Command{
-			Use: "run", Short: "Run the daemon in the foreground; `rd logs -f` shows its log", Args: takes(0, 0),
+			Use: "run", Short: "Run the daemon in the foreground; `rd logs -f` shows its log", Args: argCount(0, 0),
 			RunE: onInstance(func(cmd *cobra.Command, in *instance, _ []string) error {
 				ctx, stop := untilSignalled(cmd.Context())
 				defer stop()
@@ -34,7 +34,7 @@ func newDaemon() *cobra.Command {
 			}),
 		},
 		&cobra.Command{
-			Use: "serve", Short: "Be the daemon; only the heart runs this", Hidden: true, Args: takes(0, 0),
+			Use: "serve", Short: "Run as the daemon; only the heart runs this", Hidden: true, Args: argCount(0, 0),
 			RunE: onInstance(func(cmd *cobra.Command, in *instance, _ []string) error {
 				ctx, stop := untilSignalled(cmd.Context())
 				defer stop()
@@ -49,14 +49,14 @@ func newDaemon() *cobra.Command {
 }
 
 func startDaemon(ctx context.Context, c *change, _ []string) error {
-	if _, err := askStarting(ctx, c.instance, c.daemon.Status); err != nil {
+	if _, err := callOrStart(ctx, c.instance, c.daemon.Status); err != nil {
 		return err
 	}
 	c.progress.Done("the daemon is running")
 	return nil
 }
 
-// rootProcess identifies the daemon or the heart. One that has gone is zero.
+// rootProcess identifies the daemon or the heart. It returns zero for one that has ended.
 func rootProcess(tree control.Node, name string) process.Identity {
 	for _, p := range tree.Processes {
 		if id, err := process.Identify(p.PID); p.Name == name && err == nil {
@@ -71,13 +71,13 @@ func stopDaemon(ctx context.Context, c *change, _ []string) error {
 		c.progress.Done("the daemon is stopped")
 		return nil
 	}
-	var ending process.Identity
-	_, err := askOr(ctx, c.instance, acting(func(ctx context.Context) error {
+	var old process.Identity
+	_, err := callOrLock(ctx, c.instance, noResult(func(ctx context.Context) error {
 		tree, err := c.daemon.Tree(ctx)
 		if err != nil {
 			return err
 		}
-		ending = rootProcess(tree, "heart")
+		old = rootProcess(tree, "heart")
 		c.progress.Stage("stopping the daemon")
 		return c.daemon.StopDaemon(ctx)
 	}), func(lock *heart.Lock) (bool, error) {
@@ -87,7 +87,7 @@ func stopDaemon(ctx context.Context, c *change, _ []string) error {
 	if err != nil || !c.wait {
 		return err
 	}
-	if err := ending.Wait(ctx); err != nil {
+	if err := old.Wait(ctx); err != nil {
 		return err
 	}
 	c.progress.Done("the daemon is stopped")
@@ -95,40 +95,40 @@ func stopDaemon(ctx context.Context, c *change, _ []string) error {
 }
 
 func restartDaemon(ctx context.Context, c *change, _ []string) error {
-	tree, err := ask(ctx, c.instance, c.daemon.Tree)
+	tree, err := callDaemon(ctx, c.instance, c.daemon.Tree)
 	if errors.Is(err, errNoDaemon) {
 		return startDaemon(ctx, c, nil)
 	} else if err != nil {
 		return err
 	}
-	ending := rootProcess(tree, "daemon")
-	if _, err := ask(ctx, c.instance, acting(c.daemon.RestartDaemon)); err != nil || !c.wait {
+	old := rootProcess(tree, "daemon")
+	if _, err := callDaemon(ctx, c.instance, noResult(c.daemon.RestartDaemon)); err != nil || !c.wait {
 		return err
 	}
 	c.progress.Stage("restarting the daemon")
-	if err := ending.Wait(ctx); err != nil {
+	if err := old.Wait(ctx); err != nil {
 		return err
 	}
-	status, err := ask(ctx, c.instance, c.daemon.Status)
+	status, err := callDaemon(ctx, c.instance, c.daemon.Status)
 	if err != nil {
 		return err
 	}
 	if difference := otherVersion(status); difference != "" {
-		c.progress.Withhold(versionWarnings(status)...)
-		c.progress.Warn(difference + ", as it restarts from its own file, which is not this one; `rd daemon stop` and then `rd start` change over")
+		c.progress.Suppress(versionWarnings(status)...)
+		c.progress.Warn(difference + ", as it restarts from its own file, which is not this one; `rd daemon stop` and then `rd start` switch to this one")
 	}
-	return c.confirm(ctx, "the daemon has restarted")
+	return c.recheck(ctx, "the daemon has restarted")
 }
 
 type daemonStatus struct {
 	Running bool `json:"running"`
-	// PID and HeartPID are 0 when it is not.
+	// PID and HeartPID are 0 when it is not running.
 	PID      int `json:"pid"`
 	HeartPID int `json:"heartPid"`
 }
 
 func newDaemonStatus() *cobra.Command {
-	cmd := &cobra.Command{Use: "status", Short: "Say whether the daemon is running; exit 1 if not", Args: takes(0, 0)}
+	cmd := &cobra.Command{Use: "status", Short: "Say whether the daemon is running; exit 1 if not", Args: argCount(0, 0)}
 	output := outputFlag(cmd)
 	cmd.RunE = onInstance(func(cmd *cobra.Command, in *instance, _ []string) error {
 		tree, err := in.tree(cmd.Context())

@@ -11,8 +11,8 @@ import (
 	"example.com/rd/messages/control"
 )
 
-// These never read their input. Sending it anyway would take it from whoever else reads it, as in a `while read` loop.
-var deafCommands = strings.Fields("diff history images info inspect kill logs pause port ps pull push rename restart rm rmi stop tag top unpause version wait")
+// noInputCommands never read their input. Sending it anyway would take it from another reader, as in a `while read` loop.
+var noInputCommands = strings.Fields("diff history images info inspect kill logs pause port ps pull push rename restart rm rmi stop tag top unpause version wait")
 
 func newDocker() *cobra.Command {
 	return &cobra.Command{
@@ -25,7 +25,7 @@ func newDocker() *cobra.Command {
 			if in.onlyOwnHelp(cmd, args) {
 				return cmd.Help()
 			}
-			guest, err := in.enter(cmd, control.ContainerEngineReady)
+			guest, err := in.connect(cmd, control.ContainerEngineReady)
 			if err != nil {
 				return err
 			}
@@ -49,18 +49,20 @@ func newDocker() *cobra.Command {
 				}
 				line = append(line, "SSH_AUTH_SOCK="+agent)
 			}
-			return guest.run(shell.Command{Args: slices.Concat(line, []string{"docker"}, args), NoInput: isDeaf(args)})
+			return guest.run(shell.Command{Args: slices.Concat(line, []string{"docker"}, args), NoInput: ignoresInput(args)})
 		}),
 	}
 }
 
 func mayBuild(arg string) bool { return slices.Contains([]string{"build", "buildx", "compose"}, arg) }
 
-func isDeaf(args []string) bool { return len(args) > 0 && slices.Contains(deafCommands, args[0]) }
+func ignoresInput(args []string) bool {
+	return len(args) > 0 && slices.Contains(noInputCommands, args[0])
+}
 
 func isHelp(args []string) bool { return len(args) == 1 && (args[0] == "--help" || args[0] == "-h") }
 
-// onlyOwnHelp is true when the guest's client cannot give its help now. Help starts nothing, and waits for nothing.
+// onlyOwnHelp reports whether args ask for help while the guest's client cannot give it. Help never starts or waits for the VM.
 func (in *instance) onlyOwnHelp(cmd *cobra.Command, args []string) bool {
 	if !isHelp(args) {
 		return false

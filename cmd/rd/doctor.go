@@ -26,15 +26,15 @@ const lowSpace = 2 * config.GiB
 type checkResult struct {
 	Name string `json:"name"`
 	OK   bool   `json:"ok"`
-	// Detail is what was found and, for a problem, its remedy.
+	// Detail is what was found and, for a problem, how to fix it.
 	Detail string `json:"detail"`
 }
 
 func newDoctor() *cobra.Command {
-	cmd := &cobra.Command{Use: "doctor", Short: "Check the host and the instance; exit 1 on a problem", Args: takes(0, 0)}
+	cmd := &cobra.Command{Use: "doctor", Short: "Check the host and the instance; exit 1 on a problem", Args: argCount(0, 0)}
 	output := outputFlag(cmd)
 	cmd.RunE = onInstance(func(cmd *cobra.Command, in *instance, _ []string) error {
-		results := examine(cmd.Context(), in)
+		results := runChecks(cmd.Context(), in)
 		err := report(cmd, output, results, func() string {
 			style := ui.StyleFor(cmd.OutOrStdout())
 			var table ui.Table
@@ -51,14 +51,14 @@ func newDoctor() *cobra.Command {
 	return cmd
 }
 
-func examine(ctx context.Context, in *instance) []checkResult {
+func runChecks(ctx context.Context, in *instance) []checkResult {
 	vm := lima.Open(in.paths)
-	settings, _ := in.offline.StartSettings() // the first check says why not
-	status, daemonErr := look(ctx, in, in.daemon.Status)
+	settings, _ := in.offline.StartSettings() // the settings check reports an error
+	status, daemonErr := query(ctx, in, in.daemon.Status)
 
 	var results []checkResult
-	check := func(name string, examine func() (string, error)) {
-		detail, err := examine()
+	check := func(name string, run func() (string, error)) {
+		detail, err := run()
 		if err != nil {
 			detail, _, _ = strings.Cut(err.Error(), "\n")
 		}
@@ -68,14 +68,14 @@ func examine(ctx context.Context, in *instance) []checkResult {
 	check("programs", func() (string, error) { return "all found", vm.CheckHost(settings) })
 	check("accelerator", func() (string, error) { return vm.DescribeAccel(cmp.Or(settings.VM.Accel, config.AccelAuto)) })
 	check("disk space", func() (string, error) { return checkSpace(vm, in.paths) })
-	check("folders", func() (string, error) { return "none is someone else's", vm.CheckOwner() })
+	check("folders", func() (string, error) { return "all belong to rd", vm.CheckOwner() })
 	check("sockets", func() (string, error) { return checkSockets(ctx, in.paths, status, daemonErr) })
 	check("leftovers", func() (string, error) {
 		if !errors.Is(daemonErr, errNoDaemon) {
-			return "none; the daemon has the instance", nil
+			return "none; the daemon manages the instance", nil
 		}
 		if left := in.offline.Leftovers(); len(left) > 0 {
-			return "", fmt.Errorf("found %s; `rd start` takes over, and `rd daemon stop` clears up", strings.Join(left, ", "))
+			return "", fmt.Errorf("found %s; `rd start` takes over, and `rd daemon stop` cleans up", strings.Join(left, ", "))
 		}
 		return "none", nil
 	})
@@ -96,7 +96,7 @@ func checkSockets(ctx context.Context, paths paths.Paths, status control.Status,
 	case errors.Is(daemonErr, errNoDaemon):
 		for _, socket := range []string{paths.ControlSocket(), paths.DockerSocket()} {
 			if _, err := os.Lstat(socket); err == nil {
-				return "", fmt.Errorf("nobody serves %s; `rd start` replaces it, and `rd daemon stop` removes it", socket)
+				return "", fmt.Errorf("nothing listens on %s; `rd start` replaces it, and `rd daemon stop` removes it", socket)
 			}
 		}
 		return "none; the daemon is not running", nil

@@ -12,7 +12,7 @@ import (
 	"example.com/rd/config/environ"
 )
 
-// dialect is how a shell sets and unsets a variable, and keeps text whole between single quotes.
+// dialect is how a shell sets and unsets a variable, and escapes text between single quotes.
 type dialect struct {
 	set, unset string
 	escape     *strings.Replacer
@@ -35,17 +35,17 @@ func newEnv() *cobra.Command {
   rd env --shell fish | source
   Remove-Item Alias:rd    # once in each PowerShell, where rd means Remove-Item
   rd env --shell powershell | Invoke-Expression`,
-		Args: takes(0, 0),
+		Args: argCount(0, 0),
 	}
 	names := slices.Sorted(maps.Keys(dialects))
-	// Not $SHELL, which names the user's shell and not the script's.
+	// The default ignores $SHELL, which names the user's shell and not the script's.
 	shell := cmd.Flags().String("shell", "sh", "the syntax: "+strings.Join(names, ", ")+"; bash and zsh take sh's")
 	_ = cmd.RegisterFlagCompletionFunc("shell", cobra.FixedCompletions(names, cobra.ShellCompDirectiveNoFileComp))
 	output := outputFlag(cmd)
 	cmd.RunE = onInstance(func(cmd *cobra.Command, in *instance, _ []string) error {
 		d, known := dialects[strings.NewReplacer("bash", "sh", "zsh", "sh", "pwsh", "powershell").Replace(strings.ToLower(*shell))]
 		if !known {
-			return misuse(cmd, errors.New("--shell takes "+strings.Join(names, ", ")))
+			return badUsage(cmd, errors.New("--shell takes "+strings.Join(names, ", ")))
 		}
 		var script strings.Builder
 		values := map[string]*string{}

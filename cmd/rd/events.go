@@ -15,7 +15,7 @@ func newEvents() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "events",
 		Short: "Show the history: each crash with its cause, and how long recovery took",
-		Args:  takes(0, 0),
+		Args:  argCount(0, 0),
 	}
 	follow := cmd.Flags().BoolP("follow", "f", false, "keep printing")
 	output := outputFlag(cmd)

@@ -10,14 +10,18 @@ import (
 func newGet() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:               "get [KEY]",
-		Short:             "Print the effective value of a setting, of a table's, or of all",
+		Short:             "Print the effective value of one setting, of a table, or of all settings",
 		Example:           "  rd get vm.cpus\n  rd get vm -o json",
-		Args:              takes(0, 1),
+		Args:              argCount(0, 1),
 		ValidArgsFunction: completeKey,
 	}
 	output := outputFlag(cmd)
 	cmd.RunE = onInstance(func(cmd *cobra.Command, in *instance, args []string) error {
-		listing, warning, err := in.effective()
+		settings, err := in.offline.Settings()
+		if err != nil {
+			return err
+		}
+		listing, warning, err := settings.Effective()
 		if err != nil {
 			return err
 		}
@@ -40,12 +44,4 @@ func newGet() *cobra.Command {
 		})
 	})
 	return cmd
-}
-
-func (in *instance) effective() (listing config.Listing, warning string, err error) {
-	settings, err := in.offline.Settings()
-	if err != nil {
-		return nil, "", err
-	}
-	return settings.Effective()
 }

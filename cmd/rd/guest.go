@@ -14,7 +14,7 @@ import (
 	"example.com/rd/messages/control"
 )
 
-// guest is how a command runs a program there.
+// guest is a connection over which a command runs programs in the guest.
 type guest struct {
 	*shell.Guest
 	paths  paths.Paths
@@ -23,19 +23,19 @@ type guest struct {
 	dir string
 }
 
-// enter connects once a condition holds, and wakes the guest for that.
-func (in *instance) enter(cmd *cobra.Command, needs control.ConditionType) (*guest, error) {
+// connect connects once a condition is true, and wakes a sleeping guest.
+func (in *instance) connect(cmd *cobra.Command, needs control.ConditionType) (*guest, error) {
 	g := &guest{paths: in.paths}
 	err := in.await(cmd, needs, func(status control.Status) bool {
 		if status.Sleeping() {
-			_, _ = in.daemon.Check(cmd.Context()) // the next status shows what has come of it
+			_, _ = in.daemon.Check(cmd.Context()) // the next status shows the result
 			return false
 		}
 		g.shares = nil
 		for _, share := range status.Shares {
 			g.shares = append(g.shares, config.Mount(share))
 		}
-		// The socket goes when its actor restarts, and when the guest falls asleep.
+		// The socket disappears when its actor restarts, and when the guest falls asleep.
 		conn, err := new(net.Dialer).DialContext(cmd.Context(), "unix", in.paths.ShellSocket())
 		if err == nil {
 			g.Guest, err = shell.Connect(conn)
@@ -51,7 +51,7 @@ func (in *instance) enter(cmd *cobra.Command, needs control.ConditionType) (*gue
 	return g, nil
 }
 
-// run passes on the command's exit code.
+// run runs a command in the current folder, and passes on the command's exit code.
 func (g *guest) run(command shell.Command) error {
 	command.Dir = g.dir
 	code, err := g.Run(command)

@@ -10,9 +10,9 @@ import (
 func newHostagent() *cobra.Command {
 	return &cobra.Command{
 		Use:    "hostagent",
-		Short:  "Be Lima's hostagent; only the daemon runs this",
+		Short:  "Run as Lima's hostagent; only the daemon runs this",
 		Hidden: true,
-		Args:   takes(0, 0),
+		Args:   argCount(0, 0),
 		RunE: onInstance(func(cmd *cobra.Command, in *instance, _ []string) error {
 			log := logfile.NewLogger(cmd.ErrOrStderr())
 			lima.LogTo(log)

@@ -15,13 +15,13 @@ import (
 func newImage() *cobra.Command {
 	build := &cobra.Command{
 		Use:   "build",
-		Short: "Make the guest image that vm.image asks for, unless the cache has it, and print its folder",
-		Args:  takes(0, 0),
+		Short: "Build the guest image that vm.image asks for, unless the cache has it, and print its folder",
+		Args:  argCount(0, 0),
 	}
-	refresh := build.Flags().Bool("refresh", false, "make it anew with Debian's updates, and drop the images that no instance uses")
-	return group("image", "Manage the guest image", changing(build, func(ctx context.Context, c *change, _ []string) error {
+	refresh := build.Flags().Bool("refresh", false, "rebuild it with Debian's updates, and delete the images that no instance uses")
+	return group("image", "Manage the guest image", withWaiting(build, func(ctx context.Context, c *change, _ []string) error {
 		if !c.wait {
-			return misuse(c.cmd, errors.New("the build runs in this process; `rd start --wait=false` builds in the background"))
+			return badUsage(c.cmd, errors.New("the build runs in this process; `rd start --wait=false` builds in the background"))
 		}
 		ctx, stop := untilSignalled(ctx)
 		defer stop()

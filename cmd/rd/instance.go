@@ -13,16 +13,17 @@ import (
 	"example.com/rd/actors"
 	"example.com/rd/actors/heart"
 	"example.com/rd/config/paths"
+	"example.com/rd/messages"
 	"example.com/rd/messages/control"
 )
 
 const (
 	pollInterval = 25 * time.Millisecond
-	// reportTimeout is how long a command that only reports waits for a daemon that is there.
+	// reportTimeout is how long a command that only reports waits for a running daemon.
 	reportTimeout = 15 * time.Second
 )
 
-// instance is how a command reaches the instance that it is about.
+// instance gives a command access to the instance that it acts on.
 type instance struct {
 	paths   paths.Paths
 	daemon  *control.Client
@@ -32,21 +33,21 @@ type instance struct {
 func locate(cmd *cobra.Command) (*instance, error) {
 	name := cmd.Root().PersistentFlags().Lookup("instance")
 	if name.Changed && name.Value.String() == "" {
-		// Likely a script's unset variable, which must not come to mean the default instance.
+		// This is probably an unset variable in a script, which must not select the default instance.
 		return nil, fmt.Errorf("--instance is empty: %w", paths.ErrInstanceName)
 	}
-	paths, err := paths.Locate(name.Value.String(), os.Getenv)
+	dirs, err := paths.Locate(name.Value.String(), os.Getenv)
 	if err != nil {
 		return nil, err
 	}
-	return open(paths)
+	return open(dirs)
 }
 
-func open(paths paths.Paths) (*instance, error) {
-	if err := paths.CheckShort(); err != nil {
+func open(dirs paths.Paths) (*instance, error) {
+	if err := dirs.CheckShort(); err != nil {
 		return nil, err
 	}
-	return &instance{paths: paths, daemon: control.NewClient(paths.ControlSocket()), offline: actors.NewOffline(paths)}, nil
+	return &instance{paths: dirs, daemon: control.NewClient(dirs.ControlSocket()), offline: actors.NewOffline(dirs)}, nil
 }
 
 // onInstance adapts the body of a command for cobra.
@@ -62,7 +63,7 @@ func onInstance(body func(cmd *cobra.Command, in *instance, args []string) error
 
 var errNoDaemon = errors.New("the daemon is not running; `rd start` starts it")
 
-func pause(ctx context.Context, d time.Duration) error {
+func sleep(ctx context.Context, d time.Duration) error {
 	select {
 	case <-time.After(d):
 		return nil
@@ -71,8 +72,8 @@ func pause(ctx context.Context, d time.Duration) error {
 	}
 }
 
-// ask calls the daemon, and waits for one that is starting or restarting. With none it returns errNoDaemon.
-func ask[T any](ctx context.Context, in *instance, call func(context.Context) (T, error)) (T, error) {
+// callDaemon calls the daemon, and waits for one that is starting or restarting. If none runs, it returns errNoDaemon.
+func callDaemon[T any](ctx context.Context, in *instance, call func(context.Context) (T, error)) (T, error) {
 	for {
 		result, err := call(ctx)
 		switch unreachable := errors.Is(err, control.ErrUnreachable); {
@@ -80,28 +81,28 @@ func ask[T any](ctx context.Context, in *instance, call func(context.Context) (T
 			return result, fmt.Errorf("%s belongs to another user: %w", in.paths.ControlSocket(), fs.ErrPermission)
 		case unreachable && !heart.Held(in.paths):
 			return result, errNoDaemon
-		case !unreachable && !refusedAs(err, control.CodeUnavailable):
+		case !unreachable && !hasErrorCode(err, control.CodeUnavailable):
 			return result, err
 		}
-		if err := pause(ctx, pollInterval); err != nil {
+		if err := sleep(ctx, pollInterval); err != nil {
 			return result, err
 		}
 	}
 }
 
-// look is ask for a command that only reports.
-func look[T any](ctx context.Context, in *instance, call func(context.Context) (T, error)) (T, error) {
+// query is callDaemon with a timeout, for a command that only reports.
+func query[T any](ctx context.Context, in *instance, call func(context.Context) (T, error)) (T, error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, reportTimeout,
 		timeoutError{fmt.Errorf("the daemon did not answer within %v; see `rd logs daemon`", reportTimeout)})
 	defer cancel()
-	return ask(ctx, in, call)
+	return callDaemon(ctx, in, call)
 }
 
-// askOr is ask, but with no daemon it takes the daemon's lock and calls instead,
-// which must release it. That reports whether to ask again.
-func askOr[T any](ctx context.Context, in *instance, call func(context.Context) (T, error), instead func(*heart.Lock) (again bool, err error)) (T, error) {
+// callOrLock is callDaemon, but with no daemon it takes the daemon's lock and calls fallback,
+// which must release the lock and reports whether to call the daemon again.
+func callOrLock[T any](ctx context.Context, in *instance, call func(context.Context) (T, error), fallback func(*heart.Lock) (again bool, err error)) (T, error) {
 	for {
-		result, err := ask(ctx, in, call)
+		result, err := callDaemon(ctx, in, call)
 		if !errors.Is(err, errNoDaemon) {
 			return result, err
 		}
@@ -111,42 +112,47 @@ func askOr[T any](ctx context.Context, in *instance, call func(context.Context) 
 		} else if err != nil {
 			return result, err
 		}
-		if again, err := instead(lock); err != nil || !again {
+		if again, err := fallback(lock); err != nil || !again {
 			return result, err
 		}
 	}
 }
 
-// askStarting is ask, but starts the daemon if there is none.
-func askStarting[T any](ctx context.Context, in *instance, call func(context.Context) (T, error)) (T, error) {
-	// More than one attempt, as someone may stop the daemon just then.
+// callOrStart is callDaemon, but starts the daemon if there is none.
+func callOrStart[T any](ctx context.Context, in *instance, call func(context.Context) (T, error)) (T, error) {
+	// There are several attempts, because someone may stop the daemon at that moment.
 	attempts := 5
-	return askOr(ctx, in, call, func(lock *heart.Lock) (bool, error) {
+	return callOrLock(ctx, in, call, func(lock *heart.Lock) (bool, error) {
 		if attempts--; attempts < 0 {
 			lock.Release()
-			return false, errors.New("the daemon does not stay up; see `rd logs daemon`")
+			return false, errors.New("the daemon keeps exiting; see `rd logs daemon`")
 		}
 		return true, heart.Spawn(in.paths, lock)
 	})
 }
 
-// status is the daemon's, or else the disk's.
+// daemonStopped reports whether a status was read from disk, because no daemon runs.
+func daemonStopped(status control.Status) bool {
+	return status.Condition(control.Running).Reason == messages.ReasonDaemonStopped
+}
+
+// status asks the daemon, or reads the status from disk if none runs.
 func (in *instance) status(ctx context.Context) (control.Status, error) {
-	status, err := look(ctx, in, in.daemon.Status)
+	status, err := query(ctx, in, in.daemon.Status)
 	if errors.Is(err, errNoDaemon) {
 		return in.offline.Status()
 	}
 	return status, err
 }
 
-// exists reports whether rd has ever run for the instance, short of its logs.
+// exists reports whether rd has ever run for the instance. Logs alone do not count.
 func (in *instance) exists() bool {
 	_, dataErr := os.Lstat(in.paths.Data)
 	_, limaErr := os.Lstat(in.paths.LimaInstance())
 	return !errors.Is(dataErr, fs.ErrNotExist) || !errors.Is(limaErr, fs.ErrNotExist)
 }
 
-// acting adapts a call that has no result.
-func acting(call func(context.Context) error) func(context.Context) (struct{}, error) {
+// noResult adapts a call that has no result.
+func noResult(call func(context.Context) error) func(context.Context) (struct{}, error) {
 	return func(ctx context.Context) (struct{}, error) { return struct{}{}, call(ctx) }
 }

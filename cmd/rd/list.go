@@ -22,7 +22,7 @@ type summary struct {
 }
 
 func newList() *cobra.Command {
-	cmd := &cobra.Command{Use: "list", Short: "Show every instance that has a VM or settings", Args: takes(0, 0)}
+	cmd := &cobra.Command{Use: "list", Short: "Show every instance that has a VM or settings", Args: argCount(0, 0)}
 	output := outputFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		all, err := paths.Instances(os.Getenv)
@@ -32,8 +32,8 @@ func newList() *cobra.Command {
 		summaries := []summary{}
 		var table ui.Table
 		table.Row("NAME", "STATE", "DOCKER SOCKET", "MESSAGE")
-		for _, paths := range all {
-			s := summarize(cmd.Context(), paths)
+		for _, dirs := range all {
+			s := summarize(cmd.Context(), dirs)
 			summaries = append(summaries, s)
 			firstLine, _, _ := strings.Cut(s.Message, "\n")
 			table.Row(s.Name, string(s.State), s.DockerSocket, firstLine)
@@ -44,10 +44,10 @@ func newList() *cobra.Command {
 }
 
 // summarize gives the reason of the first condition that keeps Docker from answering.
-func summarize(ctx context.Context, paths paths.Paths) summary {
-	s := summary{Name: paths.Instance, State: control.Reason(control.Unknown), DockerSocket: paths.DockerSocket()}
+func summarize(ctx context.Context, dirs paths.Paths) summary {
+	s := summary{Name: dirs.Instance, State: control.Reason(control.Unknown), DockerSocket: dirs.DockerSocket()}
 	var status control.Status
-	in, err := open(paths)
+	in, err := open(dirs)
 	if err == nil {
 		status, err = in.status(ctx)
 	}

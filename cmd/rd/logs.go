@@ -2,12 +2,11 @@ package main
 
 import (
 	"bufio"
-	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
+	"math"
 	"slices"
 	"strings"
 
@@ -21,7 +20,7 @@ import (
 
 var ownLogs = []string{string(paths.DaemonLog), string(paths.HostagentLog), string(paths.QEMULog), string(paths.SerialLog)}
 
-// logNames ends with the processes that are set, and those that have left a log.
+// logNames lists rd's own logs, and then the processes that are configured or have left a log.
 func (in *instance) logNames() []string {
 	ids := in.paths.LoggedProcesses()
 	file, _ := config.Load(in.paths.Config) // an invalid file adds none
@@ -32,7 +31,7 @@ func (in *instance) logNames() []string {
 	return slices.Concat(ownLogs, slices.Compact(ids))
 }
 
-// findLog also takes a process by its actor's path, which reaches one that is named like a log of ours.
+// findLog also accepts a process's actor path, which selects a process that has the name of one of rd's logs.
 func (in *instance) findLog(name string) (paths.LogName, error) {
 	if slices.Contains(ownLogs, name) {
 		return paths.LogName(name), nil
@@ -46,30 +45,24 @@ func (in *instance) findLog(name string) (paths.LogName, error) {
 
 func newLogs() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "logs [NAME]",
-		Short: "Print a log: daemon (the default), hostagent, qemu, serial, or one of your processes",
-		Args:  takes(0, 1),
-		ValidArgsFunction: func(cmd *cobra.Command, args []string, _ string) ([]string, cobra.ShellCompDirective) {
-			in, err := locate(cmd)
-			if err != nil || len(args) > 0 {
-				return nil, cobra.ShellCompDirectiveNoFileComp
-			}
-			return in.logNames(), cobra.ShellCompDirectiveNoFileComp
-		},
+		Use:               "logs [NAME]",
+		Short:             "Print a log: daemon (the default), hostagent, qemu, serial, or one of your processes",
+		Args:              argCount(0, 1),
+		ValidArgsFunction: completeFirstArg(func(_ context.Context, in *instance) []string { return in.logNames() }),
 	}
 	follow := cmd.Flags().BoolP("follow", "f", false, "keep printing")
 	output := outputFlag(cmd)
 	cmd.RunE = onInstance(func(cmd *cobra.Command, in *instance, args []string) error {
 		name, err := in.findLog(append(args, ownLogs[0])[0])
 		if err != nil {
-			return misuse(cmd, err)
+			return badUsage(cmd, err)
 		}
 		path := in.paths.Log(name)
 		if *output == formatText {
 			return logfile.Copy(cmd.Context(), cmd.OutOrStdout(), path, *follow)
 		}
 		return eachLine(cmd.Context(), path, *follow, func(line []byte) error {
-			return json.NewEncoder(cmd.OutOrStdout()).Encode(map[string]string{"line": strings.TrimRight(string(line), "\r\n")})
+			return json.NewEncoder(cmd.OutOrStdout()).Encode(map[string]string{"line": strings.TrimRight(string(line), "\r")})
 		})
 	})
 	return cmd
@@ -79,15 +72,12 @@ func eachLine(ctx context.Context, path string, follow bool, handle func([]byte)
 	reader, writer := io.Pipe()
 	defer reader.Close()
 	go func() { writer.CloseWithError(logfile.Copy(ctx, writer, path, follow)) }()
-	for lines := bufio.NewReader(reader); ; {
-		line, err := lines.ReadBytes('\n')
-		if len(line) > 0 {
-			err = cmp.Or(handle(line), err)
-		}
-		if errors.Is(err, io.EOF) {
-			return nil
-		} else if err != nil {
+	lines := bufio.NewScanner(reader)
+	lines.Buffer(nil, math.MaxInt)
+	for lines.Scan() {
+		if err := handle(lines.Bytes()); err != nil {
 			return err
 		}
 	}
+	return lines.Err()
 }

@@ -19,7 +19,7 @@ import (
 	"example.com/rd/messages/control"
 )
 
-// The exit codes are a promise.
+// The exit codes must stay compatible.
 const (
 	exitFailed          = 1
 	exitUsage           = 2
@@ -33,11 +33,11 @@ func run(args []string) int {
 	lima.LogTo(zap.NewNop())
 	root := newRoot()
 	root.SetArgs(args)
-	understood := false
-	root.PersistentPreRun = func(*cobra.Command, []string) { understood = true }
+	parsed := false
+	root.PersistentPreRun = func(*cobra.Command, []string) { parsed = true }
 	cmd, err := root.ExecuteC()
-	if err != nil && !understood {
-		err = misuse(cmd, err)
+	if err != nil && !parsed {
+		err = badUsage(cmd, err)
 	}
 	if _, quiet := errors.AsType[exitStatus](err); err != nil && !quiet {
 		fmt.Fprintln(os.Stderr, "rd:", err)
@@ -53,7 +53,7 @@ func newRoot() *cobra.Command {
 		newList(), newLogs(), newPaths(), newDoctor(), newDaemon(), newImage(), newAutostart(), newVersion(), newHostagent(),
 	)
 	root.SilenceErrors, root.SilenceUsage = true, true
-	// So that `rd --instance NAME docker ...` works, though docker's own flags are not parsed.
+	// This makes `rd --instance NAME docker ...` work, though docker's own flags are not parsed.
 	root.TraverseChildren = true
 	root.PersistentFlags().String("instance", "", `the instance's name (default $RD_INSTANCE, or "default")`)
 	root.InitDefaultHelpCmd()
@@ -93,21 +93,21 @@ func asGroup(cmd *cobra.Command) {
 		if near := cmd.SuggestionsFor(args[0]); len(near) > 0 {
 			problem += fmt.Sprintf(" (did you mean %s?)", strings.Join(near, " or "))
 		}
-		return misuse(cmd, errors.New(problem))
+		return badUsage(cmd, errors.New(problem))
 	}
 }
 
-// takes checks the number of arguments.
-func takes(least, most int) cobra.PositionalArgs {
+// argCount checks the number of arguments.
+func argCount(minArgs, maxArgs int) cobra.PositionalArgs {
 	return func(cmd *cobra.Command, args []string) error {
-		if len(args) < least || len(args) > most {
+		if len(args) < minArgs || len(args) > maxArgs {
 			return fmt.Errorf("the usage is `%s`", cmd.UseLine())
 		}
 		return nil
 	}
 }
 
-// untilSignalled returns a context that ends when the user or the system wants us gone.
+// untilSignalled returns a context that ends at SIGINT, SIGTERM or SIGHUP.
 func untilSignalled(parent context.Context) (context.Context, context.CancelFunc) {
 	return signal.NotifyContext(parent, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 }
@@ -115,13 +115,13 @@ func untilSignalled(parent context.Context) (context.Context, context.CancelFunc
 type (
 	usageError   struct{ error }
 	timeoutError struct{ error }
-	// exitStatus ends the program with nothing more to say.
+	// exitStatus ends the program with a code and no message.
 	exitStatus int
 )
 
 func (s exitStatus) Error() string { return fmt.Sprint("exit status ", int(s)) }
 
-func misuse(cmd *cobra.Command, err error) error {
+func badUsage(cmd *cobra.Command, err error) error {
 	return usageError{fmt.Errorf("%w; see `%s --help`", err, cmd.CommandPath())}
 }
 
@@ -130,9 +130,9 @@ func is[E error](err error) bool {
 	return ok
 }
 
-func refusedAs(err error, code control.ErrorCode) bool {
-	refusal, ok := errors.AsType[*control.Error](err)
-	return ok && refusal.Code == code
+func hasErrorCode(err error, code control.ErrorCode) bool {
+	apiErr, ok := errors.AsType[*control.Error](err)
+	return ok && apiErr.Code == code
 }
 
 func exitCode(err error) int {
@@ -142,9 +142,9 @@ func exitCode(err error) int {
 		return 0
 	case explicit:
 		return int(status)
-	case is[usageError](err), errors.Is(err, paths.ErrInstanceName), refusedAs(err, control.CodeBadRequest), refusedAs(err, control.CodeNotFound):
+	case is[usageError](err), errors.Is(err, paths.ErrInstanceName), hasErrorCode(err, control.CodeBadRequest), hasErrorCode(err, control.CodeNotFound):
 		return exitUsage
-	case is[*config.Error](err), refusedAs(err, control.CodeInvalidSettings):
+	case is[*config.Error](err), hasErrorCode(err, control.CodeInvalidSettings):
 		return exitInvalidSettings
 	case is[timeoutError](err):
 		return exitTimedOut

@@ -35,7 +35,7 @@ func newNerdctl() *cobra.Command {
 			if in.onlyOwnHelp(cmd, args) || isHelp(args) && settings.Engine.Name != config.Containerd {
 				return cmd.Help()
 			}
-			guest, err := in.enter(cmd, control.ContainerEngineReady)
+			guest, err := in.connect(cmd, control.ContainerEngineReady)
 			if err != nil {
 				return err
 			}
@@ -51,9 +51,9 @@ func (g *guest) runNerdctl(cmd *cobra.Command, settings config.Settings, args []
 	}
 	args, err := nerdctl.MapBinds(args, cmp.Or(g.dir, config.GuestHome), binds.Mapper{
 		Paths: g.paths, Shares: g.shares, SSHAgent: settings.Network.SSHAgent,
-		Test: func(question binds.FileTest, path string) bool {
-			holds, err := g.Succeeds(nil, "sudo", "test", string(question), path)
-			return holds || err != nil // a lost connection shows in the next step
+		Test: func(option binds.FileTest, path string) bool {
+			passed, err := g.Succeeds(nil, "sudo", "test", string(option), path)
+			return passed || err != nil // a lost connection shows in the next step
 		},
 	}.Source)
 	if err != nil {
@@ -66,7 +66,7 @@ func (g *guest) runNerdctl(cmd *cobra.Command, settings config.Settings, args []
 	if err != nil {
 		return err
 	}
-	return g.run(shell.Command{Args: append([]string{"sudo", config.GuestPrograms + "nerdctl", logins}, args...), NoInput: isDeaf(args)})
+	return g.run(shell.Command{Args: append([]string{"sudo", config.GuestPrograms + "nerdctl", logins}, args...), NoInput: ignoresInput(args)})
 }
 
 func (g *guest) installNerdctl(cmd *cobra.Command, settings config.Settings) error {

@@ -24,26 +24,26 @@ func newPaths() *cobra.Command {
 	keys := slices.Sorted(maps.Keys(pathsByKey(paths.Paths{})))
 	cmd := &cobra.Command{
 		Use:       "paths [KEY]",
-		Short:     "Print where things are",
+		Short:     "Print the paths of the instance's files",
 		Example:   `  cat "$(rd paths config)"`,
-		Args:      takes(0, 1),
+		Args:      argCount(0, 1),
 		ValidArgs: keys,
 	}
 	output := outputFlag(cmd)
 	cmd.RunE = onInstance(func(cmd *cobra.Command, in *instance, args []string) error {
-		paths := pathsByKey(in.paths)
+		all := pathsByKey(in.paths)
 		if len(args) == 0 {
-			return report(cmd, output, paths, func() string {
+			return report(cmd, output, all, func() string {
 				var table ui.Table
 				for _, key := range keys {
-					table.Row(key, paths[key])
+					table.Row(key, all[key])
 				}
 				return table.String()
 			})
 		}
-		path, ok := paths[args[0]]
+		path, ok := all[args[0]]
 		if !ok {
-			return misuse(cmd, fmt.Errorf("there is no path %q; there are %s", args[0], strings.Join(keys, ", ")))
+			return badUsage(cmd, fmt.Errorf("there is no path %q; there are %s", args[0], strings.Join(keys, ", ")))
 		}
 		return report(cmd, output, path, func() string { return path + "\n" })
 	})

@@ -18,7 +18,7 @@ func newRun() *cobra.Command {
 		Use:     "run CMD...",
 		Short:   "Run a host command with the variables of `rd env`, once Docker answers",
 		Example: "  rd run docker compose up\n  rd run --instance work make test",
-		Args:    takes(1, math.MaxInt),
+		Args:    argCount(1, math.MaxInt),
 		RunE: onInstance(func(cmd *cobra.Command, in *instance, args []string) error {
 			program, err := exec.LookPath(args[0])
 			if err != nil {
@@ -27,7 +27,7 @@ func newRun() *cobra.Command {
 			if err := in.await(cmd, control.ContainerEngineReady, func(control.Status) bool { return true }); err != nil {
 				return err
 			}
-			// The command takes our place, so signals and the exit code are its own.
+			// The command replaces this process, so it gets the signals and sets the exit code.
 			err = syscall.Exec(program, args, environ.ForProgram(in.paths, nil))
 			return fmt.Errorf("cannot run %s: %w", program, err)
 		}),

@@ -19,38 +19,33 @@ import (
 func newSet() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "set KEY=VALUE...",
-		Short: "Change settings, and wait until they are in force",
-		Long: "Change settings, and wait until they are in force.\n\n" +
+		Short: "Change settings, and wait until they are in effect",
+		Long: "Change settings, and wait until they are in effect.\n\n" +
 			"All pairs are applied or none, and the rest of rd.toml stays as it is. KEY= returns a key, or a whole table, to its\n" +
-			"default. Lists and tables are written in TOML. Text is taken as it stands, quotes and all.\n\n" + describeKeys(),
+			"default. Lists and tables are written in TOML. Text is taken literally, including any quotes.\n\n" + describeKeys(),
 		Example: "  rd set vm.cpus=4 vm.memory=8GiB\n  rd set vm.cpus= --dry-run\n" +
 			`  rd set 'processes.web.command=["npm", "run", "dev"]' processes.web.needs=engine`,
-		Args:              takes(1, math.MaxInt),
+		Args:              argCount(1, math.MaxInt),
 		ValidArgsFunction: completeAssignment,
 	}
 	dryRun := cmd.Flags().Bool("dry-run", false, "print the diff and what would restart, and change nothing")
-	return changing(cmd, func(ctx context.Context, c *change, args []string) error {
+	return withWaiting(cmd, func(ctx context.Context, c *change, args []string) error {
 		a, err := config.ParseAssignments(args)
 		if errors.Is(err, config.ErrNotAPair) {
-			return misuse(cmd, err)
+			return badUsage(cmd, err)
 		} else if err != nil {
 			return err
 		}
-		if err := c.vetKubernetes(ctx, a); err != nil {
-			return err
+		if *dryRun || a.EditsFile() {
+			preview, err := c.checkAssignments(ctx, a)
+			if err != nil {
+				return err
+			} else if *dryRun {
+				_, err = io.WriteString(cmd.OutOrStdout(), preview)
+				return err
+			}
 		}
-		if !*dryRun {
-			return c.set(ctx, a)
-		}
-		before, err := config.ReadSource(c.paths.Config)
-		if err != nil && a.EditsFile() {
-			return err
-		}
-		after, effects, err := c.plan(before, a)
-		if err == nil {
-			_, err = io.WriteString(cmd.OutOrStdout(), preview(before, after, effects))
-		}
-		return err
+		return c.set(ctx, a)
 	})
 }
 
@@ -63,7 +58,7 @@ func describeKeys() string {
 	return text.String()
 }
 
-// plan creates nothing, and refuses whatever the real call would.
+// plan returns the file after the assignments, and what they would restart. It writes nothing.
 func (in *instance) plan(before config.Source, a config.Assignments) (after config.Source, effects []string, err error) {
 	settings, err := in.offline.Settings()
 	if err == nil {
@@ -75,42 +70,57 @@ func (in *instance) plan(before config.Source, a config.Assignments) (after conf
 	return after, effects, err
 }
 
-func preview(before, after config.Source, effects []string) string {
+// checkAssignments rejects a bad change before any file or folder is made, and returns what --dry-run prints.
+func (c *change) checkAssignments(ctx context.Context, a config.Assignments) (string, error) {
+	before, err := config.ReadSource(c.paths.Config)
+	if err != nil && a.EditsFile() {
+		return "", err
+	}
+	after, effects, err := c.plan(before, a)
+	if err != nil {
+		return "", err
+	}
+	if a.EditsFile() {
+		if err := c.checkRelease(ctx, before, after); err != nil {
+			return "", err
+		}
+	}
 	diff := udiff.Unified(before.Path, after.Path, before.Text(), after.Text())
 	if len(effects) == 0 {
-		return diff + "Nothing would restart.\n"
+		return diff + "Nothing would restart.\n", nil
 	}
-	return diff + "This would " + strings.Join(effects, ".\nThis would ") + ".\n"
+	return diff + "This would " + strings.Join(effects, ".\nThis would ") + ".\n", nil
+}
+
+// checkRelease rejects a Kubernetes version that its source does not have.
+func (c *change) checkRelease(ctx context.Context, before, after config.Source) error {
+	old, _ := before.Parse() // an invalid file enables nothing
+	next, err := after.Parse()
+	if wanted := next.Settings.Kubernetes; wanted.Enabled && wanted != old.Settings.Kubernetes {
+		return c.offline.CheckRelease(ctx, next.Settings)
+	}
+	return err
 }
 
 func (c *change) set(ctx context.Context, a config.Assignments) error {
 	if a.EditsFile() {
-		if err := c.save(ctx, a); err != nil {
+		// The plan is made again under the lock, because the file may have changed.
+		err := config.Update(ctx, c.paths.Config, func(before config.Source) (config.Source, error) {
+			after, _, err := c.plan(before, a)
+			return after, err
+		})
+		if err != nil {
 			return err
 		}
 	}
 	switch {
 	case a.Starts():
-		return c.bringUp(ctx, c.daemon.Start)
+		return c.startVM(ctx, c.daemon.Start)
 	case a.Stops():
 		// The stop goes first, so that nothing is restarted only to be stopped.
-		if err := c.bringDown(ctx, messages.Stop, c.daemon.Stop, "the VM is stopped"); err != nil || !a.EditsFile() {
+		if err := c.stopVM(ctx, messages.Stop, c.daemon.Stop, "the VM is stopped"); err != nil || !a.EditsFile() {
 			return err
 		}
 	}
 	return c.reload(ctx)
-}
-
-func (c *change) save(ctx context.Context, a config.Assignments) error {
-	edit := func(before config.Source) (config.Source, error) {
-		after, _, err := c.plan(before, a)
-		return after, err
-	}
-	// A call that is refused makes no folder.
-	if before, _ := config.ReadSource(c.paths.Config); before.Missing {
-		if _, err := edit(before); err != nil {
-			return err
-		}
-	}
-	return config.Update(ctx, c.paths.Config, edit)
 }

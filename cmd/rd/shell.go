@@ -15,7 +15,7 @@ func newShell() *cobra.Command {
 		Short:   "Open a shell in the guest, or run a command there, in the current folder",
 		Example: "  rd shell\n  rd shell -- uname -a\n  rd shell -- sh -c 'ps aux | wc -l'",
 		RunE: onInstance(func(cmd *cobra.Command, in *instance, args []string) error {
-			guest, err := in.enter(cmd, control.Running)
+			guest, err := in.connect(cmd, control.Running)
 			if err != nil {
 				return err
 			}

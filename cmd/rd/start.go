@@ -7,13 +7,13 @@ import (
 )
 
 func newStart() *cobra.Command {
-	return changing(&cobra.Command{
+	return withWaiting(&cobra.Command{
 		Use:   "start",
 		Short: "Start the VM, and wait until Docker answers",
 		Long: "Start the VM, and wait until Docker answers.\n\n" +
 			"The first start builds the guest image and creates the disks. Every start gives failed actors another try.",
-		Args: takes(0, 0),
+		Args: argCount(0, 0),
 	}, func(ctx context.Context, c *change, _ []string) error {
-		return c.bringUp(ctx, c.daemon.Start)
+		return c.startVM(ctx, c.daemon.Start)
 	})
 }

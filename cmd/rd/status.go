@@ -9,7 +9,7 @@ import (
 )
 
 func newStatus() *cobra.Command {
-	cmd := &cobra.Command{Use: "status", Short: "Show the conditions", Args: takes(0, 0)}
+	cmd := &cobra.Command{Use: "status", Short: "Show the state of the VM, the engine and the cluster", Args: argCount(0, 0)}
 	output := outputFlag(cmd)
 	cmd.RunE = onInstance(func(cmd *cobra.Command, in *instance, _ []string) error {
 		status, err := in.status(cmd.Context())

@@ -9,11 +9,11 @@ import (
 )
 
 func newStop() *cobra.Command {
-	return changing(&cobra.Command{
+	return withWaiting(&cobra.Command{
 		Use:   "stop",
 		Short: "Stop the VM; its data and the daemon stay",
-		Args:  takes(0, 0),
+		Args:  argCount(0, 0),
 	}, func(ctx context.Context, c *change, _ []string) error {
-		return c.bringDown(ctx, messages.Stop, c.daemon.Stop, "the VM is stopped")
+		return c.stopVM(ctx, messages.Stop, c.daemon.Stop, "the VM is stopped")
 	})
 }

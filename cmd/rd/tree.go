@@ -14,7 +14,7 @@ import (
 )
 
 func newTree() *cobra.Command {
-	cmd := &cobra.Command{Use: "tree", Short: "Draw the live supervision tree", Args: takes(0, 0)}
+	cmd := &cobra.Command{Use: "tree", Short: "Draw the live supervision tree", Args: argCount(0, 0)}
 	output := outputFlag(cmd)
 	watch := cmd.Flags().BoolP("watch", "w", false, "keep drawing: in place on a terminal, else once for each change")
 	cmd.RunE = onInstance(func(cmd *cobra.Command, in *instance, _ []string) error {
@@ -33,9 +33,9 @@ func newTree() *cobra.Command {
 	return cmd
 }
 
-// tree is a stopped root when there is no daemon.
+// tree asks the daemon for its tree, and returns a stopped root if none runs.
 func (in *instance) tree(ctx context.Context) (control.Node, error) {
-	tree, err := look(ctx, in, in.daemon.Tree)
+	tree, err := query(ctx, in, in.daemon.Tree)
 	if errors.Is(err, errNoDaemon) {
 		return control.Node{Name: messages.Root, State: control.ActorStopped, Processes: []control.Process{}, Children: []control.Node{}}, nil
 	}
@@ -72,6 +72,6 @@ func watchTree(cmd *cobra.Command, in *instance, output *format) error {
 			}
 		}
 		last = tree
-		_ = pause(ctx, 200*time.Millisecond) // the next look notices the end
+		_ = sleep(ctx, 200*time.Millisecond) // the next query notices that ctx has ended
 	}
 }

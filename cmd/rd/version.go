@@ -34,7 +34,7 @@ func currentVersions() versions {
 }
 
 func newVersion() *cobra.Command {
-	cmd := &cobra.Command{Use: "version", Short: "Print the versions of rd and of the Lima in it, and rd's commit", Args: takes(0, 0)}
+	cmd := &cobra.Command{Use: "version", Short: "Print the versions of rd and of the Lima in it, and rd's commit", Args: argCount(0, 0)}
 	output := outputFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		v := currentVersions()
@@ -47,7 +47,7 @@ func newVersion() *cobra.Command {
 
 // otherVersion describes a daemon that is not of this program's version, and is empty otherwise.
 func otherVersion(status control.Status) string {
-	if status.DaemonVersion == messages.Version() || status.Condition(control.Running).Reason == messages.ReasonDaemonStopped {
+	if status.DaemonVersion == messages.Version() || daemonStopped(status) {
 		return ""
 	}
 	return fmt.Sprintf("this rd is %s, but its daemon is %s", messages.Version(), cmp.Or(status.DaemonVersion, "older"))
@@ -55,7 +55,7 @@ func otherVersion(status control.Status) string {
 
 func versionWarnings(status control.Status) []string {
 	if difference := otherVersion(status); difference != "" {
-		return []string{difference + "; `rd daemon restart` replaces the daemon, and containers run on"}
+		return []string{difference + "; `rd daemon restart` replaces the daemon, and containers keep running"}
 	}
 	return nil
 }

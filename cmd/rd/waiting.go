@@ -23,20 +23,20 @@ type change struct {
 	progress *ui.Progress
 }
 
-// changing gives a command --wait, --timeout and a progress display.
-func changing(cmd *cobra.Command, body func(ctx context.Context, c *change, args []string) error) *cobra.Command {
-	wait := cmd.Flags().Bool("wait", true, "wait until it has happened")
+// withWaiting gives a command --wait, --timeout and a progress display.
+func withWaiting(cmd *cobra.Command, body func(ctx context.Context, c *change, args []string) error) *cobra.Command {
+	wait := cmd.Flags().Bool("wait", true, "wait until the change is complete")
 	timeout := cmd.Flags().Duration("timeout", 20*time.Minute, "give up waiting after this long; 0 never does")
 	cmd.RunE = onInstance(func(cmd *cobra.Command, in *instance, args []string) error {
 		if *timeout < 0 {
-			return misuse(cmd, errors.New("--timeout is negative"))
+			return badUsage(cmd, errors.New("--timeout is negative"))
 		}
 		ctx, cancel := context.WithCancelCause(cmd.Context())
 		defer cancel(nil)
 		c := &change{instance: in, cmd: cmd, wait: *wait, progress: ui.NewProgress(cmd.ErrOrStderr())}
 		defer c.progress.Close()
 		if *timeout > 0 {
-			// Cancelled, not expired: a deadline would tell a stop to cut the guest's power.
+			// This cancels and sets no deadline, because a deadline would make a stop cut the guest's power.
 			defer time.AfterFunc(*timeout, func() { cancel(c.timedOut(*timeout)) }).Stop()
 		}
 		err := body(ctx, c, args)
@@ -53,13 +53,13 @@ func (c *change) timedOut(after time.Duration) error {
 	if stage := c.progress.Current(); stage != "" {
 		text += " while " + stage
 	}
-	return timeoutError{errors.New(text + "; `rd status` shows where things stand")}
+	return timeoutError{errors.New(text + "; `rd status` shows the current state")}
 }
 
-// settle waits until a request has been carried out.
-func (c *change) settle(ctx context.Context, accepted control.Accepted, desired control.Desired, done string) error {
+// waitSettled waits until a request has been carried out.
+func (c *change) waitSettled(ctx context.Context, accepted control.Accepted, desired control.Desired, done string) error {
 	for c.wait {
-		status, err := ask(ctx, c.instance, c.daemon.Status)
+		status, err := callDaemon(ctx, c.instance, c.daemon.Status)
 		if errors.Is(err, errNoDaemon) {
 			return errors.New("the daemon was stopped meanwhile; see `rd status`")
 		} else if err != nil {
@@ -74,7 +74,7 @@ func (c *change) settle(ctx context.Context, accepted control.Accepted, desired 
 		switch {
 		case status.Generation > accepted.Generation && desired != "" && status.Desired != desired:
 			return fmt.Errorf("a later request wants the VM %s", status.Desired)
-		// With no generation of its own, this failure is the app's, which every request gets.
+		// An Unknown status means that the app actor itself has failed, which fails every request.
 		case settled.Reason == control.ReasonFailed && (current || settled.Status == control.Unknown):
 			return errors.New(settled.Message)
 		case current && settled.Status == control.True:
@@ -83,39 +83,39 @@ func (c *change) settle(ctx context.Context, accepted control.Accepted, desired 
 		case current:
 			c.progress.Stage(settled.Message)
 		}
-		if err := pause(ctx, pollInterval); err != nil {
+		if err := sleep(ctx, pollInterval); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// bringUp asks for a running VM, of a daemon that it starts if need be.
-func (c *change) bringUp(ctx context.Context, request func(context.Context) (control.Accepted, error)) error {
+// startVM asks the daemon for a running VM, and starts the daemon if none runs.
+func (c *change) startVM(ctx context.Context, request func(context.Context) (control.Accepted, error)) error {
 	if !heart.Held(c.paths) {
 		if err := c.offline.CheckStart(); err != nil {
 			return err
 		}
 	}
 	c.progress.Warn(c.offline.ChooseKubeconfig()...)
-	accepted, err := askStarting(ctx, c.instance, request)
+	accepted, err := callOrStart(ctx, c.instance, request)
 	if err != nil {
 		return err
 	}
-	return c.settle(ctx, accepted, control.DesiredRunning, "Docker is ready at unix://"+c.paths.DockerSocket())
+	return c.waitSettled(ctx, accepted, control.DesiredRunning, "Docker is ready at unix://"+c.paths.DockerSocket())
 }
 
-// bringDown asks the daemon to stop or delete, and does it here when there is none.
-func (c *change) bringDown(ctx context.Context, what messages.Change, request func(context.Context) (control.Accepted, error), done string) error {
+// stopVM asks the daemon to stop or delete, and does the work in this process if none runs.
+func (c *change) stopVM(ctx context.Context, what messages.Change, request func(context.Context) (control.Accepted, error), done string) error {
 	if !c.exists() {
 		c.progress.Done("there is no VM")
 		return nil
 	}
 	if before, err := c.daemon.Status(ctx); err == nil {
-		c.progress.Withhold(before.Warnings...)
+		c.progress.Suppress(before.Warnings...)
 	}
 	doneHere := false
-	accepted, err := askOr(ctx, c.instance, request, func(lock *heart.Lock) (bool, error) {
+	accepted, err := callOrLock(ctx, c.instance, request, func(lock *heart.Lock) (bool, error) {
 		defer lock.Release()
 		doneHere = true
 		c.progress.Stage("stopping the VM")
@@ -128,17 +128,17 @@ func (c *change) bringDown(ctx context.Context, what messages.Change, request fu
 		c.progress.Done(done)
 		return nil
 	}
-	return c.settle(ctx, accepted, control.DesiredStopped, done)
+	return c.waitSettled(ctx, accepted, control.DesiredStopped, done)
 }
 
-// onActor restarts or kills an actor, and waits until it is back and all is well.
+// onActor restarts or kills an actor, and waits until it is back and the instance has settled.
 func (c *change) onActor(ctx context.Context, path string, request func(context.Context, string) error) error {
-	if _, err := ask(ctx, c.instance, acting(func(ctx context.Context) error { return request(ctx, path) })); err != nil || !c.wait {
+	if _, err := callDaemon(ctx, c.instance, noResult(func(ctx context.Context) error { return request(ctx, path) })); err != nil || !c.wait {
 		return err
 	}
 	c.progress.Stage("waiting for " + path)
 	for {
-		tree, err := ask(ctx, c.instance, c.daemon.Tree)
+		tree, err := callDaemon(ctx, c.instance, c.daemon.Tree)
 		if err != nil {
 			return err
 		}
@@ -147,37 +147,37 @@ func (c *change) onActor(ctx context.Context, path string, request func(context.
 			return fmt.Errorf("%s has failed: %s. `rd start` tries again", path, actor.LastError)
 		}
 		if !found || actor.State == control.ActorStopped {
-			return c.confirm(ctx, path+" has ended")
+			return c.recheck(ctx, path+" has ended")
 		}
 		if actor.State == control.ActorRunning || actor.State == control.ActorSleeping {
-			return c.confirm(ctx, path+" is running again")
+			return c.recheck(ctx, path+" is running again")
 		}
-		if err := pause(ctx, pollInterval); err != nil {
+		if err := sleep(ctx, pollInterval); err != nil {
 			return err
 		}
 	}
 }
 
-// confirm waits for a status that is newer than anything we did.
-func (c *change) confirm(ctx context.Context, done string) error {
-	return c.follow(ctx, c.daemon.Check, done)
+// recheck waits for a status that is newer than anything we did.
+func (c *change) recheck(ctx context.Context, done string) error {
+	return c.requestAndWait(ctx, c.daemon.Check, done)
 }
 
-// follow makes a request that leaves running as it is, and shows only the warnings that it brings.
-func (c *change) follow(ctx context.Context, request func(context.Context) (control.Accepted, error), done string) error {
-	before, err := ask(ctx, c.instance, c.daemon.Status)
+// requestAndWait makes a request that neither starts nor stops the VM, waits for it, and shows only new warnings.
+func (c *change) requestAndWait(ctx context.Context, request func(context.Context) (control.Accepted, error), done string) error {
+	before, err := callDaemon(ctx, c.instance, c.daemon.Status)
 	if err != nil {
 		return err
 	}
-	c.progress.Withhold(before.Warnings...)
-	accepted, err := ask(ctx, c.instance, request)
+	c.progress.Suppress(before.Warnings...)
+	accepted, err := callDaemon(ctx, c.instance, request)
 	if err != nil {
 		return err
 	}
-	return c.settle(ctx, accepted, "", done)
+	return c.waitSettled(ctx, accepted, "", done)
 }
 
-// reload has the daemon take in an rd.toml that we have just saved. With none, the next start does.
+// reload makes the daemon apply the rd.toml that was just saved. If none runs, the next start applies it.
 func (c *change) reload(ctx context.Context) error {
 	const saved = "the settings are saved for the next start"
 	c.progress.Warn(c.offline.ChooseKubeconfig()...)
@@ -185,8 +185,10 @@ func (c *change) reload(ctx context.Context) error {
 		c.progress.Done(saved)
 		return nil
 	}
-	inForce := acting(func(ctx context.Context) error { return c.follow(ctx, c.daemon.Reload, "the settings are in force") })
-	_, err := askOr(ctx, c.instance, inForce, func(lock *heart.Lock) (bool, error) {
+	apply := noResult(func(ctx context.Context) error {
+		return c.requestAndWait(ctx, c.daemon.Reload, "the settings are in effect")
+	})
+	_, err := callOrLock(ctx, c.instance, apply, func(lock *heart.Lock) (bool, error) {
 		defer lock.Release()
 		err := c.offline.StoreSettings(ctx)
 		if err == nil {

@@ -22,23 +22,23 @@ type Entry interface {
 	Path() string
 	// Enabled reports whether the next login starts the instance.
 	Enabled() bool
-	// Enable writes the file anew.
+	// Enable writes the file, and replaces an earlier one.
 	Enable(instance, program string, variables config.Variables) error
-	// Disable keeps a login from starting it. It leaves what this login's end still needs.
+	// Disable keeps a login from starting it. It leaves what the next logout still needs.
 	Disable() error
 	// Remove deletes what Disable has left.
 	Remove() error
 	// Warnings say why a login might not find it.
-	Warnings(paths paths.Paths, getenv func(string) string) []string
+	Warnings(dirs paths.Paths, getenv func(string) string) []string
 }
 
-// Of returns the entry for an operating system.
-func Of(paths paths.Paths, goos string, getenv func(string) string) (Entry, error) {
+// For returns the entry for an operating system.
+func For(dirs paths.Paths, goos string, getenv func(string) string) (Entry, error) {
 	if goos == "darwin" {
-		path, err := paths.LoginAgent(getenv)
+		path, err := dirs.LoginAgent(getenv)
 		return launchdAgent(path), err
 	}
-	path, err := paths.LoginUnit(getenv)
+	path, err := dirs.LoginUnit(getenv)
 	return systemdUnit(path), err
 }
 

@@ -22,7 +22,7 @@ sleep 2147483647 &
 "$0" start --instance "$1" --wait=false
 wait`
 
-const agentLayout = agentMarker + `<plist version="1.0">
+const agentTemplate = agentMarker + `<plist version="1.0">
 <dict>
 	<key>Label</key><string>%s</string>
 	<key>ProgramArguments</key>
@@ -71,7 +71,7 @@ func (a launchdAgent) Enable(instance, program string, variables config.Variable
 		return err
 	}
 	label := strings.TrimSuffix(filepath.Base(a.Path()), ".plist")
-	return store.Replace(a.Path(), fmt.Appendf(nil, agentLayout, label, escaped(agentScript), escaped(program), instance, environment.String()), 0o644)
+	return store.Replace(a.Path(), fmt.Appendf(nil, agentTemplate, label, escaped(agentScript), escaped(program), instance, environment.String()), 0o644)
 }
 
 func (a launchdAgent) Disable() error {

@@ -22,7 +22,7 @@ func TestTheAgentStartsTheInstanceAndStopsItAtLaunchdsSignal(t *testing.T) {
 	home := t.TempDir()
 	program, calls := filepath.Join(home, `r&d <"$x">`), filepath.Join(home, "calls & <more>")
 	assert.NilError(t, os.WriteFile(program, []byte("#!/bin/sh\necho \"$*\" >>\"$RD_HOME\"\n"), 0o755))
-	entry, err := Of(paths.Paths{Instance: "work", Home: home}, "darwin", func(string) string { return "" })
+	entry, err := For(paths.Paths{Instance: "work", Home: home}, "darwin", func(string) string { return "" })
 	assert.NilError(t, err)
 	assert.Equal(t, entry.Path(), home+"/Library/LaunchAgents/local.rd-work.plist")
 	assert.NilError(t, entry.Enable("work", program, config.Variables{{Name: "RD_HOME", Value: calls}, {Name: "RD_CACHE"}}))

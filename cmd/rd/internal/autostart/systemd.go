@@ -17,9 +17,9 @@ import (
 
 const unitMarker = "# " + marker + "\n"
 
-// The unit is not the daemon itself, which has its heart, and may be running already.
+// The unit is not the daemon itself, because the heart supervises that, and it may be running already.
 // `rd stop` comes first so that the next login is a fast start.
-const unitLayout = unitMarker + `[Unit]
+const unitTemplate = unitMarker + `[Unit]
 Description=rd's instance %[1]s
 
 [Service]
@@ -35,7 +35,7 @@ WantedBy=default.target
 `
 
 // systemdUnit is the path of a user unit. It writes the files that `systemctl --user enable` would, and so needs
-// no running manager. Nor does it have one reload: that would forget how to stop a unit that is active.
+// no running manager. It does not reload one either, which would then forget how to stop a unit that is active.
 type systemdUnit string
 
 func (e systemdUnit) Path() string { return string(e) }
@@ -76,11 +76,11 @@ func (e systemdUnit) Disable() error {
 
 func (e systemdUnit) Remove() error { return store.Remove(string(e)) }
 
-func (systemdUnit) Warnings(paths paths.Paths, getenv func(string) string) (warnings []string) {
+func (systemdUnit) Warnings(dirs paths.Paths, getenv func(string) string) (warnings []string) {
 	if _, err := os.Stat("/run/systemd/system"); err != nil {
 		warnings = append(warnings, "systemd is not running on this host, and nothing else reads the unit; have your session run `rd start`")
 	}
-	if folder := getenv("XDG_CONFIG_HOME"); filepath.IsAbs(folder) && filepath.Clean(folder) != filepath.Join(paths.Home, ".config") {
+	if folder := getenv("XDG_CONFIG_HOME"); filepath.IsAbs(folder) && filepath.Clean(folder) != filepath.Join(dirs.Home, ".config") {
 		warnings = append(warnings, "systemd finds the unit only if it has this XDG_CONFIG_HOME too; see `systemctl --user show-environment`")
 	}
 	return warnings
@@ -101,7 +101,7 @@ func unit(instance, program string, variables config.Variables) (string, error) 
 			fmt.Fprintf(&environment, "Environment=%s\n", quoted(v.Name+"="+v.Value))
 		}
 	}
-	return fmt.Sprintf(unitLayout, instance, quoted(program), environment.String()), nil
+	return fmt.Sprintf(unitTemplate, instance, quoted(program), environment.String()), nil
 }
 
 // quoted relies on systemd reading every escape that Go writes.

@@ -15,7 +15,7 @@ import (
 )
 
 const (
-	maxQuestion = 1 << 20
+	maxRequest = 1 << 20
 	// tokenUser is how the helpers' protocol marks a secret that is a token.
 	tokenUser = "<token>"
 )
@@ -23,15 +23,15 @@ const (
 // Answer reads an action on a line and then its input, and writes an exit status in one digit and then the output.
 // The folder is the Docker client's.
 func Answer(folder string, helper io.ReadWriter) {
-	question := bufio.NewReader(io.LimitReader(helper, maxQuestion))
-	action, _ := question.ReadString('\n') // what is cut short is no action
+	request := bufio.NewReader(io.LimitReader(helper, maxRequest))
+	action, _ := request.ReadString('\n') // a truncated line is an unknown action
 	var output strings.Builder
 	file, err := config.Load(folder)
 	if folder == "" {
 		file, err = configfile.New(""), nil
 	}
 	if err == nil {
-		err = credentials.HandleCommand(store{file}, strings.TrimSpace(action), question, &output)
+		err = credentials.HandleCommand(store{file}, strings.TrimSpace(action), request, &output)
 	}
 	if err != nil {
 		fmt.Fprint(helper, 1, err.Error())
@@ -40,7 +40,7 @@ func Answer(folder string, helper io.ReadWriter) {
 	fmt.Fprint(helper, 0, output.String())
 }
 
-// store is a credential helper that does as the host's client would.
+// store is a credential helper that behaves like the host's Docker client.
 type store struct{ *configfile.ConfigFile }
 
 func (s store) Get(server string) (user, secret string, err error) {

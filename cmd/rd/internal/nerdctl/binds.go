@@ -8,15 +8,15 @@ import (
 )
 
 var (
-	// Each has what comes before a host path, the path, and the rest.
+	// Each pattern captures the text before a host path, the path, and the rest.
 	volume = regexp.MustCompile(`^(?s)(--volume=|-v=?|)([/.][^:]*)(:/.*)$`)
 	mount  = regexp.MustCompile(`^(?s)((?:--mount=)?(?:.*,)?(?:src|source)=)([/.][^,]*)(.*)$`)
 
 	volumeFlag = regexp.MustCompile(`^(--volume|-[dit]*v)$`)
 )
 
-// MapBinds returns the arguments with the guest's path for each of the host's that a new container binds.
-// nerdctl talks to containerd itself, so there is no request to look at instead.
+// MapBinds returns the arguments with each host path that a new container binds replaced by the guest's.
+// nerdctl talks to containerd itself, so there is no request that rd could rewrite.
 func MapBinds(args []string, dir string, source func(string) (string, error)) ([]string, error) {
 	mapped := slices.Clone(args)
 	begin := slices.IndexFunc(args, func(arg string) bool { return arg == "run" || arg == "create" })

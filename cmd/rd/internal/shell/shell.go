@@ -20,7 +20,7 @@ var forwarded = map[os.Signal]ssh.Signal{
 	syscall.SIGINT: ssh.SIGINT, syscall.SIGTERM: ssh.SIGTERM, syscall.SIGHUP: ssh.SIGHUP, syscall.SIGQUIT: ssh.SIGQUIT,
 }
 
-// The numbers of the standard streams. File.Fd would also make them blocking.
+// These avoid File.Fd, which would make the streams blocking.
 var stdin, stdout = int(syscall.Stdin), int(syscall.Stdout) //nolint:unconvert // they are handles on Windows
 
 // Command is something to run in the guest.
@@ -41,7 +41,7 @@ func (c Command) line() string {
 	if c.Dir == "" {
 		return line
 	}
-	// The shell runs its last command in its own place, so signals reach that.
+	// The shell runs its last command with exec, so signals reach that command.
 	return fmt.Sprintf("cd %s || exit; %s", shellescape.Quote(c.Dir), line)
 }
 
@@ -83,7 +83,7 @@ func (g *Guest) run(c Command) error {
 	return session.Wait()
 }
 
-// forward hangs up at a third signal, so that a guest that is stuck cannot hold us.
+// forward passes signals on. It disconnects at the third, so that a stuck guest cannot block rd.
 func forward(signals <-chan os.Signal, session *ssh.Session, conn io.Closer) {
 	count := 0
 	for received := range signals {

@@ -11,7 +11,7 @@ import (
 	"example.com/rd/messages/control"
 )
 
-// guestNotes is what a status says of the guest's ports, shares and disk.
+// guestNotes describes the guest's ports, shares and disk.
 func guestNotes(status control.Status, style Style) (notes string) {
 	if len(status.Forwards) > 0 {
 		notes += "\n" + forwards(status.Forwards, style)
@@ -31,7 +31,7 @@ func guestNotes(status control.Status, style Style) (notes string) {
 	return notes
 }
 
-// forwards gives a range of ports one row.
+// forwards lists the forwarded ports, with one row for a range.
 func forwards(all []control.Forward, style Style) string {
 	var table Table
 	table.header(style, "HOST", "PROTOCOL", "CONTAINER", "PORT")

@@ -22,7 +22,7 @@ type Progress struct {
 	redraw *time.Timer
 }
 
-// NewProgress shows nothing until there is a stage.
+// NewProgress returns a display that shows nothing until there is a stage.
 func NewProgress(to io.Writer) *Progress {
 	return &Progress{to: to, live: IsLive(to), style: StyleFor(to), began: time.Now()}
 }
@@ -42,7 +42,7 @@ func (p *Progress) Stage(stage string) {
 	}
 }
 
-// Current is the latest stage.
+// Current returns the latest stage.
 func (p *Progress) Current() string {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -83,8 +83,8 @@ func (p *Progress) Warn(warnings ...string) {
 	}
 }
 
-// Withhold keeps warnings that the user has had before from being printed.
-func (p *Progress) Withhold(warnings ...string) {
+// Suppress keeps warnings that the user has already seen from being printed.
+func (p *Progress) Suppress(warnings ...string) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.warned = append(p.warned, warnings...)
@@ -96,7 +96,7 @@ func (p *Progress) Done(result string) {
 	fmt.Fprintf(p.to, "%s %s\n", p.elapsed(), result)
 }
 
-// Close takes the live line away.
+// Close erases the live line.
 func (p *Progress) Close() {
 	p.mu.Lock()
 	defer p.mu.Unlock()

@@ -12,7 +12,7 @@ const (
 	wrap           = "\x1b[?7h"
 )
 
-// Screen redraws a whole terminal, and gives back what was on it at Close.
+// Screen redraws a whole terminal, and restores its content at Close.
 type Screen struct{ to io.Writer }
 
 // OpenScreen switches to the alternate screen and hides the cursor.
@@ -21,7 +21,7 @@ func OpenScreen(to io.Writer) *Screen {
 	return &Screen{to}
 }
 
-// Draw overwrites instead of clearing, which would flicker.
+// Draw shows a text. It overwrites the screen, because clearing it would flicker.
 func (s *Screen) Draw(text string) {
 	fmt.Fprint(s.to, "\x1b[H"+strings.ReplaceAll(text, "\n", clearToLineEnd+"\n")+"\x1b[J")
 }

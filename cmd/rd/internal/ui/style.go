@@ -24,7 +24,7 @@ func IsLive(w io.Writer) bool { return IsTerminal(w) && os.Getenv("TERM") != "du
 // Style colours text, or leaves it plain. The zero Style is plain.
 type Style struct{ Colour bool }
 
-// StyleFor colours on a terminal, unless NO_COLOR is set.
+// StyleFor returns a style that colours on a terminal, unless NO_COLOR is set.
 func StyleFor(w io.Writer) Style { return Style{Colour: IsLive(w) && os.Getenv("NO_COLOR") == ""} }
 
 type colour string
@@ -44,7 +44,7 @@ func (s Style) paint(c colour, text string) string {
 	return "\x1b[" + string(c) + "m" + text + "\x1b[0m"
 }
 
-// Verdict is the word for a check's result.
+// Verdict returns the word for a check's result.
 func (s Style) Verdict(ok bool) string {
 	if ok {
 		return s.paint(green, "ok")
@@ -57,7 +57,7 @@ func oneLine(text string) string {
 	return strings.Join(strings.FieldsFunc(text, func(r rune) bool { return r == ' ' || !unicode.IsPrint(r) }), " ")
 }
 
-// age is a duration in its two largest units.
+// age formats a duration in its two largest units.
 func age(d time.Duration) string {
 	seconds := int(max(d, 0).Seconds())
 	switch minutes, hours := seconds/60, seconds/3600; {

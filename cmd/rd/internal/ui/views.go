@@ -73,7 +73,7 @@ func Status(status control.Status, style Style, now time.Time) string {
 
 var eventColours = map[journal.Type]colour{"crashed": red, "parked": red, journal.Recovered: green, journal.Condition: dim}
 
-// Event is one line of the history. Its columns are fixed, as lines may follow.
+// Event formats one line of the history. Its columns have fixed widths, because more lines may follow.
 func Event(event journal.Event, style Style) string {
 	return strings.TrimSpace(fmt.Sprintf("%s  %-20s  %s  %s", event.Time.Local().Format("2006-01-02 15:04:05.000"), event.Actor,
 		style.paint(eventColours[event.Type], fmt.Sprintf("%-10s", event.Type)), oneLine(event.Message)))
