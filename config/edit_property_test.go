@@ -30,7 +30,7 @@ var sampleValues = map[string][]string{
 
 var sampleTexts = []string{`"x"`, `"a, b = {c}"`, `"]\n[vm] # '"`, `"\" $(id) \\"`, `"é 日本"`}
 
-// generator writes a model in a random one of the ways that people do.
+// generator writes a model as TOML, in a random mix of the styles that people use.
 type generator struct {
 	*rand.Rand
 	comments int
@@ -95,7 +95,7 @@ func (a *generator) lines(pairs []string) (text string) {
 	return text
 }
 
-// decodeFlat is what go-toml's decoder, which shares no code with the editor, finds in a text.
+// decodeFlat returns what go-toml's decoder, which shares no code with the editor, finds in a text.
 func decodeFlat(t *testing.T, text string) map[string]string {
 	t.Helper()
 	var root map[string]any

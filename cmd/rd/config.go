@@ -26,24 +26,22 @@ func newConfigCheck() *cobra.Command {
 		Short: "Check rd.toml against the instance, or another file by itself; exit 3 if it is invalid",
 		Args:  argCount(0, 1),
 	}
-	output := outputFlag(cmd)
-	cmd.RunE = onInstance(func(cmd *cobra.Command, in *instance, args []string) error {
+	return withOutput(cmd, onInstance(func(cmd *cobra.Command, in *instance, args []string) error {
 		path, check := in.paths.Config, in.checkSettings
 		if len(args) > 0 {
 			path, check = args[0], func() error { return checkFile(args[0]) }
 		}
 		err := check()
 		problem, invalid := errors.AsType[*config.Error](err)
-		if err != nil && (!invalid || *output == formatText) {
+		if err != nil && (!invalid || !wantsJSON(cmd)) {
 			return err
 		}
 		result := checkOutput{File: path, Valid: !invalid}
 		if invalid {
 			result.Error = messages.ToSettingsError(problem)
 		}
-		return errors.Join(report(cmd, output, result, func() string { return path + " is valid\n" }), err)
-	})
-	return cmd
+		return errors.Join(report(cmd, result, func() string { return path + " is valid\n" }), err)
+	}))
 }
 
 func checkFile(path string) error {
@@ -72,13 +70,11 @@ func (in *instance) checkSettings() error {
 
 func newConfigSchema() *cobra.Command {
 	cmd := &cobra.Command{Use: "schema", Short: "Print the JSON Schema of rd.toml, for editors", Args: argCount(0, 0)}
-	outputFlag(cmd) // it is JSON either way
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+	return withOutput(cmd, func(cmd *cobra.Command, _ []string) error {
 		schema, err := config.JSONSchema()
 		if err != nil {
 			return err
 		}
-		return report(cmd, new(formatJSON), schema, nil)
-	}
-	return cmd
+		return report(cmd, schema, nil)
+	})
 }

@@ -129,14 +129,13 @@ type daemonStatus struct {
 
 func newDaemonStatus() *cobra.Command {
 	cmd := &cobra.Command{Use: "status", Short: "Say whether the daemon is running; exit 1 if not", Args: argCount(0, 0)}
-	output := outputFlag(cmd)
-	cmd.RunE = onInstance(func(cmd *cobra.Command, in *instance, _ []string) error {
+	return withOutput(cmd, onInstance(func(cmd *cobra.Command, in *instance, _ []string) error {
 		tree, err := in.tree(cmd.Context())
 		if err != nil {
 			return err
 		}
 		status := daemonStatus{tree.State != control.ActorStopped, rootProcess(tree, "daemon").PID, rootProcess(tree, "heart").PID}
-		err = report(cmd, output, status, func() string {
+		err = report(cmd, status, func() string {
 			if !status.Running {
 				return "not running\n"
 			}
@@ -146,6 +145,5 @@ func newDaemonStatus() *cobra.Command {
 			return exitStatus(exitFailed)
 		}
 		return err
-	})
-	return cmd
+	}))
 }

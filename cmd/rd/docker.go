@@ -30,7 +30,7 @@ func newDocker() *cobra.Command {
 				return err
 			}
 			defer guest.Close()
-			logins, err := guest.offerLogins()
+			logins, err := guest.serveLogins()
 			if err != nil {
 				return err
 			}
@@ -41,7 +41,7 @@ func newDocker() *cobra.Command {
 				// Only the engine knows the proxy, so it must fetch a registry's tokens itself.
 				"BUILDKIT_NO_CLIENT_TOKEN=1",
 			}
-			// Only a build can ask for the agent, and an offer takes time.
+			// Only a build can ask for the agent, and forwarding it takes time.
 			if in.paths.UserSSHAgent != "" && slices.ContainsFunc(args, mayBuild) {
 				agent, err := guest.Forward(in.paths.UserSSHAgent)
 				if err != nil {

@@ -32,10 +32,9 @@ type checkResult struct {
 
 func newDoctor() *cobra.Command {
 	cmd := &cobra.Command{Use: "doctor", Short: "Check the host and the instance; exit 1 on a problem", Args: argCount(0, 0)}
-	output := outputFlag(cmd)
-	cmd.RunE = onInstance(func(cmd *cobra.Command, in *instance, _ []string) error {
+	return withOutput(cmd, onInstance(func(cmd *cobra.Command, in *instance, _ []string) error {
 		results := runChecks(cmd.Context(), in)
-		err := report(cmd, output, results, func() string {
+		err := report(cmd, results, func() string {
 			style := ui.StyleFor(cmd.OutOrStdout())
 			var table ui.Table
 			for _, r := range results {
@@ -47,8 +46,7 @@ func newDoctor() *cobra.Command {
 			return exitStatus(exitFailed)
 		}
 		return err
-	})
-	return cmd
+	}))
 }
 
 func runChecks(ctx context.Context, in *instance) []checkResult {

@@ -41,8 +41,7 @@ func newEnv() *cobra.Command {
 	// The default ignores $SHELL, which names the user's shell and not the script's.
 	shell := cmd.Flags().String("shell", "sh", "the syntax: "+strings.Join(names, ", ")+"; bash and zsh take sh's")
 	_ = cmd.RegisterFlagCompletionFunc("shell", cobra.FixedCompletions(names, cobra.ShellCompDirectiveNoFileComp))
-	output := outputFlag(cmd)
-	cmd.RunE = onInstance(func(cmd *cobra.Command, in *instance, _ []string) error {
+	return withOutput(cmd, onInstance(func(cmd *cobra.Command, in *instance, _ []string) error {
 		d, known := dialects[strings.NewReplacer("bash", "sh", "zsh", "sh", "pwsh", "powershell").Replace(strings.ToLower(*shell))]
 		if !known {
 			return badUsage(cmd, errors.New("--shell takes "+strings.Join(names, ", ")))
@@ -57,7 +56,6 @@ func newEnv() *cobra.Command {
 			values[v.Name] = &v.Value
 			fmt.Fprintf(&script, d.set, v.Name, d.escape.Replace(v.Value))
 		}
-		return report(cmd, output, values, script.String)
-	})
-	return cmd
+		return report(cmd, values, script.String)
+	}))
 }

@@ -18,8 +18,7 @@ func newEvents() *cobra.Command {
 		Args:  argCount(0, 0),
 	}
 	follow := cmd.Flags().BoolP("follow", "f", false, "keep printing")
-	output := outputFlag(cmd)
-	cmd.RunE = onInstance(func(cmd *cobra.Command, in *instance, _ []string) error {
+	return withOutput(cmd, onInstance(func(cmd *cobra.Command, in *instance, _ []string) error {
 		out := cmd.OutOrStdout()
 		style := ui.StyleFor(out)
 		return eachLine(cmd.Context(), in.paths.Log(paths.EventsLog), *follow, func(line []byte) error {
@@ -27,12 +26,11 @@ func newEvents() *cobra.Command {
 			if json.Unmarshal(line, &event) != nil {
 				return nil //nolint:nilerr // a power cut or a full disk can leave half a line
 			}
-			if *output == formatJSON {
+			if wantsJSON(cmd) {
 				return json.NewEncoder(out).Encode(event)
 			}
 			_, err := fmt.Fprintln(out, ui.Event(event, style))
 			return err
 		})
-	})
-	return cmd
+	}))
 }

@@ -15,8 +15,7 @@ func newGet() *cobra.Command {
 		Args:              argCount(0, 1),
 		ValidArgsFunction: completeKey,
 	}
-	output := outputFlag(cmd)
-	cmd.RunE = onInstance(func(cmd *cobra.Command, in *instance, args []string) error {
+	return withOutput(cmd, onInstance(func(cmd *cobra.Command, in *instance, args []string) error {
 		settings, err := in.offline.Settings()
 		if err != nil {
 			return err
@@ -36,12 +35,11 @@ func newGet() *cobra.Command {
 		if warning != "" {
 			ui.NewProgress(cmd.ErrOrStderr()).Warn(warning)
 		}
-		return report(cmd, output, listing.JSON(len(path)), func() string {
+		return report(cmd, listing.JSON(len(path)), func() string {
 			if isTable {
 				return listing.String()
 			}
 			return listing[0].Value.Plain + "\n"
 		})
-	})
-	return cmd
+	}))
 }

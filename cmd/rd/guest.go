@@ -23,7 +23,7 @@ type guest struct {
 	dir string
 }
 
-// connect connects once a condition is true, and wakes a sleeping guest.
+// connect opens the connection once a condition is true, and wakes a sleeping guest.
 func (in *instance) connect(cmd *cobra.Command, needs control.ConditionType) (*guest, error) {
 	g := &guest{paths: in.paths}
 	err := in.await(cmd, needs, func(status control.Status) bool {
@@ -61,7 +61,7 @@ func (g *guest) run(command shell.Command) error {
 	return err
 }
 
-// offerLogins returns the socket at which the guest's credential helper gets the host's answers.
-func (g *guest) offerLogins() (string, error) {
+// serveLogins returns the socket at which the guest's credential helper gets the host's answers.
+func (g *guest) serveLogins() (string, error) {
 	return g.Serve(func(helper io.ReadWriter) { logins.Answer(g.paths.DockerConfig, helper) })
 }

@@ -23,8 +23,7 @@ type summary struct {
 
 func newList() *cobra.Command {
 	cmd := &cobra.Command{Use: "list", Short: "Show every instance that has a VM or settings", Args: argCount(0, 0)}
-	output := outputFlag(cmd)
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+	return withOutput(cmd, func(cmd *cobra.Command, _ []string) error {
 		all, err := paths.Instances(os.Getenv)
 		if err != nil {
 			return err
@@ -38,9 +37,8 @@ func newList() *cobra.Command {
 			firstLine, _, _ := strings.Cut(s.Message, "\n")
 			table.Row(s.Name, string(s.State), s.DockerSocket, firstLine)
 		}
-		return report(cmd, output, summaries, table.String)
-	}
-	return cmd
+		return report(cmd, summaries, table.String)
+	})
 }
 
 // summarize gives the reason of the first condition that keeps Docker from answering.

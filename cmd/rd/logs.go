@@ -51,21 +51,19 @@ func newLogs() *cobra.Command {
 		ValidArgsFunction: completeFirstArg(func(_ context.Context, in *instance) []string { return in.logNames() }),
 	}
 	follow := cmd.Flags().BoolP("follow", "f", false, "keep printing")
-	output := outputFlag(cmd)
-	cmd.RunE = onInstance(func(cmd *cobra.Command, in *instance, args []string) error {
+	return withOutput(cmd, onInstance(func(cmd *cobra.Command, in *instance, args []string) error {
 		name, err := in.findLog(append(args, ownLogs[0])[0])
 		if err != nil {
 			return badUsage(cmd, err)
 		}
 		path := in.paths.Log(name)
-		if *output == formatText {
+		if !wantsJSON(cmd) {
 			return logfile.Copy(cmd.Context(), cmd.OutOrStdout(), path, *follow)
 		}
 		return eachLine(cmd.Context(), path, *follow, func(line []byte) error {
 			return json.NewEncoder(cmd.OutOrStdout()).Encode(map[string]string{"line": strings.TrimRight(string(line), "\r")})
 		})
-	})
-	return cmd
+	}))
 }
 
 func eachLine(ctx context.Context, path string, follow bool, handle func([]byte) error) error {

@@ -62,7 +62,7 @@ func (g *guest) runNerdctl(cmd *cobra.Command, settings config.Settings, args []
 	if err := g.installNerdctl(cmd, settings); err != nil {
 		return err
 	}
-	logins, err := g.offerLogins()
+	logins, err := g.serveLogins()
 	if err != nil {
 		return err
 	}

@@ -26,16 +26,21 @@ func (f *format) Set(value string) error {
 	return nil
 }
 
-func outputFlag(cmd *cobra.Command) *format {
-	f := formatText
-	cmd.Flags().VarP(&f, "output", "o", "text or json")
+// withOutput gives a command its body and the flag -o.
+func withOutput(cmd *cobra.Command, body func(*cobra.Command, []string) error) *cobra.Command {
+	cmd.RunE = body
+	cmd.Flags().VarP(new(formatText), "output", "o", "text or json")
 	_ = cmd.RegisterFlagCompletionFunc("output", cobra.FixedCompletions([]string{"text", "json"}, cobra.ShellCompDirectiveNoFileComp))
-	return &f
+	return cmd
 }
 
-// report prints a result as JSON, or else as text.
-func report[T any](cmd *cobra.Command, f *format, result T, text func() string) error {
-	if *f == formatJSON {
+func wantsJSON(cmd *cobra.Command) bool {
+	return format(cmd.Flag("output").Value.String()) == formatJSON
+}
+
+// report prints a result as text, or as JSON if -o asks for that or there is no text.
+func report[T any](cmd *cobra.Command, result T, text func() string) error {
+	if wantsJSON(cmd) || text == nil {
 		encoder := json.NewEncoder(cmd.OutOrStdout())
 		encoder.SetIndent("", "  ")
 		encoder.SetEscapeHTML(false)

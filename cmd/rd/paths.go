@@ -29,11 +29,10 @@ func newPaths() *cobra.Command {
 		Args:      argCount(0, 1),
 		ValidArgs: keys,
 	}
-	output := outputFlag(cmd)
-	cmd.RunE = onInstance(func(cmd *cobra.Command, in *instance, args []string) error {
+	return withOutput(cmd, onInstance(func(cmd *cobra.Command, in *instance, args []string) error {
 		all := pathsByKey(in.paths)
 		if len(args) == 0 {
-			return report(cmd, output, all, func() string {
+			return report(cmd, all, func() string {
 				var table ui.Table
 				for _, key := range keys {
 					table.Row(key, all[key])
@@ -45,7 +44,6 @@ func newPaths() *cobra.Command {
 		if !ok {
 			return badUsage(cmd, fmt.Errorf("there is no path %q; there are %s", args[0], strings.Join(keys, ", ")))
 		}
-		return report(cmd, output, path, func() string { return path + "\n" })
-	})
-	return cmd
+		return report(cmd, path, func() string { return path + "\n" })
+	}))
 }

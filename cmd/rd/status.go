@@ -10,16 +10,14 @@ import (
 
 func newStatus() *cobra.Command {
 	cmd := &cobra.Command{Use: "status", Short: "Show the state of the VM, the engine and the cluster", Args: argCount(0, 0)}
-	output := outputFlag(cmd)
-	cmd.RunE = onInstance(func(cmd *cobra.Command, in *instance, _ []string) error {
+	return withOutput(cmd, onInstance(func(cmd *cobra.Command, in *instance, _ []string) error {
 		status, err := in.status(cmd.Context())
 		if err != nil {
 			return err
 		}
 		ui.NewProgress(cmd.ErrOrStderr()).Warn(versionWarnings(status)...)
-		return report(cmd, output, status, func() string {
+		return report(cmd, status, func() string {
 			return ui.Status(status, ui.StyleFor(cmd.OutOrStdout()), time.Now())
 		})
-	})
-	return cmd
+	}))
 }

@@ -15,11 +15,10 @@ import (
 
 func newTree() *cobra.Command {
 	cmd := &cobra.Command{Use: "tree", Short: "Draw the live supervision tree", Args: argCount(0, 0)}
-	output := outputFlag(cmd)
 	watch := cmd.Flags().BoolP("watch", "w", false, "keep drawing: in place on a terminal, else once for each change")
-	cmd.RunE = onInstance(func(cmd *cobra.Command, in *instance, _ []string) error {
+	return withOutput(cmd, onInstance(func(cmd *cobra.Command, in *instance, _ []string) error {
 		if *watch {
-			return watchTree(cmd, in, output)
+			return watchTree(cmd, in)
 		}
 		tree, err := in.tree(cmd.Context())
 		if err != nil {
@@ -28,9 +27,8 @@ func newTree() *cobra.Command {
 		if tree.State == control.ActorStopped {
 			cmd.PrintErrln(errNoDaemon)
 		}
-		return printTree(cmd, output, tree)
-	})
-	return cmd
+		return printTree(cmd, tree)
+	}))
 }
 
 // tree asks the daemon for its tree, and returns a stopped root if none runs.
@@ -42,15 +40,15 @@ func (in *instance) tree(ctx context.Context) (control.Node, error) {
 	return tree, err
 }
 
-func printTree(cmd *cobra.Command, output *format, tree control.Node) error {
-	return report(cmd, output, tree, func() string { return ui.Tree(tree, ui.StyleFor(cmd.OutOrStdout()), time.Now()) })
+func printTree(cmd *cobra.Command, tree control.Node) error {
+	return report(cmd, tree, func() string { return ui.Tree(tree, ui.StyleFor(cmd.OutOrStdout()), time.Now()) })
 }
 
-func watchTree(cmd *cobra.Command, in *instance, output *format) error {
+func watchTree(cmd *cobra.Command, in *instance) error {
 	ctx, stop := untilSignalled(cmd.Context())
 	defer stop()
 	var screen *ui.Screen
-	if *output == formatText && ui.IsLive(cmd.OutOrStdout()) {
+	if !wantsJSON(cmd) && ui.IsLive(cmd.OutOrStdout()) {
 		screen = ui.OpenScreen(cmd.OutOrStdout())
 		defer screen.Close()
 	}
@@ -67,7 +65,7 @@ func watchTree(cmd *cobra.Command, in *instance, output *format) error {
 		case screen != nil:
 			screen.Draw(ui.Tree(tree, ui.StyleFor(cmd.OutOrStdout()), time.Now()))
 		case !reflect.DeepEqual(tree, last):
-			if err := printTree(cmd, output, tree); err != nil {
+			if err := printTree(cmd, tree); err != nil {
 				return err
 			}
 		}

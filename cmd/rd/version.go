@@ -35,14 +35,12 @@ func currentVersions() versions {
 
 func newVersion() *cobra.Command {
 	cmd := &cobra.Command{Use: "version", Short: "Print the versions of rd and of the Lima in it, and rd's commit", Args: argCount(0, 0)}
-	output := outputFlag(cmd)
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+	return withOutput(cmd, func(cmd *cobra.Command, _ []string) error {
 		v := currentVersions()
-		return report(cmd, output, v, func() string {
+		return report(cmd, v, func() string {
 			return fmt.Sprintf("rd %s, Lima %s, %s, commit %s\n", v.Version, v.Lima, v.Go, cmp.Or(v.Commit, "unknown"))
 		})
-	}
-	return cmd
+	})
 }
 
 // otherVersion describes a daemon that is not of this program's version, and is empty otherwise.

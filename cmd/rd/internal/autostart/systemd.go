@@ -17,7 +17,7 @@ import (
 
 const unitMarker = "# " + marker + "\n"
 
-// The unit is not the daemon itself, because the heart supervises that, and it may be running already.
+// The unit does not run the daemon itself, because the heart supervises the daemon, which may be running already.
 // `rd stop` comes first so that the next login is a fast start.
 const unitTemplate = unitMarker + `[Unit]
 Description=rd's instance %[1]s

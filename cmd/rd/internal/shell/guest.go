@@ -21,7 +21,7 @@ type Guest struct {
 	client *ssh.Client
 }
 
-// Connect takes over conn.
+// Connect starts an SSH client on conn, which it then owns.
 func Connect(conn net.Conn) (*Guest, error) {
 	// The socket is in a private folder, and the daemon checks the guest's key.
 	client, channels, requests, err := ssh.NewClientConn(conn, "rd", &ssh.ClientConfig{HostKeyCallback: ssh.InsecureIgnoreHostKey()})
