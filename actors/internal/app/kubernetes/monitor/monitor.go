@@ -72,7 +72,7 @@ func run(ctx context.Context, self *supervisor.Self, spec messages.ClusterSpec) 
 	for repaired := time.Now(); spec.Cluster.API != nil; {
 		waitingFor := cmp.Or(probe(ctx, spec.Cluster), spec.Cluster.WaitingFor)
 		if ctx.Err() != nil {
-			break // An interrupted probe says nothing about the cluster.
+			return ctx.Err() // An interrupted probe says nothing about the cluster.
 		}
 		repairInterval := repairIntervalUnready
 		o.failedProbes++
