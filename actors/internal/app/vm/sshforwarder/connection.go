@@ -126,7 +126,7 @@ func killStoppedSessions(ctx context.Context, target Target) {
 	defer cancel()
 	if other, err := connect(ctx, target); err == nil {
 		defer other.close()
-		_, _ = other.Run(ctx, "sudo", "sh", "-c", script) // At worst they stay until the next boot
+		_, _ = other.Run(ctx, "sudo", "sh", "-c", script) // At worst they stay until the next boot.
 	}
 }
 
