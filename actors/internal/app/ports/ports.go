@@ -8,6 +8,7 @@ package ports
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"time"
 
@@ -95,7 +96,7 @@ func (w *worker) CheckAvailable(ports []messages.HostPort) error {
 }
 
 // Publish implements messages.Publisher. It lists the containers itself, so it works while container-ports is down.
-// It holds its client while the guest or dockerd is away, but not once that child has been given up on.
+// It holds its client while the guest or dockerd is away, unless that child is parked.
 func (w *worker) Publish(ctx context.Context, containerID string) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
@@ -108,7 +109,7 @@ func (w *worker) Publish(ctx context.Context, containerID string) error {
 		if spec.Guest != nil {
 			if err := w.lister.Refresh(ctx, spec); err == nil {
 				return w.table.problemOf(containerID)
-			} else if parked {
+			} else if parked && !errors.Is(err, errOutdated) {
 				return err
 			}
 		}
