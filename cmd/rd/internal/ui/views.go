@@ -75,6 +75,6 @@ var eventColours = map[journal.Type]colour{"crashed": red, "parked": red, journa
 
 // Event formats one line of the history. Its columns have fixed widths, because more lines may follow.
 func Event(event journal.Event, style Style) string {
-	return strings.TrimSpace(fmt.Sprintf("%s  %-20s  %s  %s", event.Time.Local().Format("2006-01-02 15:04:05.000"), event.Actor,
+	return strings.TrimSpace(fmt.Sprintf("%s  %-26s  %s  %s", event.Time.Local().Format("2006-01-02 15:04:05.000"), event.Actor,
 		style.paint(eventColours[event.Type], fmt.Sprintf("%-10s", event.Type)), oneLine(event.Message)))
 }
