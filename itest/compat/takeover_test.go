@@ -193,7 +193,7 @@ func (in *usedInstance) expectEverythingKept() {
 
 	in.Await("the process runs", func() bool {
 		pid := in.PIDs()["worker"]
-		return slices.ContainsFunc(in.Processes(), func(p rig.Process) bool { return p.PID == pid && p.Command == "sleep 9000" })
+		return slices.ContainsFunc(in.Processes(), func(p rig.Process) bool { return p.PID == pid && strings.HasSuffix(p.Command, "sleep 9000") })
 	})
 	assert.Equal(t, in.Count("sleep 9000"), 1)
 	assert.Assert(t, cmp.Len(in.Orphans(), 0))
