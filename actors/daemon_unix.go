@@ -68,7 +68,7 @@ func RunDaemon(ctx context.Context, dirs paths.Paths) error {
 		reason = supervisor.ReasonRestart
 	case <-link.Orphaned():
 		reason, orphaned = supervisor.ReasonRestart, true
-	case <-link.Evicted():
+	case <-link.FolderRemoved():
 		log.Warn("the instance's folder was removed; stopping")
 	case <-ctx.Done():
 	case <-tree.Done():

@@ -64,7 +64,7 @@ func (o Offline) Status() (control.Status, error) {
 	} else if !desired.Running && desired.DeleteAt == 0 {
 		findings[control.Settled] = messages.Yes(messages.ReasonSettled)
 	}
-	// The folder changes with each of its records, which is the nearest there is to a transition.
+	// The folder's modification time stands for the transition time, as it changes with each record.
 	since := time.Now()
 	if info, err := os.Stat(o.paths.Data); err == nil {
 		since = info.ModTime()

@@ -25,7 +25,7 @@ type Mount struct {
 type Mounts []Mount
 
 func mounts() valueType[Mounts] {
-	list := listOf(mount(), fmt.Sprintf("up to %d tables, each with a path, and writable = false if it is not", maxMounts))
+	list := listOf(mount(), fmt.Sprintf("up to %d tables, each with a path, and writable = false for a read-only share", maxMounts))
 	return valueType[Mounts]{
 		allowed: list.allowed, schema: list.schema, form: tables,
 		show: func(m Mounts) Value { return list.show(m) },

@@ -92,7 +92,7 @@ var Schema = []Key{
 		Name: EnabledKey, Cost: ChangesCluster, Help: "Whether a cluster runs; one that is disabled keeps its data",
 	}, boolean(), func(s *Settings, _ Path) *bool { return &s.Kubernetes.Enabled }),
 	declare(Key{
-		Name: VersionKey, Cost: ChangesCluster, Help: "The cluster's version; empty is " + DefaultKubernetes.String() + ", or else the cluster's own if that cannot upgrade to it",
+		Name: VersionKey, Cost: ChangesCluster, Help: "The cluster's version; empty is " + DefaultKubernetes.String() + ", but a cluster that cannot upgrade to that keeps its version",
 	}, kubernetesVersion(), func(s *Settings, _ Path) *Version { return &s.Kubernetes.Version }),
 	declare(Key{
 		Name: "kubernetes.source", Cost: Live, Help: "The folder or mirror of an offline bundle; auto downloads the upstream release",

@@ -10,6 +10,11 @@
 //	image      the guest image, built from guest/rootfs, and its cache
 //	sshkeys    the keys of the guest and its user
 //	owned      which folders rd may use and delete
+//	resolver   the DNS relay
+//	bootlog    why a boot ended, from the console and QEMU's log
+//	qemuhost   QEMU's program and machine type for this host
+//	hosttool   the other programs that the host must have
+//	backend    the types that a back end shares with this package
 //
 // It is rd's own wiring and may change in any release.
 package lima

@@ -49,7 +49,7 @@ type AppStatus struct {
 type ServiceSpec struct {
 	Generation int64
 	Running    bool
-	// Guest is nil until the engine has answered over it or given up, so that a boot has the processors to itself.
+	// Guest is nil until the engine has answered over it or given up, so that nothing competes with a boot for the CPU.
 	Guest  Guest
 	Engine config.EngineName
 	// EngineReady says that the engine answers over Guest now.

@@ -1,6 +1,6 @@
 package messages
 
-// The names of the actors that receive a ServiceSpec and report a plain Status.
+// The names of the actors that receive a ServiceSpec and report at most a plain Status.
 const (
 	FileEvents = "file-events"
 	Upkeep     = "upkeep"

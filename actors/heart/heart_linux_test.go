@@ -82,7 +82,7 @@ func playDaemon(dirs paths.Paths) error {
 		case <-time.After(50 * time.Millisecond):
 		case <-link.Orphaned():
 			return link.BecomeHeart()
-		case <-link.Evicted():
+		case <-link.FolderRemoved():
 			return nil
 		case received := <-signals:
 			switch received {

@@ -16,10 +16,10 @@ import (
 // Link is the daemon's connection to its heart.
 type Link struct {
 	handover
-	paths             paths.Paths
-	lock              *Lock
-	beats             *os.File
-	orphaned, evicted chan struct{}
+	paths                   paths.Paths
+	lock                    *Lock
+	beats                   *os.File
+	orphaned, folderRemoved chan struct{}
 }
 
 // Attach finds the heart that started this process.
@@ -31,7 +31,7 @@ func Attach(dirs paths.Paths) (*Link, error) {
 	unix.CloseOnExec(record.BeatFD)
 	l := &Link{
 		handover: record, paths: dirs, lock: inheritedLock(record.LockFD), beats: os.NewFile(uintptr(record.BeatFD), "beats"),
-		orphaned: make(chan struct{}), evicted: make(chan struct{}),
+		orphaned: make(chan struct{}), folderRemoved: make(chan struct{}),
 	}
 	go func() {
 		_, _ = io.Copy(io.Discard, l.beats)
@@ -41,7 +41,7 @@ func Attach(dirs paths.Paths) (*Link, error) {
 		for l.lock.covers(dirs.Data) {
 			time.Sleep(BeatInterval)
 		}
-		close(l.evicted)
+		close(l.folderRemoved)
 	}()
 	return l, nil
 }
@@ -54,8 +54,8 @@ func (l *Link) Beat() {
 // Orphaned is closed when the heart has died.
 func (l *Link) Orphaned() <-chan struct{} { return l.orphaned }
 
-// Evicted is closed when the instance's folder has been removed, and the lock guards nothing.
-func (l *Link) Evicted() <-chan struct{} { return l.evicted }
+// FolderRemoved is closed when the instance's folder has been removed, and the lock guards nothing.
+func (l *Link) FolderRemoved() <-chan struct{} { return l.folderRemoved }
 
 // BecomeHeart replaces this process with a heart. It returns only on failure.
 func (l *Link) BecomeHeart() error {

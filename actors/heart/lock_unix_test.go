@@ -30,14 +30,14 @@ func TestTheLockHasOneHolder(t *testing.T) {
 }
 
 func TestALockDoesNotCoverAnotherFolderOfTheSameName(t *testing.T) {
-	for name, evict := range map[string]func(string) error{
+	for name, remove := range map[string]func(string) error{
 		"removed": os.Remove,
 		"moved":   func(path string) error { return os.Rename(path, path+".old") },
 	} {
 		dirs := paths.Paths{Data: filepath.Join(t.TempDir(), "data"), Short: "/unused"}
 		old, err := TryLock(dirs)
 		assert.NilError(t, err)
-		assert.NilError(t, evict(dirs.Data))
+		assert.NilError(t, remove(dirs.Data))
 		assert.Assert(t, !old.covers(dirs.Data), name)
 
 		current, err := TryLock(dirs)

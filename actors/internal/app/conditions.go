@@ -31,8 +31,8 @@ func (o *observed) ownFailure() string {
 	return cmp.Or(failure, o.children.Parked(messages.DockerProxy), o.children.Parked(messages.Engine), o.children.Parked(messages.Ports))
 }
 
-// absent is the finding for a condition whose actor has not reported.
-func (o *observed) absent(name string) messages.Finding {
+// noReport is the finding for a condition whose actor has not reported.
+func (o *observed) noReport(name string) messages.Finding {
 	if message := o.children.Parked(name); message != "" {
 		return messages.Unsure(control.ReasonFailed, message)
 	}
@@ -50,12 +50,12 @@ func (o *observed) status(previous control.Status, now time.Time) control.Status
 	}
 
 	s := messages.NewStatus(generation, o.desired.Running)
-	created, running := unreported(control.Created, o.absent(messages.VM)), unreported(control.Running, o.absent(messages.VM))
+	created, running := unreported(control.Created, o.noReport(messages.VM)), unreported(control.Running, o.noReport(messages.VM))
 	if o.vm != nil {
 		created, running = o.vm.Created, o.vm.Running
 	}
 
-	engine := unreported(control.ContainerEngineReady, o.absent(messages.Engine))
+	engine := unreported(control.ContainerEngineReady, o.noReport(messages.Engine))
 	if o.engine != nil {
 		engine = o.engine.Ready
 	}

@@ -48,13 +48,13 @@ func (o *observed) kubernetesSpec() (spec messages.KubernetesSpec, due bool) {
 	}, o.guest() == nil || o.vmCurrent() && (engineDone || o.parked(messages.Engine))
 }
 
-// kubernetesFinding returns the finding and the generation that it is about. With no report, that generation stays before.
+// kubernetesFinding returns the finding and the generation that it is about. With no report, it returns the generation that it is given.
 func (o *observed) kubernetesFinding(before int64) (messages.Finding, int64) {
 	switch k, d := o.kubernetes, o.desired; {
 	case !k.wanted:
 		return messages.No(messages.ReasonDisabled, ""), d.Generation
 	case k.status == nil:
-		return o.absent(messages.Kubernetes), before
+		return o.noReport(messages.Kubernetes), before
 	case k.status.Finding.Status == control.True && (k.status.Guest != o.guest() || o.vm.Running.Reason == messages.ReasonHostDiskFull):
 		return messages.No(messages.ReasonWaitingForVM, "waiting for the VM"), k.status.Generation
 	default:

@@ -19,10 +19,10 @@ type observed struct {
 
 	kubernetes kubernetesChild
 	processes  messages.ProcessesStatus
-	// served is the latest guest over which the engine has answered.
-	served     messages.Guest
-	sentVMSpec *messages.VMSpec
-	rebuildAt  int64
+	// lastReadyGuest is the latest guest over which the engine has answered.
+	lastReadyGuest messages.Guest
+	sentVMSpec     *messages.VMSpec
+	rebuildAt      int64
 }
 
 // observeChild takes in a child's report or lifecycle event.
@@ -34,7 +34,7 @@ func (o *observed) observeChild(msg supervisor.Message) {
 		}
 	case messages.Engine:
 		if o.engine = actor.StatusOf[messages.EngineStatus](&o.children, name); o.engine != nil && o.engine.Ready.Status == control.True {
-			o.served = o.engine.Guest
+			o.lastReadyGuest = o.engine.Guest
 		}
 	case messages.Ports:
 		o.ports = actor.StatusOf[messages.PortsStatus](&o.children, name)
@@ -46,7 +46,7 @@ func (o *observed) observeChild(msg supervisor.Message) {
 	}
 }
 
-// setDesired replaces the system disk when the user reboots a guest whose engine cannot start.
+// setDesired takes in a new desired state. If that reboots a guest whose engine cannot start, it asks for a new system disk.
 // Doing that unasked would end containers that may still be running.
 func (o *observed) setDesired(next Desired) {
 	if next.RebootedAt != o.desired.RebootedAt && o.engine != nil && o.engine.Ready.Reason == control.ReasonFailed {

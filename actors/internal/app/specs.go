@@ -72,7 +72,7 @@ func (o *observed) serviceSpec() messages.ServiceSpec {
 	spec := messages.ServiceSpec{
 		Generation: d.Generation, Running: d.Running, Engine: d.Settings.Engine.Name, BindAddress: d.Settings.Network.BindAddress, Limits: d.Settings.Supervisor,
 	}
-	if guest := o.guest(); guest != nil && (guest == o.served || o.engineBlocked() || o.parked(messages.Engine)) {
+	if guest := o.guest(); guest != nil && (guest == o.lastReadyGuest || o.engineBlocked() || o.parked(messages.Engine)) {
 		spec.Guest, spec.Shares = guest, o.vm.Shares
 		spec.EngineReady = o.engine != nil && o.engine.Guest == guest && o.engine.Ready.Status == control.True
 	}

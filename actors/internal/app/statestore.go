@@ -24,8 +24,8 @@ type Desired struct {
 	DeleteAt   int64 `json:"deleteAt"`
 	// SettingsText is the last good rd.toml, which stays in force while the file is invalid.
 	SettingsText string `json:"settings"`
-	// Unwatched says that the last daemon has ended, and left a file with text. If that is
-	// blank now, it was made so on purpose and not under a running instance.
+	// Unwatched says that the last daemon exited while rd.toml was not empty. If the file is
+	// empty now, the user emptied it on purpose, and the defaults apply.
 	Unwatched bool `json:"unwatched,omitempty"`
 
 	Settings config.Settings `json:"-"`

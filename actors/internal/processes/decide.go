@@ -116,7 +116,7 @@ func (s *state) isNeeded(id string) bool {
 	return slices.ContainsFunc(s.inOrder(), func(m *member) bool { return slices.Contains(m.Needs, id) })
 }
 
-// forgetOutdated drops those that have no child to remove, and so would bring no event.
+// forgetOutdated drops the outdated members that have left the tree already, as no Removed event will come for them.
 func (s *state) forgetOutdated() {
 	for count := -1; count != len(s.members); {
 		count = len(s.members)
@@ -161,7 +161,7 @@ func (s *state) unmetNeed(p config.Process) string {
 	return ""
 }
 
-// status builds the report. It holds Settled back only for what is sure to pass. A program that fails gets a warning.
+// status builds the report. It holds Settled back only for temporary states. A program that fails gets a warning.
 func (s *state) status() messages.ProcessesStatus {
 	status := messages.ProcessesStatus{Status: messages.Status{Generation: s.spec.Generation}, Services: s.spec.Services, Alive: !s.cleared || len(s.members) > 0}
 	if !s.cleared || s.stopping() {

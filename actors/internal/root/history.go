@@ -34,8 +34,8 @@ type outage struct {
 	started bool
 }
 
-// unsettling lists the actors whose crash makes Settled false. Any other has recovered once it has started again.
-var unsettling = []string{
+// affectsSettled lists the actors whose crash makes Settled false. Any other has recovered once it has started again.
+var affectsSettled = []string{
 	"root", "app", "app/docker-proxy", "app/vm", "app/vm/hostagent", "app/vm/ssh-forwarder", "app/engine", "app/ports", "app/kubernetes", "processes",
 	"app/kubernetes/images", "app/kubernetes/api-port", "app/kubernetes/setup", "app/kubernetes/monitor",
 }
@@ -112,7 +112,7 @@ func (h *History) Status(status control.Status) {
 func (h *History) closeOutages(now time.Time) {
 	settled := h.status.Condition(control.Settled)
 	for actor, o := range h.outages {
-		if o.started && (!slices.Contains(unsettling, actor) || settled.Status == control.True && settled.LastTransitionTime.After(o.since)) {
+		if o.started && (!slices.Contains(affectsSettled, actor) || settled.Status == control.True && settled.LastTransitionTime.After(o.since)) {
 			took := now.Sub(o.since).Round(time.Microsecond)
 			h.write(journal.Event{
 				Time: now, Actor: actor, Type: journal.Recovered, RecoverySeconds: took.Seconds(),

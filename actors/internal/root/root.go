@@ -27,7 +27,7 @@ type Root struct {
 	self     *supervisor.Self
 	children actor.Children
 	status   control.Status
-	// known is false until the app has reported or is parked. Until then there is nothing true to say, and callers wait.
+	// known is false until the app has reported or is parked. Until then there is no status, and callers wait.
 	known bool
 	// These are the latest of each, or nil. They outlast their senders.
 	app       *messages.AppStatus

@@ -66,10 +66,12 @@ func (p *Process) AwaitMachine(ctx context.Context) (backend.Machine, error) {
 func (p *Process) Explain() error {
 	_ = p.Kill() // waits for the last of its output; the stop that follows reports a failure
 	exit, _ := errors.AsType[*exec.ExitError](p.Err())
+	// The command exits with this code when it prints an error, such as the driver's report of QEMU's end.
+	const printedError = 1
 	switch {
 	case exit == nil:
 		return bootlog.Ended(p.paths, "the hostagent was told to power the guest off")
-	case exit.ExitCode() != 1:
+	case exit.ExitCode() != printedError:
 		return fmt.Errorf("the hostagent died (%w)", exit)
 	}
 	cause := strings.TrimPrefix(p.output.String(), "rd: ")

@@ -30,9 +30,9 @@ var (
 
 // reading is the result of one poll of QEMU.
 type reading struct {
-	run      qmp.RunState
-	portOpen bool
-	progress progress
+	run           qmp.RunState
+	leasePortOpen bool
+	progress      progress
 }
 
 // progress changes while the guest is alive, however busy or idle, because its kernel
@@ -62,7 +62,7 @@ func (h *health) interval() time.Duration {
 // update takes in a reading. It returns why the guest cannot recover, or nothing.
 func (h *health) update(r reading) string {
 	h.silent, h.stalled = 0, h.stalled+h.interval()
-	h.state = backend.GuestState{Up: h.state.Up || r.portOpen && !h.resuming, DiskFull: r.run == qmp.IOError}
+	h.state = backend.GuestState{Up: h.state.Up || r.leasePortOpen && !h.resuming, DiskFull: r.run == qmp.IOError}
 	if !h.state.Up {
 		// The kernel still reports when the boot is stuck, so that does not count as progress.
 		r.progress.balloonReport = 0
@@ -164,7 +164,7 @@ func (m machine) poll(ctx context.Context, readings chan<- reading, intervals <-
 func (m machine) read(ctx context.Context, monitor *qmp.Monitor) (r reading, err error) {
 	var errs [4]error
 	r.run, errs[0] = monitor.RunState(ctx)
-	r.portOpen, errs[1] = monitor.PortOpen(ctx, leaseID)
+	r.leasePortOpen, errs[1] = monitor.PortOpen(ctx, leaseID)
 	r.progress.diskOperations, errs[2] = monitor.DiskOperations(ctx)
 	r.progress.balloonReport, errs[3] = monitor.BalloonReportTime(ctx, balloonID)
 	if err = errors.Join(errs[:]...); err == nil && r.run == qmp.IOError && hasFreeSpace(m.paths, spaceToRun) {

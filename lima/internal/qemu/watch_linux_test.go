@@ -20,9 +20,9 @@ func TestWhenAGuestCannotRecover(t *testing.T) {
 		"idle":         {func(m int64) reading { return reading{qmp.Running, true, progress{balloonReport: m}} }, ""},
 		"thrashing":    {func(m int64) reading { return reading{qmp.Running, true, progress{diskOperations: m}} }, ""},
 		"slow boot":    {func(m int64) reading { return reading{qmp.Running, false, progress{diskOperations: m}} }, ""},
-		"disk full":    {func(int64) reading { return reading{run: qmp.IOError, portOpen: true} }, ""},
+		"disk full":    {func(int64) reading { return reading{run: qmp.IOError, leasePortOpen: true} }, ""},
 		"stuck boot":   {func(m int64) reading { return reading{qmp.Running, false, progress{balloonReport: m}} }, "no progress for 2m"},
-		"hung kernel":  {func(int64) reading { return reading{run: qmp.Running, portOpen: true} }, "no progress for 2m"},
+		"hung kernel":  {func(int64) reading { return reading{run: qmp.Running, leasePortOpen: true} }, "no progress for 2m"},
 		"panic":        {func(int64) reading { return reading{run: qmp.GuestPanicked} }, "panicked"},
 		"a broken KVM": {func(int64) reading { return reading{run: qmp.InternalError} }, "accelerator failed"},
 	} {
@@ -59,11 +59,11 @@ func TestOneAnswerResetsTheSilence(t *testing.T) {
 
 func TestAGuestIsUpOnlyAfterItsResumeAndThenStaysUp(t *testing.T) {
 	h := health{resuming: true}
-	h.update(reading{portOpen: true})
+	h.update(reading{leasePortOpen: true})
 	assert.Assert(t, !h.state.Up)
 	h.resuming = false
-	h.update(reading{portOpen: true})
-	h.update(reading{portOpen: false})
+	h.update(reading{leasePortOpen: true})
+	h.update(reading{leasePortOpen: false})
 	assert.Assert(t, h.state.Up)
 }
 

@@ -3,12 +3,12 @@ package upkeep
 import (
 	"context"
 	"os"
-	"strings"
 	"testing"
 
 	"gotest.tools/v3/assert"
 	"gotest.tools/v3/assert/cmp"
 
+	"example.com/rd/actors/internal/app/upkeep/testdata/failedunits"
 	"example.com/rd/actors/internal/lib/actor"
 	"example.com/rd/messages"
 	"example.com/rd/supervisor"
@@ -37,7 +37,7 @@ func (w warnings) Receive(msg supervisor.Message) error {
 
 func TestTheManualsExampleWorksAsAChild(t *testing.T) {
 	spec, seen := Spec(), make(warnings, 100)
-	spec.Children = []supervisor.Spec{FailedUnitsSpec()}
+	spec.Children = []supervisor.Spec{failedunits.Spec()}
 	tree, err := supervisor.Start(t.Context(), actor.Spec("app", func() supervisor.Worker { return seen }, spec), supervisor.Options{})
 	assert.NilError(t, err)
 	assert.NilError(t, tree.Send(messages.Upkeep, messages.ServiceSpec{Guest: guestWithAFailedUnit{}}))
@@ -46,11 +46,9 @@ func TestTheManualsExampleWorksAsAChild(t *testing.T) {
 }
 
 func TestTheManualHasTheExampleThatIsCompiled(t *testing.T) {
-	source, err := os.ReadFile("example_test.go")
+	source, err := os.ReadFile("testdata/failedunits/failedunits.go")
 	assert.NilError(t, err)
 	manual, err := os.ReadFile("../../../../docs/contributing.md")
 	assert.NilError(t, err)
-	_, example, found := strings.Cut(string(source), "follows this line.\n\n")
-	assert.Assert(t, found)
-	assert.Assert(t, cmp.Contains(string(manual), "```go\n"+example+"```"))
+	assert.Assert(t, cmp.Contains(string(manual), "```go\n"+string(source)+"```"))
 }

@@ -23,7 +23,10 @@
 // is cancelled leads back to idle, or from repairing to hostagentDown. A use of the
 // guest leads from suspending to disconnecting, and from saving through cancellingSave to idle.
 //
-// After a kill -9 of QEMU the hostagent actor crashes with a *lima.Ended, and its supervisor restarts
-// it. The vm withdraws the connection, so that Docker's clients wait, and goes through hostagentDown and
-// repairing to running. Only then does it let the new hostagent start, which boots a new guest.
+// # When QEMU is killed
+//
+// The hostagent process, which started QEMU, exits with the cause, and its actor crashes with a *lima.Ended.
+// At that Crashed event the vm withdraws the connection, so that Docker's clients wait. The forwarder
+// may crash too, if it sees its connection close first. At the Stopped event that follows, the vm goes through
+// hostagentDown and repairing to running. Only then does it let the restarted hostagent actor boot a new guest.
 package vm

@@ -30,7 +30,7 @@ func (p phase) is(phases ...phase) bool { return slices.Contains(phases, p) }
 
 func (p phase) hasChildren() bool { return p.is(running, hostagentDown, repairing) }
 
-func (p phase) removingChildren() bool { return p.is(disconnecting, suspending) }
+func (p phase) childrenGone() bool { return !p.hasChildren() && !p.is(disconnecting, suspending) }
 
 // sleeping includes the way there, since clients already wait for a waking.
 func (p phase) sleeping() bool { return p.is(suspending, saving, asleep) }

@@ -12,8 +12,8 @@ import (
 // maxIdleInterval is the most time between two questions whether the guest is idle.
 const maxIdleInterval = 10 * time.Second
 
-// useWatch says what to watch the guest's use for. The zero value watches nothing.
-type useWatch struct {
+// idleWatch configures the task that decides when the guest sleeps and wakes. With the zero value it does nothing.
+type idleWatch struct {
 	// sleepAfter is set while the guest is awake and may sleep, and generation with it.
 	sleepAfter time.Duration
 	generation int64
@@ -24,25 +24,25 @@ type useWatch struct {
 type (
 	// unused is sent again and again, with the problem if a save cannot work.
 	unused struct {
-		watch   useWatch
+		watch   idleWatch
 		problem error
 	}
 	used struct{}
 )
 
-func (s *state) useWatch() useWatch {
+func (s *state) idleWatch() idleWatch {
 	switch after := s.spec.Settings.VM.SleepAfter; {
 	case s.phase.sleeping():
-		return useWatch{sleeping: true, saved: s.phase == asleep}
+		return idleWatch{sleeping: true, saved: s.phase == asleep}
 	case after > 0 && !s.spec.StayAwake && s.phase == running && s.guest() != nil && s.agent().State == lima.GuestState{Up: true}:
-		return useWatch{sleepAfter: after, generation: s.spec.Generation}
+		return idleWatch{sleepAfter: after, generation: s.spec.Generation}
 	}
-	return useWatch{}
+	return idleWatch{}
 }
 
-// syncUseWatch replaces the task that watches the guest's use, if the state now calls for another.
-func (v *VM) syncUseWatch() {
-	if watch := v.state.useWatch(); watch != v.watch {
+// syncIdleWatch replaces the task that watches the guest's use, if the state now calls for another.
+func (v *VM) syncIdleWatch() {
+	if watch := v.state.idleWatch(); watch != v.watch {
 		v.cancelWatch()
 		v.watch = watch
 		v.cancelWatch = actor.Go(v.self, func(ctx context.Context) error {
@@ -52,7 +52,7 @@ func (v *VM) syncUseWatch() {
 	}
 }
 
-func (v *VM) watchUse(ctx context.Context, watch useWatch) {
+func (v *VM) watchUse(ctx context.Context, watch idleWatch) {
 	if watch.saved {
 		debug.FreeOSMemory()
 	}
@@ -74,7 +74,7 @@ func (v *VM) watchUse(ctx context.Context, watch useWatch) {
 
 func (v *VM) trySleep(msg unused) {
 	switch s := &v.state; {
-	case msg.watch != s.useWatch():
+	case msg.watch != s.idleWatch():
 	case msg.problem != nil:
 		s.unsaved = cannotSleep(msg.problem)
 	case v.Activity.CloseIfUnusedFor(msg.watch.sleepAfter):

@@ -39,7 +39,7 @@ type state struct {
 	mayBeSaved bool
 	// unsaved is why the guest was not saved when it last should have been.
 	unsaved string
-	// woken lasts from a waking until a stop. Nobody asked for that start, so nobody would ask again if it failed.
+	// woken lasts from a waking until a stop. A waking that fails is retried, as no command waits to report it.
 	woken bool
 	// sleptAt is the generation in which a predecessor left the guest asleep, or 0.
 	sleptAt int64
@@ -57,9 +57,9 @@ type state struct {
 type bootRecord struct {
 	// connected says that the present boot got as far as a connection, and everConnected that one has since the VM was last off.
 	connected, everConnected bool
-	// failed counts the failures in a row, and excused those of them that came before the latest request.
-	failed, excused int
-	lastEnd         *lima.Ended
+	// failed counts the failures in a row. Those from before the latest request do not count towards giving up.
+	failed, failedBeforeRequest int
+	lastEnd                     *lima.Ended
 }
 
 // taskDone reports the end of a task.
@@ -75,13 +75,13 @@ type taskDone struct {
 
 var errCancelled = errors.New("cancelled")
 
-// setSpec wakes the guest for each request, as the answer must be newer than the request.
+// setSpec wakes the guest for each request, so that readiness is checked afresh.
 func (s *state) setSpec(spec messages.VMSpec) {
 	switch {
 	case s.spec == nil && spec.Running && s.sleptAt != 0 && s.sleptAt == spec.Generation:
 		s.phase, s.hardware = asleep, lima.HardwareFor(spec.Settings, spec.RebootedAt)
 	case s.spec != nil && s.spec.Generation != spec.Generation:
-		s.taskFailure, s.boots.excused = nil, s.boots.failed
+		s.taskFailure, s.boots.failedBeforeRequest = nil, s.boots.failed
 		s.fire(guestUsed)
 	}
 	if spec.Running && spec.Settings.VM.SleepAfter == 0 {
@@ -146,7 +146,7 @@ func (s *state) finishStopping(done taskDone) {
 		s.unsaved = "the guest was powered off and not saved, so the next start boots it: " + done.unsaved.Error()
 	}
 	if s.phase == deleting {
-		s.deletedAt, s.boots.failed, s.boots.excused = done.spec.DeleteAt, 0, 0
+		s.deletedAt, s.boots.failed, s.boots.failedBeforeRequest = done.spec.DeleteAt, 0, 0
 	}
 }
 
@@ -158,7 +158,7 @@ func (s *state) observeChild(msg supervisor.Message) {
 	if agent := s.agent(); name == messages.Hostagent && agent.State.Up {
 		s.boot, s.machine = fmt.Sprint(agent.Machine.Process), agent.Machine
 	}
-	if link := s.link(); name == messages.SSHForwarder && link.Guest != nil && link.Boot == s.boot {
+	if link := s.forwarder(); name == messages.SSHForwarder && link.Guest != nil && link.Boot == s.boot {
 		s.boots = bootRecord{connected: true, everConnected: true}
 	}
 	switch event, _ := msg.(supervisor.Event); {
@@ -179,21 +179,21 @@ func (s *state) observeChild(msg supervisor.Message) {
 	}
 }
 
-// agent and link are the latest reports of the hostagent and the forwarder, or zero while they are down.
+// agent and forwarder return the latest reports of the hostagent and the forwarder, or zero while they are down.
 func (s *state) agent() *hostagent.Status {
 	return cmp.Or(actor.StatusOf[hostagent.Status](&s.children, messages.Hostagent), new(hostagent.Status))
 }
 
-func (s *state) link() *sshforwarder.Status {
+func (s *state) forwarder() *sshforwarder.Status {
 	return cmp.Or(actor.StatusOf[sshforwarder.Status](&s.children, messages.SSHForwarder), new(sshforwarder.Status))
 }
 
 // guest is the connection that clients may use, or nil.
 func (s *state) guest() messages.Guest {
-	if !s.phase.hasChildren() || !s.hardwareWanted() || s.boot == "" || s.link().Boot != s.boot {
+	if !s.phase.hasChildren() || !s.hardwareWanted() || s.boot == "" || s.forwarder().Boot != s.boot {
 		return nil
 	}
-	return s.link().Guest
+	return s.forwarder().Guest
 }
 
 func (s *state) deletePending() bool { return s.spec.DeleteAt > s.deletedAt }
@@ -209,16 +209,16 @@ func (s *state) hardwareWanted() bool {
 
 // gaveUpBooting covers boots that fail too slowly to reach the supervisor's restart limit.
 func (s *state) gaveUpBooting() bool {
-	return s.boots.failed-s.boots.excused > s.spec.Settings.Supervisor.MaxRestarts
+	return s.boots.failed-s.boots.failedBeforeRequest > s.spec.Settings.Supervisor.MaxRestarts
 }
 
-// shouldRebuild blames the system disk for a second failed boot, but not for one alone, which may be a kill.
+// shouldRebuild reports whether to replace the system disk. That takes two failed boots, as one alone may be a kill.
 func (s *state) shouldRebuild() bool {
-	return s.rebuildAt > s.preparedReboot || s.boots.failed == 2 || s.boots.failed > 2 && s.boots.failed == s.boots.excused
+	return s.rebuildAt > s.preparedReboot || s.boots.failed == 2 || s.boots.failed > 2 && s.boots.failed == s.boots.failedBeforeRequest
 }
 
 // lockedOut reports a guest that is up but whose SSH server keeps refusing rd.
 func (s *state) lockedOut() bool {
 	const maxRefusals = 20
-	return s.boot != "" && s.link().Boot == s.boot && s.link().Refusals >= maxRefusals
+	return s.boot != "" && s.forwarder().Boot == s.boot && s.forwarder().Refusals >= maxRefusals
 }

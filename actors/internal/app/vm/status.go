@@ -36,7 +36,7 @@ func (s *state) status(previous messages.VMStatus, now time.Time) messages.VMSta
 
 // guestFailure is why no guest is coming, or empty.
 func (s *state) guestFailure() string {
-	agentParked, failed := s.children.Parked(messages.Hostagent), s.boots.failed-s.boots.excused
+	agentParked, failed := s.children.Parked(messages.Hostagent), s.boots.failed-s.boots.failedBeforeRequest
 	switch {
 	case s.taskFailure != nil:
 		return s.taskFailure.Error()
@@ -47,7 +47,7 @@ func (s *state) guestFailure() string {
 	case agentParked != "":
 		return agentParked
 	case s.lockedOut():
-		return fmt.Sprintf("the guest's SSH server does not let rd in (%s). `rd restart` now replaces the system disk, and keeps your data.", s.link().Problem)
+		return fmt.Sprintf("the guest's SSH server does not let rd in (%s). `rd restart` now replaces the system disk, and keeps your data.", s.forwarder().Problem)
 	}
 	return s.children.Parked(messages.SSHForwarder)
 }
@@ -114,8 +114,8 @@ func (s *state) runningFinding() messages.Finding {
 		return messages.No(messages.ReasonColdBoot, "booting the guest afresh, as "+s.prepared.ColdBecause)
 	case !s.agent().State.Up:
 		return messages.No(starting, "booting the guest")
-	case s.guest() == nil && s.link().Refusals > usualRefusals && s.link().Boot == s.boot:
-		return messages.No(starting, "connecting to the guest: "+s.link().Problem)
+	case s.guest() == nil && s.forwarder().Refusals > usualRefusals && s.forwarder().Boot == s.boot:
+		return messages.No(starting, "connecting to the guest: "+s.forwarder().Problem)
 	case s.guest() == nil:
 		return messages.No(starting, "connecting to the guest")
 	}

@@ -34,7 +34,7 @@ type VM struct {
 	self   *supervisor.Self
 	state  state
 	status messages.VMStatus
-	watch  useWatch
+	watch  idleWatch
 
 	cancelTask, cancelWatch context.CancelFunc
 }
@@ -86,8 +86,11 @@ func (v *VM) Receive(msg supervisor.Message) error {
 		v.do(e)
 	}
 	s.effects = nil
-	v.syncUseWatch()
-	v.coverForChildren()
+	v.syncIdleWatch()
+	if s.phase.childrenGone() {
+		v.Activity.Open() // No client can get the old connection now.
+	}
+	v.listQEMU()
 	v.sendSpecs()
 	v.status = s.status(v.status, time.Now())
 	actor.Report(v.self, v.status)
@@ -142,15 +145,11 @@ func (v *VM) startTask(work func(context.Context, *taskDone)) {
 	})
 }
 
-// coverForChildren does two things while the guest's children are gone. It lets clients in, as none
-// can meet the old connection now. And it lists QEMU, which would show nowhere else until it has ended.
-func (v *VM) coverForChildren() {
+// listQEMU shows QEMU between the hostagent's end and its own, when it would show nowhere else.
+func (v *VM) listQEMU() {
 	var owned []supervisor.Process
-	if s := &v.state; !s.phase.hasChildren() && !s.phase.removingChildren() {
-		v.Activity.Open()
-		if s.machine.Process.PID != 0 {
-			owned = []supervisor.Process{{Name: "qemu", PID: s.machine.Process.PID}}
-		}
+	if s := &v.state; s.phase.childrenGone() && s.machine.Process.PID != 0 {
+		owned = []supervisor.Process{{Name: "qemu", PID: s.machine.Process.PID}}
 	}
 	v.self.SetProcesses(owned...)
 }
@@ -163,7 +162,7 @@ func (v *VM) sendSpecs() {
 		return
 	}
 	if s.phase == running {
-		v.self.SendChild(messages.Hostagent, hostagent.Permit{Life: s.agent().Life})
+		v.self.SendChild(messages.Hostagent, hostagent.Permit{RunID: s.agent().RunID})
 	}
 	var link sshforwarder.Target
 	if s.boot != "" {

@@ -60,7 +60,7 @@ func FinishReset(paths paths.Paths) error {
 	return store.Remove(paths.ClusterReset())
 }
 
-// Wanted is the version that a value of kubernetes.version asks of this cluster. Its patch is open only for a new minor version.
+// Wanted is the version that a value of kubernetes.version asks of this cluster. Its patch is unspecified only for a new minor version.
 func (r Record) Wanted(setting config.Version) config.Version {
 	switch unset := setting == (config.Version{}); {
 	case unset && r.CheckStep(config.DefaultKubernetes) == nil:

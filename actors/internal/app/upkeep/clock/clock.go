@@ -55,7 +55,7 @@ func adjust(ask func(request string) (string, error)) error {
 	return err
 }
 
-// correction is only as much as is certain: the guest read its clock at some moment between the question and the answer.
+// correction returns the smallest offset that is certain, given that the guest read its clock at some moment between the question and the answer.
 func correction(asked, guestTime, answered time.Time) time.Duration {
 	switch {
 	case guestTime.Before(asked.Add(-tolerance)):

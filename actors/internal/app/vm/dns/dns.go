@@ -1,7 +1,7 @@
 // Package dns is the actor that relays the guest's DNS queries to the host's resolvers.
 //
-// It owns a port on the host's loopback, unless network.outbound is off. It receives
-// a Target and reports nothing. A crash of it loses the queries of that moment.
+// The relay itself is in lima/internal/resolver. The actor owns its port on the host's loopback, unless
+// network.outbound is off. It receives a Target and reports nothing. A crash of it loses the queries of that moment.
 package dns
 
 import (

@@ -22,19 +22,21 @@ const (
 	pingTimeout = 2 * time.Second
 	// missedPings is low, as a false alarm costs the guest nothing.
 	missedPings = 4
+	// startupPings more may be missed before the first answer, for a host that is slow.
+	startupPings = 16
 )
 
-// Permit lets one life of the actor start. Each boot needs its own preparation,
+// Permit lets one run of the actor start its process. Each boot needs its own preparation,
 // so a successor must not act on a Permit that was meant for another.
 type Permit struct {
-	Life string
+	RunID string
 }
 
 // Status is all that the actor knows.
 type Status struct {
 	messages.Status
-	// Life differs for each start of the actor.
-	Life string
+	// RunID differs for each start of the actor.
+	RunID string
 	// Machine is zero until QEMU answers.
 	Machine lima.Machine
 	State   lima.GuestState
@@ -48,21 +50,21 @@ type Agent struct {
 	Log     io.Writer
 
 	self    *supervisor.Self
-	life    string
+	runID   string
 	begun   bool
 	process chan *lima.Hostagent // holds the process, once there is one
 }
 
 // Start implements supervisor.Worker.
 func (a *Agent) Start(_ context.Context, self *supervisor.Self) error {
-	a.self, a.life, a.process = self, rand.Text(), make(chan *lima.Hostagent, 1)
-	actor.Report(self, Status{Life: a.life})
+	a.self, a.runID, a.process = self, rand.Text(), make(chan *lima.Hostagent, 1)
+	actor.Report(self, Status{RunID: a.runID})
 	return nil
 }
 
 // Receive implements supervisor.Worker.
 func (a *Agent) Receive(msg supervisor.Message) error {
-	if permit, ok := msg.(Permit); ok && permit.Life == a.life && !a.begun {
+	if permit, ok := msg.(Permit); ok && permit.RunID == a.runID && !a.begun {
 		a.begun = true
 		a.self.Go(a.run)
 	}
@@ -80,9 +82,9 @@ func (a *Agent) Stop(context.Context, supervisor.StopReason) error {
 }
 
 func (a *Agent) run(ctx context.Context) error {
-	// Starting writes files. Crashing over that would park the one actor that resumes a paused guest.
+	// A start writes files, so it waits for disk space. Crashing could park this actor, which alone can resume a paused guest.
 	for !a.Instance.HasRoom() {
-		actor.Report(a.self, Status{Life: a.life, State: lima.GuestState{DiskFull: true}})
+		actor.Report(a.self, Status{RunID: a.runID, State: lima.GuestState{DiskFull: true}})
 		if !actor.Sleep(ctx, time.Second) {
 			return nil
 		}
@@ -102,7 +104,7 @@ func (a *Agent) run(ctx context.Context) error {
 	}
 	a.self.SetProcesses(append(owned, supervisor.Process{Name: "qemu", PID: machine.Process.PID})...)
 	report := func(state lima.GuestState) {
-		actor.Report(a.self, Status{Life: a.life, Machine: machine, State: state})
+		actor.Report(a.self, Status{RunID: a.runID, Machine: machine, State: state})
 	}
 	// When QEMU exits by itself, so does the hostagent, which knows more of why.
 	if err := machine.Watch(ctx, report); err != nil {
@@ -114,8 +116,7 @@ func (a *Agent) run(ctx context.Context) error {
 }
 
 func watchProcess(ctx context.Context, process *lima.Hostagent) error {
-	// Starting gets longer, for a host that is slow.
-	missed := -4 * missedPings
+	missed := -startupPings
 	for {
 		select {
 		case <-ctx.Done():
