@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"net/http"
 	"os"
 	"path"
@@ -107,13 +108,17 @@ func (c Client) completePartial(ctx context.Context, f File) error {
 	if info, err := os.Stat(f.partial()); err == nil {
 		offset = config.Size(info.Size())
 	}
+	if offset > 0 && f.matches(f.partial()) {
+		return store.Sync(f.partial())
+	}
 	err := c.receive(ctx, f, offset)
-	status, answered := errors.AsType[*StatusError](err)
-	if offset > 0 && (errors.Is(err, ErrChecksum) || answered && status.Code == http.StatusRequestedRangeNotSatisfiable) {
-		// The earlier bytes may be damaged, or the server may have sent the wrong range.
+	if _, refused := errors.AsType[*StatusError](err); offset > 0 && (refused || errors.Is(err, ErrChecksum)) {
+		// The earlier bytes may be damaged, or the server may refuse ranges or send the wrong one.
 		err = c.receive(ctx, f, 0)
 	}
-	if errors.Is(err, ErrChecksum) || errors.Is(err, tooLarge(f.Limit)) {
+	// After a failed write the disk is probably full, and the partial file would keep it so.
+	unwritten, isPathError := errors.AsType[*fs.PathError](err)
+	if errors.Is(err, ErrChecksum) || errors.Is(err, tooLarge(f.Limit)) || isPathError && unwritten.Path == f.partial() {
 		return errors.Join(err, store.Remove(f.partial()))
 	}
 	return err

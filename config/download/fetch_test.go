@@ -115,6 +115,13 @@ func TestResume(t *testing.T) {
 		"server ignores ranges": {content[:8], content, func(w http.ResponseWriter, _ *http.Request) {
 			fmt.Fprint(w, content)
 		}, []string{"bytes=8-"}},
+		"server refuses ranges": {content[:8], content, func(w http.ResponseWriter, r *http.Request) {
+			if r.Header.Get("Range") != "" {
+				w.WriteHeader(http.StatusNotImplemented)
+				return
+			}
+			serve(content)(w, r)
+		}, []string{"bytes=8-", ""}},
 		"server sends the wrong range": {content[:8], content, func(w http.ResponseWriter, r *http.Request) {
 			if r.Header.Get("Range") != "" {
 				r.Header.Set("Range", "bytes=3-")
@@ -138,6 +145,14 @@ func TestResume(t *testing.T) {
 			assert.Equal(t, last.Total, last.Done)
 		})
 	}
+}
+
+func TestACompletePartialFileNeedsNoRequest(t *testing.T) {
+	s, f := newSite(t, breakAfter(content))
+	assert.ErrorIs(t, Client{}.Fetch(t.Context(), f), io.ErrUnexpectedEOF)
+	s.use(http.NotFound)
+	assert.NilError(t, Client{}.Fetch(t.Context(), f))
+	assertOnly(t, f, content)
 }
 
 func TestTheSizeIsBounded(t *testing.T) {
