@@ -120,7 +120,7 @@ func (r *runner) stop(reason StopReason, timeout time.Duration) {
 }
 
 func (r *runner) callStop(ctx context.Context, reason StopReason) error {
-	if r.worker == nil {
+	if r.worker == nil || r.stuck.Load() {
 		return nil
 	}
 	return r.worker.Stop(ctx, reason)

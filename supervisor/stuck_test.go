@@ -26,7 +26,12 @@ func (sleeper) Receive(msg Message) error {
 	return nil
 }
 
-func (sleeper) Stop(context.Context, StopReason) error { return nil }
+func (sleeper) Stop(ctx context.Context, _ StopReason) error {
+	if ctx.Err() != nil {
+		panic("Stop was called with no time left")
+	}
+	return nil
+}
 
 func TestAWorkerThatIsStuckInReceiveIsReplaced(t *testing.T) {
 	for name, tc := range map[string]struct {
@@ -34,6 +39,7 @@ func TestAWorkerThatIsStuckInReceiveIsReplaced(t *testing.T) {
 		restarts    int
 	}{
 		"stuck":              {time.Minute, time.Hour, 1},
+		"back just too late": {time.Minute, time.Minute + time.Second, 1},
 		"slow":               {time.Minute, 59 * time.Second, 0},
 		"no limit was given": {0, time.Hour, 0},
 	} {
@@ -41,7 +47,10 @@ func TestAWorkerThatIsStuckInReceiveIsReplaced(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				cleanedUp := 0
 				child := Spec{Name: "a", New: func() Worker { return sleeper{&cleanedUp} }, ReceiveTimeout: tc.limit, StopTimeout: time.Hour}
-				tree, err := Start(t.Context(), Spec{Name: "root", Children: []Spec{child}}, Options{})
+				tree, err := Start(t.Context(), Spec{Name: "root", Children: []Spec{child}}, Options{OnEvent: func(event Event) {
+					_, panicked := errors.AsType[*PanicError](event.Err)
+					assert.Check(t, !panicked, event.Err)
+				}})
 				assert.NilError(t, err)
 				assert.NilError(t, tree.Send("a", tc.busy))
 				time.Sleep(2 * time.Minute)

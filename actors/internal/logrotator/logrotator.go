@@ -66,7 +66,10 @@ func (r rotator) run(ctx context.Context, self *supervisor.Self, limits config.L
 }
 
 func (r rotator) rotate(ctx context.Context, usual config.Logs) error {
-	problems := r.dirs.MakePrivate(r.dirs.Logs)
+	var problems error
+	if r.owns(paths.DaemonLog) {
+		problems = r.dirs.MakePrivate(r.dirs.Logs)
+	}
 	for _, name := range r.dirs.LogNames() {
 		if !r.owns(name) {
 			continue

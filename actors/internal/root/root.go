@@ -27,6 +27,8 @@ type Root struct {
 	self     *supervisor.Self
 	children actor.Children
 	status   control.Status
+	// statuses wait for the history, which writes to the disk.
+	statuses chan *control.Status
 	// known is false until the app has reported or is parked. Until then there is no status, and callers wait.
 	known bool
 	// These are the latest of each, or nil. They outlast their senders.
@@ -38,11 +40,15 @@ type Root struct {
 // controlRetry is how long control stays parked. Nobody could ask for its restart, with its socket gone.
 const controlRetry = 2 * time.Second
 
+// maxUnrecorded is how many statuses may wait for the history.
+const maxUnrecorded = 4096
+
 type restartControl struct{}
 
 // Start implements supervisor.Worker.
 func (r *Root) Start(_ context.Context, self *supervisor.Self) error {
-	r.self = self
+	r.self, r.statuses = self, make(chan *control.Status, maxUnrecorded)
+	self.Go(r.recordStatuses)
 	r.status = withoutApp(control.Status{Desired: control.DesiredStopped}, messages.Unsure(messages.ReasonStarting, ""))
 	self.SetProcesses(r.Processes...)
 	self.Go(func(ctx context.Context) error {
@@ -77,13 +83,28 @@ func (r *Root) Receive(msg supervisor.Message) error {
 		status := r.status
 		status.Warnings = append(slices.Clip(status.Warnings), r.children.Merged(messages.Control, messages.App, messages.Processes).Warnings...)
 		r.self.SendChild(messages.Control, status)
-		r.History.Status(status)
+		select {
+		case r.statuses <- &status:
+		default: // The history misses this change, as the disk has been stalled for long.
+		}
 	}
 	return nil
 }
 
 // Stop implements supervisor.Worker.
 func (*Root) Stop(context.Context, supervisor.StopReason) error { return nil }
+
+// recordStatuses returns once ctx has ended and no status is waiting.
+func (r *Root) recordStatuses(ctx context.Context) error {
+	for ctx.Err() == nil || len(r.statuses) > 0 {
+		select {
+		case status := <-r.statuses:
+			r.History.Status(*status)
+		case <-ctx.Done():
+		}
+	}
+	return nil
+}
 
 func (r *Root) restart(child string) {
 	r.self.Go(func(ctx context.Context) error {
