@@ -14,12 +14,12 @@ import (
 	"gotest.tools/v3/assert"
 	is "gotest.tools/v3/assert/cmp"
 
-	"example.com/rd/itest/internal/rig"
+	"example.com/rd/itest/internal/harness"
 )
 
 // On an amd64 host, the emulator that an amd64 guest has for arm64 containers runs rd itself.
 func TestAnARM64HostsGuest(t *testing.T) {
-	native := rig.New(t, rig.Options{})
+	native := harness.New(t, harness.Options{})
 	folder := native.Root
 	const build = `
 		export CGO_ENABLED=0 PATH=$PATH:/usr/sbin
@@ -33,27 +33,27 @@ func TestAnARM64HostsGuest(t *testing.T) {
 			echo arm64: ok
 		END
 		chmod -R a+rX "$0/native" "$0/arm64" "$0/amd64"`
-	registration := native.Must(rig.Run(exec.Command("sh", "-ec", build, folder, rig.GuestImage(t))))
+	registration := native.Must(harness.Run(exec.Command("sh", "-ec", build, folder, harness.GuestImage(t))))
 
-	account, cache := rig.Ordinary(t), filepath.Join(cmp.Or(os.Getenv("RD_TEST_CACHE"), folder), "arm64-cache")
+	account, cache := harness.Unprivileged(t), filepath.Join(cmp.Or(os.Getenv("RD_TEST_CACHE"), folder), "arm64-cache")
 	assert.NilError(t, os.MkdirAll(cache, 0o755))
 	account.Own(t, cache)
-	in := rig.New(t, rig.Options{Cache: cache, Account: account})
+	in := harness.New(t, harness.Options{Cache: cache, Account: account})
 	in.MakeHome()
 	in.Emulate(registration)
 	in.Account.Prefix = append(in.Account.Prefix, "env", "PATH="+filepath.Join(folder, "native")+":"+os.Getenv("PATH"))
 	in.Binary = filepath.Join(folder, "arm64", "rd")
-	in.Configure(rig.Emulated)
+	in.Configure(harness.Emulated)
 	assert.Assert(t, is.Contains(in.RD("image", "build"), "/arm64-"))
 	// This comes only now, so that the builds above overlap with other suites' guests.
-	rig.NeedVM(t)
+	harness.NeedVM(t)
 	in.RD("start")
 	assert.Equal(t, in.RD("shell", "uname", "-m"), "aarch64")
-	in.RunsBothArchitectures(folder)
+	in.ExpectBothArchitecturesRun(folder)
 
 	// These use the system calls whose numbers differ.
 	home := filepath.Join(in.Root, "home")
-	in.Must(rig.Run(in.Command("sh", "-c", `tar --create --directory "$0" probe | docker import - probe`, filepath.Join(folder, "arm64"))))
+	in.Must(harness.Run(in.Command("sh", "-c", `tar --create --directory "$0" probe | docker import - probe`, filepath.Join(folder, "arm64"))))
 	in.Docker("run", "-d", "--name", "watcher", "-v", home+":/home", "probe", "/probe", "watch", "/home")
 	saves := 0
 	in.Await("a save on the host wakes the watcher", func() bool {

@@ -14,13 +14,13 @@ import (
 	"github.com/prometheus/procfs"
 	"gotest.tools/v3/assert"
 
-	"example.com/rd/itest/internal/rig"
+	"example.com/rd/itest/internal/harness"
 )
 
 const (
 	// A guest is idle once it has been left alone for settleTime. Its use of the processors is then watched for watchTime.
 	settleTime, watchTime = 10 * time.Second, 5 * time.Second
-	port        = "18080"
+	port                  = "18080"
 )
 
 func TestBesideLima(t *testing.T) {
@@ -30,8 +30,8 @@ func TestBesideLima(t *testing.T) {
 		each.run(each.start...)
 		each.awaitDocker()
 		each.ImportBusybox()
-		each.Docker(append([]string{"create", "--name", "web", "-p", port + ":80", "-v", "site:/site", rig.Image,
-			"sh", "-c", `httpd -h /site && exec "$@"`, "sh"}, rig.Idle...)...)
+		each.Docker(append([]string{"create", "--name", "web", "-p", port + ":80", "-v", "site:/site", harness.Image,
+			"sh", "-c", `httpd -h /site && exec "$@"`, "sh"}, harness.Idle...)...)
 		each.Docker("cp", each.home()+"/large", "web:/site")
 		versions = append(versions, each.Docker("version", "--format", "{{.Server.Version}}"))
 		each.run(each.stop...)
@@ -68,13 +68,13 @@ func (t tool) rdRound(got results) {
 	got.add(t, t.resident(), memoryResumed)
 
 	t.RD("set", "vm.sleepAfter=5s")
-	t.Await("the VM sleeps", func() bool { return t.Peek().Sleeping() && t.Count("qemu-system") == 0 })
+	t.Await("the VM sleeps", func() bool { return t.TryStatus().Sleeping() && t.Count("qemu-system") == 0 })
 	time.Sleep(time.Second)
 	got.add(t, t.resident(), memoryAsleep)
 	got.add(t, timed(t.awaitDocker), wake)
 	t.RD("set", "vm.sleepAfter=")
 
-	t.Docker(append([]string{"run", "-d", "--name", "always", "--restart=always", rig.Image}, rig.Idle...)...)
+	t.Docker(append([]string{"run", "-d", "--name", "always", "--restart=always", harness.Image}, harness.Idle...)...)
 	t.run(t.stop...)
 	answered, _ = t.timeStart(t.start)
 	got.add(t, answered, startWithContainer)
@@ -99,7 +99,7 @@ func typical(count int, do func()) (milliseconds float64) {
 }
 
 func (t tool) awaitDocker() {
-	t.AwaitClosely("Docker answers", func() bool {
+	t.AwaitOften("Docker answers", func() bool {
 		_, err := t.Get("/containers/json")
 		return err == nil
 	})
@@ -107,10 +107,10 @@ func (t tool) awaitDocker() {
 
 // timeStart asks Docker from the beginning, as it may answer before the command returns.
 func (t tool) timeStart(command []string) (answered, returned float64) {
-	done := make(chan rig.Result, 1)
+	done := make(chan harness.Result, 1)
 	go func() {
-		var result rig.Result
-		returned = timed(func() { result = rig.Run(t.Command(command...)) })
+		var result harness.Result
+		returned = timed(func() { result = harness.Run(t.Command(command...)) })
 		done <- result
 	}()
 	answered = timed(t.awaitDocker)
@@ -162,7 +162,7 @@ func (t tool) timeInGuest(script string) (seconds float64) {
 }
 
 func download(path string) (size int64) {
-	client := http.Client{Timeout: rig.Patience, Transport: &http.Transport{DisableKeepAlives: true}}
+	client := http.Client{Timeout: harness.Timeout, Transport: &http.Transport{DisableKeepAlives: true}}
 	if response, err := client.Get("http://127.0.0.1:" + port + path); err == nil {
 		defer response.Body.Close()
 		size, _ = io.Copy(io.Discard, response.Body) // one that is cut short has the wrong size

@@ -12,7 +12,7 @@ import (
 	"path/filepath"
 	"testing"
 
-	"example.com/rd/itest/internal/rig"
+	"example.com/rd/itest/internal/harness"
 )
 
 var (
@@ -42,7 +42,7 @@ func buildAndIsolate() error {
 		return err
 	}
 	defer os.RemoveAll(dir)
-	rd, err := rig.Install(dir)
+	rd, err := harness.Install(dir)
 	if err != nil {
 		return err
 	}

@@ -12,7 +12,7 @@ import (
 
 	"gotest.tools/v3/assert"
 
-	"example.com/rd/itest/internal/rig"
+	"example.com/rd/itest/internal/harness"
 )
 
 const (
@@ -24,14 +24,14 @@ const (
 
 // tool is one of the two that are compared, with the command lines that differ between them.
 type tool struct {
-	*rig.Instance
+	*harness.Instance
 	name                       string
 	start, stop, status, shell []string
 }
 
 func (t tool) run(args ...string) string {
 	t.T.Helper()
-	return t.Must(rig.Run(t.Command(args...)))
+	return t.Must(harness.Run(t.Command(args...)))
 }
 
 func (t tool) inGuest(args ...string) string {
@@ -42,8 +42,8 @@ func (t tool) inGuest(args ...string) string {
 func (t tool) home() string { return filepath.Join(t.Root, "home") }
 
 // withHome gives an instance the home folder that its guest shares.
-func withHome(t *testing.T) *rig.Instance {
-	in := rig.New(t, rig.Options{Binary: os.Getenv(builtVariable), Cache: *kept})
+func withHome(t *testing.T) *harness.Instance {
+	in := harness.New(t, harness.Options{Binary: os.Getenv(builtVariable), Cache: *kept})
 	small := filepath.Join(in.Root, "home", "small")
 	assert.NilError(t, os.MkdirAll(small, 0o755))
 	data := make([]byte, largeMiB<<20)
@@ -92,6 +92,6 @@ func newLima(t *testing.T) tool {
 		limactl("start"), limactl("stop"), limactl("list"), limactl("shell", "--workdir", "/", "default"),
 	}
 	lima.run(limactl("create", "--name", "default", template)...)
-	t.Cleanup(func() { rig.Run(lima.Command(lima.stop...)) })
+	t.Cleanup(func() { harness.Run(lima.Command(lima.stop...)) })
 	return lima
 }

@@ -12,11 +12,11 @@ import (
 	"gotest.tools/v3/assert"
 	"gotest.tools/v3/assert/cmp"
 
-	"example.com/rd/itest/internal/rig"
+	"example.com/rd/itest/internal/harness"
 	"example.com/rd/messages/control"
 )
 
-func send(t *testing.T, in *rig.Instance, request string) net.Conn {
+func send(t *testing.T, in *harness.Instance, request string) net.Conn {
 	t.Helper()
 	conn, err := net.Dial("unix", in.Path("controlSocket"))
 	assert.NilError(t, err)
@@ -39,7 +39,7 @@ func post(route, body string) string {
 }
 
 func TestAPIShapes(t *testing.T) {
-	in := rig.WithoutVM(t)
+	in := harness.WithoutVM(t)
 	in.RD("daemon", "start")
 	in.AwaitSettled()
 	for route, shape := range map[string]string{
@@ -64,7 +64,7 @@ func TestAPIShapes(t *testing.T) {
 }
 
 func TestAPIRefusals(t *testing.T) {
-	in := rig.WithoutVM(t)
+	in := harness.WithoutVM(t)
 	in.RD("daemon", "start")
 	cases := []struct {
 		request string

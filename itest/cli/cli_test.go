@@ -14,11 +14,11 @@ import (
 	"gotest.tools/v3/assert"
 	"gotest.tools/v3/assert/cmp"
 
-	"example.com/rd/itest/internal/rig"
+	"example.com/rd/itest/internal/harness"
 	"example.com/rd/messages/control"
 )
 
-func expectNothingCreated(t *testing.T, in *rig.Instance) {
+func expectNothingCreated(t *testing.T, in *harness.Instance) {
 	t.Helper()
 	entries, err := os.ReadDir(in.Root)
 	assert.NilError(t, err)
@@ -27,7 +27,7 @@ func expectNothingCreated(t *testing.T, in *rig.Instance) {
 }
 
 func TestLookingAndStoppingCreateNothing(t *testing.T) {
-	in := rig.WithoutVM(t)
+	in := harness.WithoutVM(t)
 	for _, line := range []string{
 		"", "--help", "start --help", "docker --help", "help daemon", "image", "version", "version -o json", "paths", "status", "tree", "logs", "events",
 		"completion bash", "completion zsh", "completion fish", "__complete kill a", "stop", "delete --yes", "daemon stop",
@@ -35,10 +35,10 @@ func TestLookingAndStoppingCreateNothing(t *testing.T) {
 		in.RD(strings.Fields(line)...)
 	}
 	in.Try("doctor")
-	in.Refused(1, words("daemon", "status"))
-	in.Refused(1, words("kill", "app"), "not running", "rd start")
-	in.Refused(1, words("shell"), "rd start")
-	in.Refused(1, words("docker", "ps"), "rd start")
+	in.ExpectExit(1, words("daemon", "status"))
+	in.ExpectExit(1, words("kill", "app"), "not running", "rd start")
+	in.ExpectExit(1, words("shell"), "rd start")
+	in.ExpectExit(1, words("docker", "ps"), "rd start")
 	expectNothingCreated(t, in)
 
 	assert.Equal(t, in.Tree().State, control.ActorStopped)
@@ -50,7 +50,7 @@ func TestLookingAndStoppingCreateNothing(t *testing.T) {
 }
 
 func TestWrongUsage(t *testing.T) {
-	in := rig.WithoutVM(t)
+	in := harness.WithoutVM(t)
 	for line, says := range map[string]string{
 		"starr": "did you mean start", "help starr": "unknown command", "-o json status": "-o",
 		"delete --yes --instance=": "--instance is empty", "daemon stoq": "did you mean stop", "completion sh": "unknown command",
@@ -58,63 +58,63 @@ func TestWrongUsage(t *testing.T) {
 		"start --timeout soon": "invalid", "status -o yaml": "use text or json",
 		"paths home": "there are cache, config", "logs kernel": "there are daemon", "status --instance ../x": "cannot name an instance",
 	} {
-		in.Refused(2, strings.Fields(line), says)
+		in.ExpectExit(2, strings.Fields(line), says)
 	}
 	expectNothingCreated(t, in)
 }
 
 func TestInvalidSettingsStopAStart(t *testing.T) {
-	in := rig.WithoutVM(t)
+	in := harness.WithoutVM(t)
 	in.Configure("[network]\noutbound = false\n[vm]\nmemory = 4\n")
 	want := in.Path("config") + `:4:10: vm.memory = 4 has no unit; write "4GiB"`
-	in.Refused(3, words("start"), want)
+	in.ExpectExit(3, words("start"), want)
 	assert.Assert(t, cmp.Len(in.Processes(), 0))
 
 	in.RD("daemon", "start")
-	in.Refused(3, words("start"), want)
+	in.ExpectExit(3, words("start"), want)
 	assert.Equal(t, in.Status().Desired, control.DesiredStopped)
 	in.RD("stop")
 }
 
 func TestMissingProgramsAreNamed(t *testing.T) {
-	in := rig.WithoutVM(t)
-	in.Configure(rig.Settings)
+	in := harness.WithoutVM(t)
+	in.Configure(harness.Settings)
 	in.Env = append(in.Env, "PATH="+in.Root)
-	in.Refused(1, words("start"), "qemu-system-x86_64", "sudo apt-get install qemu-system-x86 openssh-client mmdebstrap")
-	in.Refused(1, words("image", "build"), "sudo apt-get install mmdebstrap")
+	in.ExpectExit(1, words("start"), "qemu-system-x86_64", "sudo apt-get install qemu-system-x86 openssh-client mmdebstrap")
+	in.ExpectExit(1, words("image", "build"), "sudo apt-get install mmdebstrap")
 	doctor := in.Try("doctor")
 	assert.Equal(t, doctor.Code, 1)
 	assert.Assert(t, cmp.Regexp(`problem +programs +cannot find qemu`, doctor.Stdout))
 }
 
 func TestACloudImageThatCannotWorkIsRefusedAtOnce(t *testing.T) {
-	in := rig.WithoutVM(t)
-	in.Configure(rig.Emulated + "vm.image = 'download'\n")
-	in.Refused(3, words("image", "build"), "rd.toml:", "network.outbound is false")
-	in.Refused(3, words("set", "vm.image=debian.qcow2"), "begin it with / or ~/", "auto or build or download")
-	in.Refused(3, words("set", "vm.image=~/missing.qcow2", "network.outbound=true"), in.Root+"/home/missing.qcow2 is missing")
-	in.Refused(3, words("set", "vm.image="+in.Path("config"), "network.outbound=true"), "neither a qcow2 image nor a raw disk")
+	in := harness.WithoutVM(t)
+	in.Configure(harness.Emulated + "vm.image = 'download'\n")
+	in.ExpectExit(3, words("image", "build"), "rd.toml:", "network.outbound is false")
+	in.ExpectExit(3, words("set", "vm.image=debian.qcow2"), "begin it with / or ~/", "auto or build or download")
+	in.ExpectExit(3, words("set", "vm.image=~/missing.qcow2", "network.outbound=true"), in.Root+"/home/missing.qcow2 is missing")
+	in.ExpectExit(3, words("set", "vm.image="+in.Path("config"), "network.outbound=true"), "neither a qcow2 image nor a raw disk")
 	assert.DeepEqual(t, in.Files(), words("rd.toml"))
 }
 
 func TestAFolderWithoutOurMarkerIsLeftAlone(t *testing.T) {
-	for name, account := range map[string]func(testing.TB) rig.Account{
-		"as the caller": func(testing.TB) rig.Account { return rig.Account{} }, "as an ordinary user": rig.Ordinary,
+	for name, account := range map[string]func(testing.TB) harness.Account{
+		"as the caller": func(testing.TB) harness.Account { return harness.Account{} }, "as an ordinary user": harness.Unprivileged,
 	} {
 		for _, key := range words("limaInstance", "dataDisk") {
 			t.Run(name+", "+key, func(t *testing.T) {
-				in := rig.New(t, rig.Options{Account: account(t)})
-				in.Configure(rig.Settings)
+				in := harness.New(t, harness.Options{Account: account(t)})
+				in.Configure(harness.Settings)
 				foreign := in.Path(key)
 				if key == "limaInstance" {
 					foreign = filepath.Join(foreign, "lima.yaml")
 				}
-				in.Must(rig.Run(in.Command("sh", "-c", `mkdir -p "${0%/*}" && echo theirs >"$0"`, foreign)))
+				in.Must(harness.Run(in.Command("sh", "-c", `mkdir -p "${0%/*}" && echo theirs >"$0"`, foreign)))
 
 				for _, daemon := range words("stop", "start") {
 					in.RD("daemon", daemon)
-					in.Refused(1, words("start"), filepath.Dir(foreign), "owner marker", "neither use nor delete")
-					in.Refused(1, words("delete", "--yes"), filepath.Dir(foreign), "owner marker")
+					in.ExpectExit(1, words("start"), filepath.Dir(foreign), "owner marker", "neither use nor delete")
+					in.ExpectExit(1, words("delete", "--yes"), filepath.Dir(foreign), "owner marker")
 				}
 				in.RD("daemon", "stop")
 				assert.DeepEqual(t, in.Files(), words(filepath.Base(foreign), "rd.toml"))
@@ -127,13 +127,13 @@ func TestAFolderWithoutOurMarkerIsLeftAlone(t *testing.T) {
 }
 
 func TestStateOfANewerVersionIsRefusedUntouched(t *testing.T) {
-	in := rig.WithoutVM(t)
-	in.Configure(rig.Settings)
+	in := harness.WithoutVM(t)
+	in.Configure(harness.Settings)
 	state := filepath.Join(in.Path("data"), "state.json")
 	assert.NilError(t, os.MkdirAll(in.Path("data"), 0o700))
 	assert.NilError(t, os.WriteFile(state, []byte(`{"version": 99}`), 0o600))
 	for _, args := range [][]string{words("start"), words("stop"), words("delete", "--yes")} {
-		in.Refused(1, args, "newer rd")
+		in.ExpectExit(1, args, "newer rd")
 	}
 	content, err := os.ReadFile(state)
 	assert.NilError(t, err)
@@ -141,8 +141,8 @@ func TestStateOfANewerVersionIsRefusedUntouched(t *testing.T) {
 }
 
 func TestOneDaemonHoweverManyStartIt(t *testing.T) {
-	in := rig.WithoutVM(t)
-	results := make(chan rig.Result)
+	in := harness.WithoutVM(t)
+	results := make(chan harness.Result)
 	for range 8 {
 		go func() { results <- in.Try("daemon", "start") }()
 	}
@@ -150,17 +150,17 @@ func TestOneDaemonHoweverManyStartIt(t *testing.T) {
 		in.Must(<-results)
 	}
 	assert.Assert(t, cmp.Len(in.Processes(), 2))
-	in.Refused(1, words("daemon", "run"), "already running")
-	in.Refused(2, words("kill", "app/vn"), "there are control, config-watcher, app, app/docker-proxy")
-	in.Refused(2, words("kill", "root"), "rd daemon restart")
-	assert.Assert(t, cmp.Contains(in.RD("__complete", "kill", ""), rig.Engine))
+	in.ExpectExit(1, words("daemon", "run"), "already running")
+	in.ExpectExit(2, words("kill", "app/vn"), "there are control, config-watcher, app, app/docker-proxy")
+	in.ExpectExit(2, words("kill", "root"), "rd daemon restart")
+	assert.Assert(t, cmp.Contains(in.RD("__complete", "kill", ""), harness.Engine))
 	in.RD("daemon", "stop")
 	assert.Assert(t, cmp.Len(in.Processes(), 0))
 	assert.Assert(t, cmp.Len(in.Files(), 0))
 }
 
 func TestDaemonInTheForeground(t *testing.T) {
-	in := rig.WithoutVM(t)
+	in := harness.WithoutVM(t)
 	run := in.RDCommand("daemon", "run")
 	assert.NilError(t, run.Start())
 	in.AwaitSettled()
@@ -172,8 +172,8 @@ func TestDaemonInTheForeground(t *testing.T) {
 }
 
 func TestControlComesBackEvenPastItsLimit(t *testing.T) {
-	in := rig.WithoutVM(t)
-	in.Configure(rig.Settings + "supervisor.maxRestarts = 0")
+	in := harness.WithoutVM(t)
+	in.Configure(harness.Settings + "supervisor.maxRestarts = 0")
 	in.RD("daemon", "start")
 	began := time.Now()
 	in.RD("kill", "control")
@@ -181,7 +181,7 @@ func TestControlComesBackEvenPastItsLimit(t *testing.T) {
 }
 
 func TestTreeIsColouredOnlyOnATerminalThatWantsIt(t *testing.T) {
-	in := rig.WithoutVM(t)
+	in := harness.WithoutVM(t)
 	in.RD("daemon", "start")
 	onTerminal := func(env ...string) string {
 		cmd := in.RDCommand("tree")
@@ -201,7 +201,7 @@ func TestTreeIsColouredOnlyOnATerminalThatWantsIt(t *testing.T) {
 }
 
 func TestWatchingAndFollowing(t *testing.T) {
-	in := rig.WithoutVM(t)
+	in := harness.WithoutVM(t)
 	in.RD("daemon", "start")
 	for _, args := range [][]string{words("tree", "--watch"), words("events", "-f"), words("logs", "-f")} {
 		in.RD("daemon", "stop")
@@ -213,7 +213,7 @@ func TestWatchingAndFollowing(t *testing.T) {
 		assert.NilError(t, cmd.Start())
 		lines := bufio.NewScanner(out)
 		assert.Assert(t, lines.Scan())
-		in.RD("kill", rig.Engine)
+		in.RD("kill", harness.Engine)
 		for !strings.Contains(lines.Text(), "killed on request") {
 			assert.Assert(t, lines.Scan(), "rd %s ended", args)
 		}
@@ -223,9 +223,9 @@ func TestWatchingAndFollowing(t *testing.T) {
 }
 
 func TestOnlyATestBuildCanShortenItsLimits(t *testing.T) {
-	in := rig.WithoutVM(t)
+	in := harness.WithoutVM(t)
 	const variable = "RD_TEST_TIMEOUTS"
-	assert.Assert(t, strings.Contains(in.Read(rig.Binary()), variable))
-	in.Binary = rig.PlainBinary(t)
+	assert.Assert(t, strings.Contains(in.Read(harness.Binary()), variable))
+	in.Binary = harness.PlainBinary(t)
 	assert.Assert(t, !strings.Contains(in.Read(in.Binary), variable))
 }

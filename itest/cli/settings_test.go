@@ -14,55 +14,55 @@ import (
 	"gotest.tools/v3/assert"
 	"gotest.tools/v3/assert/cmp"
 
-	"example.com/rd/itest/internal/rig"
+	"example.com/rd/itest/internal/harness"
 	"example.com/rd/messages/control"
 )
 
 func TestAskingAboutSettingsCreatesNothing(t *testing.T) {
-	in := rig.WithoutVM(t)
+	in := harness.WithoutVM(t)
 	assert.Assert(t, cmp.Regexp(`(?s)\+cpus = 7\n.*This would start the VM`, in.RD("set", "--dry-run", "vm.cpus=7", "network.outbound=false", "running=true")))
 	assert.Assert(t, cmp.Regexp(`vm.cpus\n.*\n.*1 to 255.*reboots the VM`, in.RD("set", "running=true", "--help")))
 	assert.Assert(t, json.Valid([]byte(in.RD("config", "schema"))))
 	assert.Equal(t, in.RD("get", "vm.disk"), "100GiB")
 	in.RD("config", "check")
-	in.Must(rig.Run(in.Command("sh", "-c", `echo vm.cpus=2 | "$0" config check /dev/stdin`, rig.Binary())))
+	in.Must(harness.Run(in.Command("sh", "-c", `echo vm.cpus=2 | "$0" config check /dev/stdin`, harness.Binary())))
 	in.RD("set", "running=false")
 	for typed, offer := range map[string]string{"vm.c": "vm.cpus=", "vm.accel=s": "vm.accel=software", "processes.new.r": "processes.new.restart="} {
 		assert.Assert(t, strings.HasPrefix(in.RD("__complete", "set", typed), offer), typed)
 	}
 
-	in.Refused(3, words("set", "vm.cpus=3", "vm.memry=4G"), "unknown key vm.memry", "did you mean vm.memory?")
-	in.Refused(3, words("set", "vm=2"), "its keys are vm.cpus")
-	in.Refused(3, words("set", "a.b=1", "a.b.c=2"), "overlap")
-	in.Refused(3, words("set", "processes.a.dir=x"), "has no command")
-	in.Refused(2, words("set", "vm.cpus", "3"), "is not KEY=VALUE")
-	in.Refused(3, words("get", "vm.cpu"), "did you mean vm.cpus?")
-	in.Refused(3, words("config", "check", in.Root+"/none"), "no such file")
+	in.ExpectExit(3, words("set", "vm.cpus=3", "vm.memry=4G"), "unknown key vm.memry", "did you mean vm.memory?")
+	in.ExpectExit(3, words("set", "vm=2"), "its keys are vm.cpus")
+	in.ExpectExit(3, words("set", "a.b=1", "a.b.c=2"), "overlap")
+	in.ExpectExit(3, words("set", "processes.a.dir=x"), "has no command")
+	in.ExpectExit(2, words("set", "vm.cpus", "3"), "is not KEY=VALUE")
+	in.ExpectExit(3, words("get", "vm.cpu"), "did you mean vm.cpus?")
+	in.ExpectExit(3, words("config", "check", in.Root+"/none"), "no such file")
 	expectNothingCreated(t, in)
 }
 
 func TestSetAndGetWithNoDaemon(t *testing.T) {
-	in := rig.WithoutVM(t)
+	in := harness.WithoutVM(t)
 	in.Configure("# mine\r\n[VM]\r\ncpus = 7 # many\r\n")
 	in.RD("set", "vm.cpus=3", "vm.memory=4 GB")
 	assert.Equal(t, in.Read(in.Path("config")), "# mine\r\n[VM]\r\ncpus = 3 # many\r\nmemory = \"4GiB\"\r\n")
 	assert.Assert(t, cmp.Regexp(`^vm.cpus = 3\nvm.memory = "4GiB"\n`, in.RD("get", "vm")))
-	assert.Equal(t, rig.Decode[struct{ VM struct{ CPUs int } }](t, in.RD("get", "-o", "json")).VM.CPUs, 3)
+	assert.Equal(t, harness.Decode[struct{ VM struct{ CPUs int } }](t, in.RD("get", "-o", "json")).VM.CPUs, 3)
 
 	in.RD("set", "logs.keep=9")
 	in.RD("set", "logs.keep=")
 	assert.Equal(t, in.RD("get", "logs.keep"), "5")
 
 	assert.NilError(t, os.Chmod(in.Path("config"), 0o444))
-	in.Refused(1, words("set", "vm.cpus=4"), in.Path("config")+" is read-only")
-	in.Refused(1, words("config", "edit"), "is read-only")
+	in.ExpectExit(1, words("set", "vm.cpus=4"), in.Path("config")+" is read-only")
+	in.ExpectExit(1, words("config", "edit"), "is read-only")
 	assert.Equal(t, in.RD("get", "vm.cpus"), "3")
 	assert.Assert(t, cmp.Len(in.Processes(), 0))
 	assert.DeepEqual(t, in.Files(), words("rd.toml"))
 }
 
 func TestConcurrentSetsLoseNoUpdate(t *testing.T) {
-	in := rig.WithoutVM(t)
+	in := harness.WithoutVM(t)
 	in.RD("daemon", "start")
 	var calls sync.WaitGroup
 	for i := range 8 {
@@ -76,7 +76,7 @@ func TestConcurrentSetsLoseNoUpdate(t *testing.T) {
 }
 
 func TestEditsAreSeenHoweverTheyAreSaved(t *testing.T) {
-	in := rig.WithoutVM(t)
+	in := harness.WithoutVM(t)
 	in.RD("daemon", "start")
 	for i, script := range []string{
 		`echo "$1" >"$0"`,
@@ -86,14 +86,14 @@ func TestEditsAreSeenHoweverTheyAreSaved(t *testing.T) {
 		`cp -p "$2/2/f" "$2/old" && echo "$1" >"$2/2/f" && touch -r "$2/old" "$2/2/f"`,
 	} {
 		before, text := in.Status().Generation, fmt.Sprint("logs.keep = 1", i)
-		in.Must(rig.Run(in.Command("sh", "-c", script, in.Path("config"), text, in.Root)))
+		in.Must(harness.Run(in.Command("sh", "-c", script, in.Path("config"), text, in.Root)))
 		in.AwaitGeneration(before + 1)
 		assert.Assert(t, cmp.Contains(in.Read(filepath.Join(in.Path("data"), "state.json")), text))
 	}
 }
 
 func TestTheLastGoodSettingsStayInForce(t *testing.T) {
-	in := rig.WithoutVM(t)
+	in := harness.WithoutVM(t)
 	in.RD("set", "logs.keep=9")
 	in.RD("daemon", "start")
 	path := in.Path("config")
@@ -107,7 +107,7 @@ func TestTheLastGoodSettingsStayInForce(t *testing.T) {
 	} {
 		tc.damage()
 		shown := func() bool {
-			problem := in.Peek().SettingsError
+			problem := in.TryStatus().SettingsError
 			return problem != nil && strings.HasPrefix(problem.Cause, tc.want.Cause)
 		}
 		in.Await("the problem shows", shown)
@@ -121,7 +121,7 @@ func TestTheLastGoodSettingsStayInForce(t *testing.T) {
 		got := in.Status().SettingsError
 		assert.Equal(t, *got, control.SettingsError{File: path, Line: tc.want.Line, Column: tc.want.Column, Cause: got.Cause})
 		assert.Assert(t, cmp.Regexp(regexp.QuoteMeta(path)+`(:3:10)?: `+tc.want.Cause, in.RD("status")))
-		in.Refused(3, words("config", "check"), tc.want.Cause)
+		in.ExpectExit(3, words("config", "check"), tc.want.Cause)
 	}
 
 	in.RD("set", "vm.cpus=1")
@@ -135,12 +135,12 @@ func TestTheLastGoodSettingsStayInForce(t *testing.T) {
 }
 
 func TestConfigEdit(t *testing.T) {
-	in := rig.New(t, rig.Options{Home: `it's $(odd)`})
+	in := harness.New(t, harness.Options{Home: `it's $(odd)`})
 	in.Configure("logs.keep = 1\n")
-	edit := func(editor string) rig.Result {
+	edit := func(editor string) harness.Result {
 		cmd := in.RDCommand("config", "edit")
 		cmd.Env = append(cmd.Env, "VISUAL=", "EDITOR="+editor)
-		return rig.Run(cmd)
+		return harness.Run(cmd)
 	}
 	in.Must(edit("sed -i s/1/2/"))
 	assert.Equal(t, in.RD("get", "logs.keep"), "2")
@@ -167,7 +167,7 @@ func TestConfigEdit(t *testing.T) {
 }
 
 func TestWhatIsSetWithNoDaemonBecomesTheLastGoodSettings(t *testing.T) {
-	in := rig.WithoutVM(t)
+	in := harness.WithoutVM(t)
 	in.RD("set", "logs.keep=1")
 	in.RD("daemon", "start")
 	in.Signal(syscall.SIGKILL, "heart", "daemon")

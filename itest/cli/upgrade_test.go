@@ -9,20 +9,20 @@ import (
 
 	"gotest.tools/v3/assert"
 
-	"example.com/rd/itest/internal/rig"
+	"example.com/rd/itest/internal/harness"
 )
 
 func TestADaemonOfAnotherVersionIsNamedAndReplaced(t *testing.T) {
-	in := rig.WithoutVM(t)
-	in.Configure(rig.Settings)
-	current, err := os.ReadFile(rig.Binary())
+	in := harness.WithoutVM(t)
+	in.Configure(harness.Settings)
+	current, err := os.ReadFile(harness.Binary())
 	assert.NilError(t, err)
 	install := func(program []byte) {
 		in.Binary = filepath.Join(in.Root, "installed")
 		// Another process writes it: a file that we held open while any test forks could not be run.
 		cmd := in.Command("install", "/dev/stdin", in.Binary)
 		cmd.Stdin = bytes.NewReader(program)
-		in.Must(rig.Run(cmd))
+		in.Must(harness.Run(cmd))
 	}
 	install(bytes.ReplaceAll(current, []byte("example.com/rd\t(devel)"), []byte("example.com/rd\tv0.0.11")))
 	in.RD("daemon", "start")
@@ -30,12 +30,12 @@ func TestADaemonOfAnotherVersionIsNamedAndReplaced(t *testing.T) {
 
 	const notice = "this rd is (devel), but its daemon is v0.0.11"
 	elsewhere := in.For(t)
-	elsewhere.Binary = rig.Binary()
-	elsewhere.Refused(0, words("daemon", "restart"), notice, "`rd daemon stop` and then `rd start`")
+	elsewhere.Binary = harness.Binary()
+	elsewhere.ExpectExit(0, words("daemon", "restart"), notice, "`rd daemon stop` and then `rd start`")
 
 	install(current)
 	for _, command := range words("status", "stop") {
-		in.Refused(0, words(command), notice, "rd daemon restart")
+		in.ExpectExit(0, words(command), notice, "rd daemon restart")
 	}
 	assert.Assert(t, !strings.Contains(in.Try("daemon", "restart").Stderr, "warning"))
 	assert.Equal(t, in.Status().DaemonVersion, "(devel)")

@@ -18,23 +18,23 @@ import (
 	"gotest.tools/v3/assert"
 	is "gotest.tools/v3/assert/cmp"
 
-	"example.com/rd/itest/internal/rig"
+	"example.com/rd/itest/internal/harness"
 )
 
 func TestMain(m *testing.M) {
-	rig.MainOffline(m, "./prepare.sh \"${RD_TEST_CACHE:-../../_out}/cloud\"")
+	harness.MainOffline(m, "./prepare.sh \"${RD_TEST_CACHE:-../../_out}/cloud\"")
 }
 
 const password = "the-secret-word"
 
 // serveDebian counts the downloads of the image.
-func serveDebian(t *testing.T, in *rig.Instance) *atomic.Int32 {
+func serveDebian(t *testing.T, in *harness.Instance) *atomic.Int32 {
 	const name = "debian-13-genericcloud-amd64.qcow2"
 	folder := filepath.Join(cmp.Or(os.Getenv("RD_TEST_CACHE"), "../../_out"), "cloud")
-	sum, _, _ := strings.Cut(in.Must(rig.Run(exec.Command("sha512sum", filepath.Join(folder, "cloud.qcow2")))), " ")
-	certificate, ca := rig.Certify(t, "cloud.debian.org")
+	sum, _, _ := strings.Cut(in.Must(harness.Run(exec.Command("sha512sum", filepath.Join(folder, "cloud.qcow2")))), " ")
+	certificate, ca := harness.NewCertificate(t, "cloud.debian.org")
 	var downloads atomic.Int32
-	images := rig.Serve(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	images := harness.Serve(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		switch path.Base(r.URL.Path) {
 		case "SHA512SUMS":
 			http.ServeContent(w, r, "", time.Time{}, strings.NewReader(sum+"  "+name+"\n"))
@@ -47,12 +47,12 @@ func serveDebian(t *testing.T, in *rig.Instance) *atomic.Int32 {
 			http.NotFound(w, r)
 		}
 	}), certificate)
-	proxy := "http://me:" + password + "@127.0.0.1:" + rig.Serve(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	proxy := "http://me:" + password + "@127.0.0.1:" + harness.Serve(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		switch {
 		case r.Header.Get("Proxy-Authorization") == "":
 			w.WriteHeader(http.StatusProxyAuthRequired)
 		case r.Method == http.MethodConnect:
-			rig.Tunnel(w, images)
+			harness.Tunnel(w, images)
 		default:
 			http.FileServer(http.Dir(filepath.Join(folder, "packages"))).ServeHTTP(w, r)
 		}
@@ -64,7 +64,7 @@ func serveDebian(t *testing.T, in *rig.Instance) *atomic.Int32 {
 }
 
 func TestAHostThatCannotBuildProvisionsDebiansCloudImage(t *testing.T) {
-	in := rig.NewOffline(t)
+	in := harness.NewOffline(t)
 	assert.NilError(t, os.RemoveAll(in.Path("cache")))
 	downloads := serveDebian(t, in)
 	assert.NilError(t, os.WriteFile(filepath.Join(in.Root, "unshare"), []byte("#!/bin/sh\necho namespaces are forbidden; exit 1\n"), 0o755))
@@ -84,7 +84,7 @@ func TestAHostThatCannotBuildProvisionsDebiansCloudImage(t *testing.T) {
 	in.RD("start", "--wait=false")
 	for _, stage := range []string{"copying the system", "installing Debian packages", "configuring the guest", "booting the guest"} {
 		in.Await(stage, func() bool {
-			settled := in.Peek().Condition("Settled")
+			settled := in.TryStatus().Condition("Settled")
 			assert.Assert(t, settled.Reason != "Failed", settled.Message)
 			return strings.Contains(settled.Message, stage)
 		})
@@ -96,8 +96,8 @@ func TestAHostThatCannotBuildProvisionsDebiansCloudImage(t *testing.T) {
 
 	in.ImportBusybox()
 	home := filepath.Join(in.Root, "home")
-	in.Docker("run", "-d", "--restart=always", "--stop-timeout=0", "-p", "7080:80", "-v", home+":/site", rig.Image, "sh", "-c", "echo served >/site/index.html; exec httpd -f -h /site")
-	serves := func() bool { return rig.Fetch("http://127.0.0.1:7080") == "served" }
+	in.Docker("run", "-d", "--restart=always", "--stop-timeout=0", "-p", "7080:80", "-v", home+":/site", harness.Image, "sh", "-c", "echo served >/site/index.html; exec httpd -f -h /site")
+	serves := func() bool { return harness.Fetch("http://127.0.0.1:7080") == "served" }
 	in.Await("the container serves its share", serves)
 
 	bootID, image := in.BootID(), in.RD("image", "build")
@@ -109,5 +109,5 @@ func TestAHostThatCannotBuildProvisionsDebiansCloudImage(t *testing.T) {
 
 	in.RD("set", "vm.image=download", "network.outbound=false")
 	assert.Equal(t, in.RD("image", "build"), image)
-	assert.Equal(t, rig.Run(in.Command("grep", "-r", "-q", password, in.Path("cache"))).Code, 1, "the cache has the proxy's password")
+	assert.Equal(t, harness.Run(in.Command("grep", "-r", "-q", password, in.Path("cache"))).Code, 1, "the cache has the proxy's password")
 }

@@ -11,7 +11,7 @@ import (
 
 	"gotest.tools/v3/assert"
 
-	"example.com/rd/itest/internal/rig"
+	"example.com/rd/itest/internal/harness"
 	"example.com/rd/messages/control"
 )
 
@@ -49,7 +49,7 @@ func commandsOf(t *testing.T, binary string) []command {
 	return knownCommands[binary]
 }
 
-func readHelp(in *rig.Instance, line string) []command {
+func readHelp(in *harness.Instance, line string) []command {
 	help := in.RD(strings.Fields("help "+line)...) + "\n"
 	found := []command{{line: line}}
 	for _, m := range flagLine.FindAllStringSubmatch(help, -1) {
@@ -64,7 +64,7 @@ func readHelp(in *rig.Instance, line string) []command {
 }
 
 func TestCommandsAndFlags(t *testing.T) {
-	compare(t, func(t *testing.T, in *rig.Instance, _ version) facts {
+	compare(t, func(t *testing.T, in *harness.Instance, _ version) facts {
 		found := facts{}
 		for _, c := range commandsOf(t, in.Binary) {
 			found.add("rd", c.line, "is a command")
@@ -92,7 +92,7 @@ func TestCommandsAndFlags(t *testing.T) {
 var documentedExitCodes = regexp.MustCompile(`(?m)^\| (\d) \|`)
 
 func TestExitCodes(t *testing.T) {
-	compare(t, func(t *testing.T, in *rig.Instance, release version) facts {
+	compare(t, func(t *testing.T, in *harness.Instance, release version) facts {
 		found, seen := facts{}, map[string]bool{}
 		try := func(state string, lines ...string) {
 			for _, line := range lines {
@@ -125,7 +125,7 @@ func TestExitCodes(t *testing.T) {
 
 // The fields that only a running guest fills in are compared by TestTakeOver, and their names by TestGoAPI.
 func TestJSONOutput(t *testing.T) {
-	compare(t, func(t *testing.T, in *rig.Instance, release version) facts {
+	compare(t, func(t *testing.T, in *harness.Instance, release version) facts {
 		found := facts{}
 		found.addReports(t, in, release, "with no daemon")
 		for _, line := range []string{"paths", "env"} {
@@ -135,18 +135,18 @@ func TestJSONOutput(t *testing.T) {
 
 		in.RD("daemon", "start")
 		began := time.Now()
-		in.RD("kill", rig.Watcher)
-		in.AwaitEvent(began, rig.Watcher, "recovered")
+		in.RD("kill", harness.Watcher)
+		in.AwaitEvent(began, harness.Watcher, "recovered")
 		in.RD("stop")
 		writeSettings(t, in, offline+"vm.cpus = 0\n")
-		in.Await("the status has the error", func() bool { return in.Peek().SettingsError != nil })
+		in.Await("the status has the error", func() bool { return in.TryStatus().SettingsError != nil })
 		found.addReports(t, in, release, "after a crash and a bad edit")
 		return found
 	})
 }
 
 // addReports records the JSON of each of the release's commands that has --output.
-func (f facts) addReports(t *testing.T, in *rig.Instance, release version, state string) {
+func (f facts) addReports(t *testing.T, in *harness.Instance, release version, state string) {
 	t.Helper()
 	for _, c := range commandsOf(t, release.binary) {
 		// TestSettings compares the schema, whose layout may change.
@@ -158,7 +158,7 @@ func (f facts) addReports(t *testing.T, in *rig.Instance, release version, state
 
 // The actors that exist only beside a guest are compared by TestTakeOver.
 func TestActorPaths(t *testing.T) {
-	compare(t, func(t *testing.T, in *rig.Instance, _ version) facts {
+	compare(t, func(t *testing.T, in *harness.Instance, _ version) facts {
 		writeSettings(t, in, strings.Replace(offline, "1536MiB", "2GiB", 1)+"kubernetes.enabled = true\nprocesses.web.command = ['/bin/sleep', '9000']\n")
 		in.RD("daemon", "start")
 		// `rd start` would notice that QEMU is missing, and not ask the daemon.
@@ -174,7 +174,7 @@ func TestActorPaths(t *testing.T) {
 	})
 }
 
-func (f facts) addActors(in *rig.Instance) {
+func (f facts) addActors(in *harness.Instance) {
 	for _, path := range in.Tree().Paths() {
 		f.add("the tree has the actor", path)
 	}

@@ -14,7 +14,7 @@ import (
 
 	"gotest.tools/v3/assert"
 
-	"example.com/rd/itest/internal/rig"
+	"example.com/rd/itest/internal/harness"
 )
 
 // facts is a set of sentences about an rd, such as "rd get has --output format".
@@ -37,7 +37,7 @@ func expectKept(t *testing.T, released, current facts) {
 
 // compare collects facts from each release and from today's rd in the same way, each in an instance of its own.
 // The collector also gets the release, to learn what to ask about.
-func compare(t *testing.T, collect func(t *testing.T, in *rig.Instance, release version) facts) {
+func compare(t *testing.T, collect func(t *testing.T, in *harness.Instance, release version) facts) {
 	t.Helper()
 	t.Parallel()
 	forEachRelease(t, func(t *testing.T, release version) {
@@ -47,13 +47,13 @@ func compare(t *testing.T, collect func(t *testing.T, in *rig.Instance, release 
 }
 
 // offline keeps rd from downloading a guest image or Kubernetes.
-const offline = rig.Emulated + "vm.image = 'build'\nkubernetes.source = '~'\n"
+const offline = harness.Emulated + "vm.image = 'build'\nkubernetes.source = '~'\n"
 
 // withoutVM is an instance on which any command can be tried. Its PATH is empty, so a start fails before it
 // builds or boots anything.
-func withoutVM(t *testing.T, binary string) *rig.Instance {
+func withoutVM(t *testing.T, binary string) *harness.Instance {
 	t.Helper()
-	in := rig.New(t, rig.Options{Binary: binary})
+	in := harness.New(t, harness.Options{Binary: binary})
 	in.MakeHome()
 	in.Configure(offline)
 	in.Env = append(in.Env, "PATH="+filepath.Join(in.Root, "empty"), "VISUAL=", "EDITOR=")
@@ -61,7 +61,7 @@ func withoutVM(t *testing.T, binary string) *rig.Instance {
 }
 
 // writeSettings is Instance.Configure without the programs that it needs in PATH.
-func writeSettings(t *testing.T, in *rig.Instance, text string) {
+func writeSettings(t *testing.T, in *harness.Instance, text string) {
 	t.Helper()
 	assert.NilError(t, os.WriteFile(in.Path("config"), []byte(text), 0o600))
 }

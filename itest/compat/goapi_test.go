@@ -12,7 +12,7 @@ import (
 	"gotest.tools/v3/assert"
 	"gotest.tools/v3/assert/cmp"
 
-	"example.com/rd/itest/internal/rig"
+	"example.com/rd/itest/internal/harness"
 )
 
 // publicPackages are those that other programs may import.
@@ -81,7 +81,7 @@ func TestAProgramThatUsesTheClientRuns(t *testing.T) {
 
 			in := withoutVM(t, today(t).binary)
 			in.RD("daemon", "start")
-			printed := in.Must(rig.Run(in.Command(filepath.Join(module, "client"), in.Path("controlSocket"))))
+			printed := in.Must(harness.Run(in.Command(filepath.Join(module, "client"), in.Path("controlSocket"))))
 			assert.Equal(t, printed, "desired: stopped\nunknown actor: NotFound\nrestarts after a kill: 1\nthe daemon has stopped")
 		}
 	})

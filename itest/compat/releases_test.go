@@ -17,7 +17,7 @@ import (
 
 	"gotest.tools/v3/assert"
 
-	"example.com/rd/itest/internal/rig"
+	"example.com/rd/itest/internal/harness"
 )
 
 // releases has one line for each released commit.
@@ -28,14 +28,14 @@ var releases = []string{
 // version is the source of an rd, and the program built from it.
 type version struct{ name, source, binary string }
 
-func TestMain(m *testing.M) { rig.Main(m) }
+func TestMain(m *testing.M) { harness.Main(m) }
 
 // today returns the version in this checkout.
 func today(t *testing.T) version {
 	t.Helper()
 	source, err := filepath.Abs("../..")
 	assert.NilError(t, err)
-	return version{name: "today", source: source, binary: rig.Binary()}
+	return version{name: "today", source: source, binary: harness.Binary()}
 }
 
 // forEachRelease runs a subtest for each release, which it builds once for the run.
@@ -44,7 +44,7 @@ func forEachRelease(t *testing.T, test func(t *testing.T, release version)) {
 	for _, commit := range releases {
 		name := commit[:7]
 		t.Run(name, func(t *testing.T) {
-			dir, err := rig.Once("release-"+name, func(dir string) error { return buildRelease(today(t).source, commit, dir) })
+			dir, err := harness.Once("release-"+name, func(dir string) error { return buildRelease(today(t).source, commit, dir) })
 			assert.NilError(t, err)
 			test(t, version{name: name, source: dir, binary: filepath.Join(dir, "rd")})
 		})
@@ -84,7 +84,7 @@ func goCommand(dir, verb string, args ...string) (string, error) {
 func output(dir string, args ...string) (string, error) {
 	cmd := exec.Command(args[0], args[1:]...)
 	cmd.Dir = dir
-	r := rig.Run(cmd)
+	r := harness.Run(cmd)
 	if r.Code != 0 {
 		return "", fmt.Errorf("`%s` exited with %d:\n%s%s", strings.Join(args, " "), r.Code, r.Stdout, r.Stderr)
 	}

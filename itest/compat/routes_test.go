@@ -13,13 +13,13 @@ import (
 
 	"gotest.tools/v3/assert"
 
-	"example.com/rd/itest/internal/rig"
+	"example.com/rd/itest/internal/harness"
 )
 
 var documentedRoutes = regexp.MustCompile(`/v\d+/[a-z/]+`)
 
 func TestRoutes(t *testing.T) {
-	compare(t, func(t *testing.T, in *rig.Instance, release version) facts {
+	compare(t, func(t *testing.T, in *harness.Instance, release version) facts {
 		routes := documentedRoutes.FindAllString(release.read(t, "docs/api.md"), -1)
 		slices.Sort(routes)
 		found := facts{}
@@ -33,7 +33,7 @@ func TestRoutes(t *testing.T) {
 			}
 			if strings.Contains(route, "/daemon/") {
 				in.Await("the daemon has ended", func() bool {
-					return !slices.ContainsFunc(in.Processes(), func(p rig.Process) bool { return p.PID == daemon })
+					return !slices.ContainsFunc(in.Processes(), func(p harness.Process) bool { return p.PID == daemon })
 				})
 			}
 		}
@@ -42,9 +42,9 @@ func TestRoutes(t *testing.T) {
 }
 
 // addAnswer records the status of the answer to a request, its fields, and the code of a refusal.
-func (f facts) addAnswer(t *testing.T, in *rig.Instance, method, route, body string) {
+func (f facts) addAnswer(t *testing.T, in *harness.Instance, method, route, body string) {
 	t.Helper()
-	client := http.Client{Timeout: rig.Patience, Transport: &http.Transport{
+	client := http.Client{Timeout: harness.Timeout, Transport: &http.Transport{
 		DisableKeepAlives: true,
 		DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) {
 			return new(net.Dialer).DialContext(ctx, "unix", in.Path("controlSocket"))
@@ -62,6 +62,6 @@ func (f facts) addAnswer(t *testing.T, in *rig.Instance, method, route, body str
 	f.add(subject, "is", response.Status)
 	f.addFields(t, subject, string(answer))
 	if response.StatusCode != http.StatusOK {
-		f.add(subject, "has the code", rig.Decode[struct{ Code string }](t, string(answer)).Code)
+		f.add(subject, "has the code", harness.Decode[struct{ Code string }](t, string(answer)).Code)
 	}
 }

@@ -7,7 +7,7 @@ import (
 
 	"gotest.tools/v3/assert"
 
-	"example.com/rd/itest/internal/rig"
+	"example.com/rd/itest/internal/harness"
 )
 
 // The JSON Schema gives each key with its types, its fixed words, its default and its range.
@@ -44,7 +44,7 @@ func readSchema(t *testing.T, v version) (found facts, bounds map[string]float64
 
 // The release's sample file sets most keys, and a file with only a comment gives every default.
 func TestSettingsMeanTheSame(t *testing.T) {
-	compare(t, func(t *testing.T, in *rig.Instance, release version) facts {
+	compare(t, func(t *testing.T, in *harness.Instance, release version) facts {
 		found := facts{}
 		for name, text := range map[string]string{"the sample": release.read(t, "config/testdata/sample.toml"), "the defaults": "# empty\n"} {
 			writeSettings(t, in, text)

@@ -16,7 +16,7 @@ import (
 	"gotest.tools/v3/assert"
 	"gotest.tools/v3/assert/cmp"
 
-	"example.com/rd/itest/internal/rig"
+	"example.com/rd/itest/internal/harness"
 	"example.com/rd/messages/control"
 )
 
@@ -31,7 +31,7 @@ func TestTakeOver(t *testing.T) {
 
 func takeOverRunning(t *testing.T, in *usedInstance, release version) {
 	describe := func() facts {
-		in.Await("the data disk has been measured", func() bool { return in.Peek().Disk != nil })
+		in.Await("the data disk has been measured", func() bool { return in.TryStatus().Disk != nil })
 		found := facts{}
 		found.addActors(in.Instance)
 		found.addReports(t, in.Instance, release, "with a guest")
@@ -55,7 +55,7 @@ func takeOverRunning(t *testing.T, in *usedInstance, release version) {
 
 	// Today's hostagent must adopt a QEMU that the release has started.
 	in.Signal(syscall.SIGKILL, "hostagent")
-	in.AwaitEvent(began, rig.Hostagent, "recovered")
+	in.AwaitEvent(began, harness.Hostagent, "recovered")
 	in.RD("start")
 	assert.Equal(t, in.PIDs()["qemu"], qemu)
 	assert.Equal(t, in.BootID(), in.bootID)
@@ -103,7 +103,7 @@ func takeOverOff(t *testing.T, in *usedInstance) {
 
 // usedInstance is an instance that a release has made and filled, with what must outlast an upgrade.
 type usedInstance struct {
-	*rig.Instance
+	*harness.Instance
 	bootID, imageID, containerID string
 	url, settings                string
 }
@@ -111,10 +111,10 @@ type usedInstance struct {
 // makeWithRelease leaves an instance running, with an image, a volume, a restarting container, a process and an edited rd.toml.
 func makeWithRelease(t *testing.T, release version) *usedInstance {
 	t.Helper()
-	in := &usedInstance{Instance: rig.WithVM(t, rig.Options{Binary: release.binary, Cache: imageCache(t, release)})}
+	in := &usedInstance{Instance: harness.WithVM(t, harness.Options{Binary: release.binary, Cache: imageCache(t, release)})}
 	in.Binary = filepath.Join(in.Root, "installed-rd")
 	in.install(release)
-	in.Configure("# A comment of the user's.\n" + rig.Emulated + "vm.sleepAfter = 'never'\n")
+	in.Configure("# A comment of the user's.\n" + harness.Emulated + "vm.sleepAfter = 'never'\n")
 	in.RD("start")
 	in.RD("set", "logs.keep=3", "processes.worker={command=['sleep', '9000'], needs=['engine']}")
 
@@ -125,11 +125,11 @@ func makeWithRelease(t *testing.T, release version) *usedInstance {
 	address := freeAddress(t)
 	in.url = "http://" + address
 	in.containerID = in.Docker("run", "--detach", "--name", "web", "--restart", "always", "--interactive", "--publish", address+":80",
-		"--volume", "data:/www/volume", "--volume", share+":/www/share", rig.Image,
-		"sh", "-c", "httpd -h /www; "+rig.Obedient[2])
-	assert.Equal(t, in.Tell("web", "echo from the volume >/www/volume/page && sync && echo written"), "written")
+		"--volume", "data:/www/volume", "--volume", share+":/www/share", harness.Image,
+		"sh", "-c", "httpd -h /www; "+harness.Shell[2])
+	assert.Equal(t, in.RunInContainer("web", "echo from the volume >/www/volume/page && sync && echo written"), "written")
 
-	in.imageID, in.bootID, in.settings = in.Docker("images", "--quiet", rig.Image), in.BootID(), in.readSettings()
+	in.imageID, in.bootID, in.settings = in.Docker("images", "--quiet", harness.Image), in.BootID(), in.readSettings()
 	in.expectEverythingKept()
 	return in
 }
@@ -141,7 +141,7 @@ func imageCache(t *testing.T, release version) string {
 	if kept := os.Getenv("RD_TEST_CACHE"); kept != "" {
 		return filepath.Join(kept, name)
 	}
-	dir, err := rig.Once(name, func(string) error { return nil })
+	dir, err := harness.Once(name, func(string) error { return nil })
 	assert.NilError(t, err)
 	return dir
 }
@@ -157,7 +157,7 @@ func freeAddress(t *testing.T) string {
 // install replaces the instance's program, as a package manager does.
 func (in *usedInstance) install(v version) {
 	in.T.Helper()
-	in.Must(rig.Run(in.Command("install", v.binary, in.Binary)))
+	in.Must(harness.Run(in.Command("install", v.binary, in.Binary)))
 }
 
 // restartDaemon also checks that the new daemon and its heart run the installed program.
@@ -184,16 +184,16 @@ func (in *usedInstance) expectEverythingKept() {
 	t.Helper()
 	assert.Equal(t, in.readSettings(), in.settings)
 	assert.Equal(t, in.RD("get", "logs.keep"), "3")
-	assert.Equal(t, in.Docker("--context", "rd", "images", "--quiet", rig.Image), in.imageID)
+	assert.Equal(t, in.Docker("--context", "rd", "images", "--quiet", harness.Image), in.imageID)
 	assert.Equal(t, in.RD("docker", "ps", "--all", "--quiet", "--no-trunc"), in.containerID)
 
-	in.Await("the container answers", func() bool { return strings.HasPrefix(rig.Fetch(in.url+"/share/page"), "from") })
-	assert.Equal(t, rig.Fetch(in.url+"/share/page"), "from the share")
-	assert.Equal(t, rig.Fetch(in.url+"/volume/page"), "from the volume")
+	in.Await("the container answers", func() bool { return strings.HasPrefix(harness.Fetch(in.url+"/share/page"), "from") })
+	assert.Equal(t, harness.Fetch(in.url+"/share/page"), "from the share")
+	assert.Equal(t, harness.Fetch(in.url+"/volume/page"), "from the volume")
 
 	in.Await("the process runs", func() bool {
 		pid := in.PIDs()["worker"]
-		return slices.ContainsFunc(in.Processes(), func(p rig.Process) bool { return p.PID == pid && strings.HasSuffix(p.Command, "sleep 9000") })
+		return slices.ContainsFunc(in.Processes(), func(p harness.Process) bool { return p.PID == pid && strings.HasSuffix(p.Command, "sleep 9000") })
 	})
 	assert.Equal(t, in.Count("sleep 9000"), 1)
 	assert.Assert(t, cmp.Len(in.Orphans(), 0))

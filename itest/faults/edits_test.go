@@ -12,7 +12,7 @@ import (
 
 // harmlessEdits changes settings that need no restart.
 func (r *row) harmlessEdits() {
-	t, generation := r.t, r.Peek().Generation
+	t, generation := r.t, r.TryStatus().Generation
 	r.Configure(matrixSettings + "logs.keep = 7\n")
 	r.AwaitGeneration(generation + 1)
 	r.RD("set", "logs.keep=8")
@@ -23,9 +23,9 @@ func (r *row) harmlessEdits() {
 
 	assert.Assert(t, strings.HasSuffix(r.RD("set", "--dry-run", "vm.cpus=7"), "\nThis would reboot the VM, for vm.cpus."))
 	assert.Assert(t, strings.HasSuffix(r.RD("set", "--dry-run", "logs.keep=9"), "\nNothing would restart."))
-	r.Refused(3, words("set", "logs.keep=9", "vm.disk=2GiB"), "never shrinks")
+	r.ExpectExit(3, words("set", "logs.keep=9", "vm.disk=2GiB"), "never shrinks")
 	r.Configure(matrixSettings + "vm.disk = '2GiB'\n")
-	r.Await("the smaller disk is refused", func() bool { return r.Peek().SettingsError != nil })
+	r.Await("the smaller disk is refused", func() bool { return r.TryStatus().SettingsError != nil })
 	for _, event := range r.Events(r.began) {
 		assert.Equal(t, event.Type, "condition", "%v", event)
 	}
@@ -39,7 +39,7 @@ func (r *row) harmlessEdits() {
 }
 
 func (r *row) editThatReboots() {
-	generation := r.Peek().Generation
+	generation := r.TryStatus().Generation
 	r.Configure(matrixSettings + "vm.cpus = 3\nprocesses.steady = {command = ['sleep', '9006'], dir = '/', needs = 'engine'}\n")
 	r.AwaitGeneration(generation + 1)
 	assert.Equal(r.t, r.RD("shell", "nproc"), "3")

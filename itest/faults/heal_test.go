@@ -8,14 +8,14 @@ import (
 	"gotest.tools/v3/assert"
 	"gotest.tools/v3/assert/cmp"
 
-	"example.com/rd/itest/internal/rig"
+	"example.com/rd/itest/internal/harness"
 	"example.com/rd/messages/control"
 )
 
-// heals is the row for each of rig.Faults.
-func (r *row) heals(fault rig.Fault) {
+// heals is the row for each of harness.Faults.
+func (r *row) heals(fault harness.Fault) {
 	t := r.t
-	if fault.Name == rig.QEMUFrozen {
+	if fault.Name == harness.QEMUFrozen {
 		r.shortenLimits("frozenQEMU=10s")
 	}
 	fault.Inject(r.Instance)
@@ -38,7 +38,7 @@ func (r *row) heals(fault rig.Fault) {
 	assert.Assert(t, cmp.Contains(after.LastError, lastCause))
 	r.expectConditions(fault, events)
 
-	if fault.Actor == rig.Engine {
+	if fault.Actor == harness.Engine {
 		r.Docker("exec", "server", "sh", "-c", ":")
 	}
 	if fault.Reboots {
@@ -75,23 +75,23 @@ func restartedWith(tree control.Node, actor string) []string {
 }
 
 // expectConditions checks which conditions a fault has cost.
-func (r *row) expectConditions(fault rig.Fault, events []rig.Event) {
+func (r *row) expectConditions(fault harness.Fault, events []harness.Event) {
 	lost := func(condition control.ConditionType) bool {
-		return slices.ContainsFunc(events, func(e rig.Event) bool {
+		return slices.ContainsFunc(events, func(e harness.Event) bool {
 			return e.Type == "condition" && strings.HasPrefix(e.Message, string(condition)+"=") && !strings.Contains(e.Message, "=True")
 		})
 	}
 	running, engine := false, false
 	switch fault.Actor {
-	case "control", rig.RootRotator, rig.Clock, rig.DiskSpace, rig.Rotator, rig.Watcher, rig.FileEvents, rig.Upkeep:
+	case "control", harness.RootRotator, harness.Clock, harness.DiskSpace, harness.Rotator, harness.Watcher, harness.FileEvents, harness.Upkeep:
 		assert.Assert(r.t, !lost(control.Settled))
-	case rig.Processes, rig.Ports:
+	case harness.Processes, harness.Ports:
 		assert.Assert(r.t, lost(control.Settled))
-	case rig.Engine, rig.Proxy:
+	case harness.Engine, harness.Proxy:
 		engine = true
-	case rig.Hostagent:
+	case harness.Hostagent:
 		running, engine = true, fault.Reboots
-	case "root", "app", "app/vm", rig.Forwarder:
+	case "root", "app", "app/vm", harness.Forwarder:
 		running, engine = true, true
 	}
 	assert.Equal(r.t, lost(control.Running), running)
@@ -106,12 +106,12 @@ func (r *row) guestScriptKilled() {
 	r.Await("both scripts run", func() bool { before = running(); return len(before) == 2 })
 	r.Guest("kill -KILL " + strings.Join(before, " "))
 
-	children := words(rig.Clock, rig.DiskSpace)
+	children := words(harness.Clock, harness.DiskSpace)
 	for _, child := range children {
 		assert.Assert(r.t, cmp.Contains(r.AwaitEvent(r.began, child, "recovered").Message, "upkeep"))
 	}
 	r.Await("both scripts run again", func() bool { return len(running()) == 2 })
-	r.Await("the disk is measured again", func() bool { return r.Peek().Disk != nil })
+	r.Await("the disk is measured again", func() bool { return r.TryStatus().Disk != nil })
 	assert.DeepEqual(r.t, slices.Sorted(slices.Values(r.crashed())), children)
 	r.expectSameGuest()
 }

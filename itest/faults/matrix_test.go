@@ -16,19 +16,19 @@ import (
 	"gotest.tools/v3/assert"
 	"gotest.tools/v3/assert/cmp"
 
-	"example.com/rd/itest/internal/rig"
+	"example.com/rd/itest/internal/harness"
 	"example.com/rd/messages/control"
 )
 
-const matrixSettings = rig.Emulated + "supervisor.maxRestarts = 100\n"
+const matrixSettings = harness.Emulated + "supervisor.maxRestarts = 100\n"
 
 // row is one subtest of the matrix. It holds the state of the shared VM from before the subtest.
 type row struct {
-	*rig.Instance
+	*harness.Instance
 	t         *testing.T
 	began     time.Time
 	bootID    string
-	container rig.ContainerState
+	container harness.ContainerState
 	tree      control.Node
 	qemu      int
 	written   string
@@ -36,27 +36,27 @@ type row struct {
 
 // The rows share one VM. Each begins by starting it, so any can run alone.
 func TestFaultMatrix(t *testing.T) {
-	in := rig.Bootable(t, matrixSettings)
+	in := harness.Bootable(t, matrixSettings)
 	in.RD("start")
 	in.ImportBusybox()
-	in.Docker(append(words("run", "-di", "--name", "server", "--restart=always", "-v", "kept:/kept", "-p", "80", rig.Image,
-		"sh", "-c", `httpd -h /kept && exec "$@"`, "sh"), rig.Obedient...)...)
+	in.Docker(append(words("run", "-di", "--name", "server", "--restart=always", "-v", "kept:/kept", "-p", "80", harness.Image,
+		"sh", "-c", `httpd -h /kept && exec "$@"`, "sh"), harness.Shell...)...)
 
 	quick := func(name string, test func(*row)) {
 		t.Run(name, func(t *testing.T) {
-			defer in.For(t).Explain() // later rows would push its events out of view
+			defer in.For(t).LogIfFailed() // later rows would push its events out of view
 			r := beginRow(t, in.For(t))
 			test(r)
 			r.expectHealthy()
 		})
 	}
 	slow := func(name string, test func(*row)) {
-		if rig.Slow {
+		if harness.Slow {
 			quick(name, test)
 		}
 	}
-	for _, fault := range rig.Faults(in.Tree()) {
-		if rig.Slow || !fault.Slow {
+	for _, fault := range harness.Faults(in.Tree()) {
+		if harness.Slow || !fault.Slow {
 			quick(fault.Name, func(r *row) { r.heals(fault) })
 		}
 	}
@@ -96,13 +96,13 @@ func TestFaultMatrix(t *testing.T) {
 	slow("an edit that reboots", (*row).editThatReboots)
 }
 
-func beginRow(t *testing.T, in *rig.Instance) *row {
+func beginRow(t *testing.T, in *harness.Instance) *row {
 	t.Helper()
 	in.Configure(matrixSettings)
 	in.RD("start")
 	r := &row{Instance: in, t: t, written: rand.Text()}
 	in.Await("the container runs", func() bool { r.container = in.Container("server"); return r.container.Running })
-	assert.Equal(t, in.Tell("server", "echo "+r.written+" >/kept/file && sync /kept/file /kept && echo synced"), "synced")
+	assert.Equal(t, in.RunInContainer("server", "echo "+r.written+" >/kept/file && sync /kept/file /kept && echo synced"), "synced")
 	r.bootID, r.tree, r.qemu, r.began = in.BootID(), in.Tree(), in.PIDs()["qemu"], time.Now()
 	return r
 }
@@ -115,10 +115,10 @@ func (r *row) expectHealthy() {
 		assert.Equal(r.t, status.Condition(condition).Status, control.True, condition)
 	}
 	r.Await("the container runs", func() bool { return r.Container("server").Running })
-	assert.Equal(r.t, r.Tell("server", "cat /kept/file"), r.written)
-	forwards := r.Peek().Forwards
+	assert.Equal(r.t, r.RunInContainer("server", "cat /kept/file"), r.written)
+	forwards := r.TryStatus().Forwards
 	assert.Assert(r.t, cmp.Len(forwards, 1))
-	assert.Equal(r.t, rig.Fetch(fmt.Sprintf("http://127.0.0.1:%d/file", forwards[0].Port)), r.written)
+	assert.Equal(r.t, harness.Fetch(fmt.Sprintf("http://127.0.0.1:%d/file", forwards[0].Port)), r.written)
 	assert.Assert(r.t, cmp.Len(r.Orphans(), 0))
 	assert.Equal(r.t, r.RD("shell", "--", "sh", "-c", "ps -eo stat=,comm= | awk '/^T/'"), "", "frozen processes are left in the guest")
 	assert.DeepEqual(r.t, slices.Sorted(maps.Keys(r.PIDs())), words("daemon", "heart", "hostagent", "qemu"))
@@ -131,7 +131,7 @@ func (r *row) shortenLimits(limits string) {
 		r.Signal(syscall.SIGKILL, "heart", "daemon")
 		start := r.RDCommand("start")
 		start.Env = append(start.Env, env...)
-		r.Must(rig.Run(start))
+		r.Must(harness.Run(start))
 	}
 	replaceDaemon("RD_TEST_TIMEOUTS=" + limits)
 	r.t.Cleanup(func() { replaceDaemon() })
@@ -156,8 +156,8 @@ func (r *row) crashed() (actors []string) {
 // clientWaits keeps the forwarder from connecting, so that the client surely arrives meanwhile.
 func (r *row) clientWaits() {
 	r.Guest("systemctl stop rd-ssh.service && systemd-run --quiet --on-active=4 --timer-property=AccuracySec=1ms systemctl start rd-ssh.service")
-	r.RD("kill", rig.Forwarder, "--wait=false")
-	r.Await("the guest is away", func() bool { return r.Peek().Condition(control.Running).Status != control.True })
+	r.RD("kill", harness.Forwarder, "--wait=false")
+	r.Await("the guest is away", func() bool { return r.TryStatus().Condition(control.Running).Status != control.True })
 	answer, err := r.Get("/_ping")
 	assert.NilError(r.t, err)
 	assert.Equal(r.t, answer, "OK")
@@ -166,7 +166,7 @@ func (r *row) clientWaits() {
 
 func (r *row) socketsDeleted() {
 	assert.NilError(r.t, os.RemoveAll(filepath.Dir(r.Path("controlSocket"))))
-	for _, owner := range words("control", rig.Proxy, rig.Forwarder, rig.Hostagent) {
+	for _, owner := range words("control", harness.Proxy, harness.Forwarder, harness.Hostagent) {
 		r.AwaitEvent(r.began, owner, "recovered")
 	}
 	r.expectSameGuest()
@@ -176,16 +176,16 @@ func (r *row) daemonRestart() {
 	before := r.PIDs()["daemon"]
 	r.RD("daemon", "restart")
 	assert.Assert(r.t, r.PIDs()["daemon"] != before)
-	r.RD("restart", rig.Hostagent)
+	r.RD("restart", harness.Hostagent)
 	r.expectSameGuest()
 	assert.Assert(r.t, cmp.Len(r.crashed(), 0))
 }
 
 func (r *row) parkedActor() {
-	r.Configure(rig.Emulated + "supervisor.maxRestarts = 0\n")
-	for _, actor := range words(rig.Hostagent, "app/vm", "app") {
+	r.Configure(harness.Emulated + "supervisor.maxRestarts = 0\n")
+	for _, actor := range words(harness.Hostagent, "app/vm", "app") {
 		r.RD("start")
-		r.Refused(1, words("kill", actor), "too many restarts", "rd start")
+		r.ExpectExit(1, words("kill", actor), "too many restarts", "rd start")
 		r.Await("the failure shows", func() bool { return r.Status().Condition(control.Settled).Reason == control.ReasonFailed })
 		assert.Equal(r.t, r.Count("qemu-system"), 1)
 	}
@@ -221,7 +221,7 @@ func (r *row) logsRotate() {
 	}
 	assert.Assert(r.t, rotated("serial") > 2)
 	r.Await("the others have rotated", func() bool {
-		r.RD("restart", rig.Hostagent) // This gives both something to log.
+		r.RD("restart", harness.Hostagent) // This gives both something to log.
 		return rotated("daemon") > 0 && rotated("hostagent") > 0
 	})
 	r.Configure(matrixSettings + "logs.maxSize = '1KiB'\nlogs.keep = 1\n")

@@ -14,7 +14,7 @@ import (
 	"gotest.tools/v3/assert"
 	"gotest.tools/v3/assert/cmp"
 
-	"example.com/rd/itest/internal/rig"
+	"example.com/rd/itest/internal/harness"
 	"example.com/rd/messages/control"
 )
 
@@ -34,7 +34,7 @@ func (r *row) adoptsUnsupervisedQEMU() {
 	r.RD("start")
 	r.killAllButQEMU()
 	// This starts a daemon too, which must not cost the command its open files.
-	assert.Equal(r.t, r.Must(rig.Run(r.Command("sh", "-c", `echo piped | "$0" run cat /dev/fd/7 7<&0`, r.Binary))), "piped")
+	assert.Equal(r.t, r.Must(harness.Run(r.Command("sh", "-c", `echo piped | "$0" run cat /dev/fd/7 7<&0`, r.Binary))), "piped")
 	r.AwaitSettled()
 	r.expectSameGuest()
 	r.RD("doctor")
@@ -57,7 +57,7 @@ func (r *row) leaseExpires() {
 }
 
 func (r *row) expectCleanDataDisk() {
-	header := r.Must(rig.Run(r.Command("/usr/sbin/dumpe2fs", "-h", r.Path("dataDisk"))))
+	header := r.Must(harness.Run(r.Command("/usr/sbin/dumpe2fs", "-h", r.Path("dataDisk"))))
 	assert.Assert(r.t, cmp.Regexp(`Filesystem state: +clean\n`, header))
 	assert.Assert(r.t, !regexp.MustCompile(`needs_recovery`).MatchString(header), "the disk was not unmounted")
 }
@@ -65,15 +65,15 @@ func (r *row) expectCleanDataDisk() {
 // impossibleSetting asks for more memory than the emulated processor can address.
 func (r *row) impossibleSetting() {
 	r.Configure("network.outbound = false\nvm.accel = 'software'\nvm.memory = '1TiB'\nsupervisor.maxRestarts = 3\n")
-	r.Refused(1, words("start"), "stopped during boot", "QEMU exited")
-	r.AwaitEvent(r.began, rig.Hostagent, "parked")
-	assert.Assert(r.t, slices.ContainsFunc(r.Events(r.began), func(e rig.Event) bool { return e.Type == "restarting" && e.Message != "" }), "no backoff")
+	r.ExpectExit(1, words("start"), "stopped during boot", "QEMU exited")
+	r.AwaitEvent(r.began, harness.Hostagent, "parked")
+	assert.Assert(r.t, slices.ContainsFunc(r.Events(r.began), func(e harness.Event) bool { return e.Type == "restarting" && e.Message != "" }), "no backoff")
 	running := r.Status().Condition(control.Running)
 	assert.Equal(r.t, running.Reason, control.ReasonFailed)
 	_, err := r.Get("/_ping")
 	assert.ErrorContains(r.t, err, "stopped during boot")
 
-	generation := r.Peek().Generation
+	generation := r.TryStatus().Generation
 	r.Configure(matrixSettings) // The edit alone makes rd try again.
 	r.AwaitGeneration(generation + 1)
 }
@@ -139,8 +139,8 @@ func (r *row) head(disk string) []byte {
 func (r *row) damagedSystemDisk() {
 	system := filepath.Join(filepath.Dir(r.Path("dataDisk")), "system")
 	r.overwrite(filepath.Join(system, "initrd"))
-	r.Configure(rig.Emulated + "supervisor.maxRestarts = 0\n")
-	r.Refused(1, words("start"), "stopped during boot", "kernel panicked", "console's last lines", "Kernel panic", "rd logs serial")
+	r.Configure(harness.Emulated + "supervisor.maxRestarts = 0\n")
+	r.ExpectExit(1, words("start"), "stopped during boot", "kernel panicked", "console's last lines", "Kernel panic", "rd logs serial")
 	r.Configure(matrixSettings)
 	r.RD("start")
 	assert.Assert(r.t, !bytes.HasPrefix(r.head(filepath.Join(system, "initrd")), []byte{0xA5}))
@@ -168,13 +168,13 @@ func (r *row) sigterm() {
 func (r *row) damagedDataDisk() {
 	disk := r.Path("dataDisk")
 	assert.NilError(r.t, os.Rename(disk, disk+".away"))
-	r.Refused(1, words("start"), "is missing", "never replaces")
+	r.ExpectExit(1, words("start"), "is missing", "never replaces")
 	r.RD("stop")
 	assert.NilError(r.t, os.Rename(disk+".away", disk))
 
 	restore := r.overwrite(disk)
 	damaged := r.head(disk)
-	r.Refused(1, words("start"), "the data disk does not mount", "e2fsck")
+	r.ExpectExit(1, words("start"), "the data disk does not mount", "e2fsck")
 	status := r.Status()
 	assert.Equal(r.t, status.Condition(control.Running).Status, control.True)
 	assert.Equal(r.t, status.Condition(control.ContainerEngineReady).Reason, control.Reason("DataDiskDamaged"))

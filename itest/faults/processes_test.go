@@ -13,7 +13,7 @@ import (
 	"gotest.tools/v3/assert"
 	"gotest.tools/v3/assert/cmp"
 
-	"example.com/rd/itest/internal/rig"
+	"example.com/rd/itest/internal/harness"
 	"example.com/rd/messages/control"
 )
 
@@ -27,9 +27,9 @@ func (r *row) awaitLog(name, text string) {
 func (r *row) processesFollowTheSettings() {
 	t := r.t
 	const odd = "a \"b\" 'c', $(id) `id` é\n\\"
-	client := rig.Script("client", `docker ps --format '{{.Names}}'; printf '<%s>' "$ODD" "$PWD" >&2; trap 'docker inspect -f "bye {{.Name}}" server; exit' HUP; sleep 9001 & wait`,
+	client := harness.Script("client", `docker ps --format '{{.Names}}'; printf '<%s>' "$ODD" "$PWD" >&2; trap 'docker inspect -f "bye {{.Name}}" server; exit' HUP; sleep 9001 & wait`,
 		"needs='engine'", "stopSignal='hup'")
-	r.RD("set", client, rig.Script("other", "exec sleep 9002"))
+	r.RD("set", client, harness.Script("other", "exec sleep 9002"))
 	r.awaitLog("client", "server\n<>")
 	r.RD("set", "processes.client.env.ODD="+odd)
 	r.awaitLog("client", "server\n<"+odd+"><"+r.Home+">")
@@ -40,7 +40,7 @@ func (r *row) processesFollowTheSettings() {
 	r.awaitLog("client", "bye /server\nkeeper\n<2>")
 	assert.Equal(t, r.PIDs()["other"], before["other"])
 
-	r.RD("set", rig.Script("looping", "echo no luck; exit 3"), "supervisor.maxRestarts=2")
+	r.RD("set", harness.Script("looping", "echo no luck; exit 3"), "supervisor.maxRestarts=2")
 	r.AwaitEvent(r.began, "processes/looping", "parked")
 	looping, _ := r.Tree().Find("processes/looping")
 	assert.Equal(t, looping.State, control.ActorFailed)
@@ -54,7 +54,7 @@ func (r *row) processesFollowTheSettings() {
 	assert.Equal(t, r.PIDs()["other"], before["other"])
 	assert.DeepEqual(t, r.crashed(), words("processes/looping"))
 
-	r.RD("set", rig.Script("setup", `echo "$RD_INSTANCE$LIMA_HOME"; [ -e tried ] || { : >tried; exit 1; }; rm tried`, "restart='transient'"))
+	r.RD("set", harness.Script("setup", `echo "$RD_INSTANCE$LIMA_HOME"; [ -e tried ] || { : >tried; exit 1; }; rm tried`, "restart='transient'"))
 	r.Await("it has failed once, and then finished", func() bool {
 		setup, _ := r.Tree().Find("processes/setup")
 		return setup.State == control.ActorStopped
@@ -62,8 +62,8 @@ func (r *row) processesFollowTheSettings() {
 	r.RD("start")
 	assert.Equal(t, r.RD("logs", "setup"), "default\ndefault")
 
-	r.RD("set", "logs.maxSize=1KiB", "logs.keep=1000", rig.Script("chatty", "seq 2000; exec sleep 9003"))
-	r.Await("its log has rotated", func() bool { return rig.Exists(filepath.Join(r.Path("logs"), "process-chatty.log.1")) })
+	r.RD("set", "logs.maxSize=1KiB", "logs.keep=1000", harness.Script("chatty", "seq 2000; exec sleep 9003"))
+	r.Await("its log has rotated", func() bool { return harness.Exists(filepath.Join(r.Path("logs"), "process-chatty.log.1")) })
 	r.awaitLog("chatty", "\n2000")
 	assert.Assert(t, cmp.Len(strings.Fields(r.RD("logs", "chatty")), 2000))
 
@@ -73,8 +73,8 @@ func (r *row) processesFollowTheSettings() {
 }
 
 func (r *row) descendantsDieWithTheirProcess() {
-	r.RD("set", rig.Script("forking", "trap '' TERM; (setsid sleep 9004 &); exec sleep 9005", "stopTimeout='200ms'"))
-	var last []rig.Process
+	r.RD("set", harness.Script("forking", "trap '' TERM; (setsid sleep 9004 &); exec sleep 9005", "stopTimeout='200ms'"))
+	var last []harness.Process
 	for _, fault := range []func(){
 		func() {},
 		func() { r.Signal(syscall.SIGKILL, "forking") },
@@ -82,11 +82,11 @@ func (r *row) descendantsDieWithTheirProcess() {
 		func() { r.Signal(syscall.SIGKILL, "heart", "daemon"); r.RD("start") },
 	} {
 		fault()
-		var current []rig.Process
+		var current []harness.Process
 		r.Await("new processes have replaced the last ones", func() bool {
-			current = slices.DeleteFunc(r.Processes(), func(p rig.Process) bool { return !strings.HasPrefix(p.Command, "sleep 900") })
-			return len(current) == 2 && !slices.ContainsFunc(current, func(p rig.Process) bool {
-				return slices.ContainsFunc(last, func(old rig.Process) bool { return old.PID == p.PID })
+			current = slices.DeleteFunc(r.Processes(), func(p harness.Process) bool { return !strings.HasPrefix(p.Command, "sleep 900") })
+			return len(current) == 2 && !slices.ContainsFunc(current, func(p harness.Process) bool {
+				return slices.ContainsFunc(last, func(old harness.Process) bool { return old.PID == p.PID })
 			})
 		})
 		r.AwaitSettled()
@@ -101,18 +101,18 @@ func (r *row) logStaysWithinItsLimit() {
 	const limit = 16 << 10
 	// Each line that the test writes to the pipe makes the process log 23 KiB.
 	pipe := filepath.Join(r.Root, "more")
-	r.Must(rig.Run(r.Command("mkfifo", pipe)))
+	r.Must(harness.Run(r.Command("mkfifo", pipe)))
 	r.RD("set", "logs.maxSize=16KiB", "logs.keep=2", "supervisor.maxRestarts=0",
-		rig.Script("loud", "while read -r round <"+pipe+"; do seq 5000; echo round $round; done"))
-	r.Refused(1, words("kill", "app/vm"), "too many restarts")
+		harness.Script("loud", "while read -r round <"+pipe+"; do seq 5000; echo round $round; done"))
+	r.ExpectExit(1, words("kill", "app/vm"), "too many restarts")
 
 	log := filepath.Join(r.Path("logs"), "process-loud.log")
 	for round := range 4 {
-		r.Must(rig.Run(r.Command("sh", "-c", `echo "$1" >"$0"`, pipe, strconv.Itoa(round))))
+		r.Must(harness.Run(r.Command("sh", "-c", `echo "$1" >"$0"`, pipe, strconv.Itoa(round))))
 		r.awaitLog("loud", fmt.Sprint("round ", round))
 		r.Await("the log is within its limit", func() bool {
 			info, err := os.Stat(log)
-			return (err != nil || info.Size() < limit) && !rig.Exists(log+".3")
+			return (err != nil || info.Size() < limit) && !harness.Exists(log+".3")
 		})
 	}
 	assert.Assert(r.t, !strings.Contains(r.RD("logs", "loud"), "round 0"))

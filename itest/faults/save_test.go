@@ -13,19 +13,19 @@ import (
 	"gotest.tools/v3/assert"
 	"gotest.tools/v3/assert/cmp"
 
-	"example.com/rd/itest/internal/rig"
+	"example.com/rd/itest/internal/harness"
 	"example.com/rd/messages/control"
 )
 
 // The rows of the fault matrix in which the guest is saved.
 
-func (r *row) saved() bool { return rig.Exists(r.Path("savedState")) }
+func (r *row) saved() bool { return harness.Exists(r.Path("savedState")) }
 
 // spinUntil polls every millisecond, for a state that lasts only a few.
 func (r *row) spinUntil(what string, condition func() bool) {
 	r.t.Helper()
 	for began := time.Now(); !condition(); time.Sleep(time.Millisecond) {
-		assert.Assert(r.t, time.Since(began) < rig.Patience, "gave up waiting until %s", what)
+		assert.Assert(r.t, time.Since(began) < harness.Timeout, "gave up waiting until %s", what)
 	}
 }
 
@@ -44,14 +44,14 @@ func (r *row) expectColdBootBecause(why string) {
 	r.t.Helper()
 	assert.Assert(r.t, r.BootID() != r.bootID)
 	assert.Assert(r.t, !r.saved())
-	assert.Assert(r.t, slices.ContainsFunc(r.Events(r.began), func(e rig.Event) bool { return strings.HasSuffix(e.Message, "afresh, as "+why) }))
+	assert.Assert(r.t, slices.ContainsFunc(r.Events(r.began), func(e harness.Event) bool { return strings.HasSuffix(e.Message, "afresh, as "+why) }))
 }
 
 func (r *row) stopAndResume() {
 	t, home := r.t, filepath.Join(r.Root, "home")
-	r.Docker("run", "-d", "--name", "plain", "-v", home+":/home", rig.Image,
+	r.Docker("run", "-d", "--name", "plain", "-v", home+":/home", harness.Image,
 		"sh", "-c", "exec 3>/home/last-write; trap 'echo bye >&3; exit' TERM; sleep 2147483647 & wait")
-	r.Docker(append(words("run", "-d", "--name", "unless", "--restart=unless-stopped", rig.Image), rig.Idle...)...)
+	r.Docker(append(words("run", "-d", "--name", "unless", "--restart=unless-stopped", harness.Image), harness.Idle...)...)
 	r.Guest("nohup sleep 9008 >/dev/null 2>&1 &")
 
 	stop := r.Try("stop")
@@ -108,7 +108,7 @@ func (r *row) killWhileResuming(command string) {
 	r.RD("start", "--wait=false")
 	r.spinUntil("QEMU has the saved guest", func() bool { return r.Count("-incoming fd") == 1 && r.Count("/bin/sh") == 0 })
 	processes := r.Processes()
-	target := slices.IndexFunc(processes, func(p rig.Process) bool { return strings.Contains(p.Command, command) })
+	target := slices.IndexFunc(processes, func(p harness.Process) bool { return strings.Contains(p.Command, command) })
 	assert.NilError(r.t, syscall.Kill(processes[target].PID, syscall.SIGKILL))
 	r.RD("start")
 }
@@ -122,11 +122,11 @@ func (r *row) killedDuringResume() {
 
 func (r *row) awaitAsleep() {
 	r.t.Helper()
-	r.Await("the VM is asleep", func() bool { return r.Peek().Sleeping() && len(r.Processes()) == 2 })
+	r.Await("the VM is asleep", func() bool { return r.TryStatus().Sleeping() && len(r.Processes()) == 2 })
 }
 
 func (r *row) everSlept() bool {
-	return slices.ContainsFunc(r.Events(r.began), func(e rig.Event) bool { return strings.Contains(e.Message, "Sleeping") })
+	return slices.ContainsFunc(r.Events(r.began), func(e harness.Event) bool { return strings.Contains(e.Message, "Sleeping") })
 }
 
 func (r *row) expectDocker() {
@@ -138,7 +138,7 @@ func (r *row) expectDocker() {
 
 func (r *row) staysAwake() {
 	r.Docker("stop", "server")
-	r.Docker("run", "-d", "--rm", rig.Image, "sleep", "10")
+	r.Docker("run", "-d", "--rm", harness.Image, "sleep", "10")
 	r.RD("set", "vm.sleepAfter=5s")
 	time.Sleep(8 * time.Second)
 	r.RD("shell", "--", "sleep", "8")
@@ -190,7 +190,7 @@ func (r *row) sleepAndWake() {
 func (r *row) racesWithSleep() {
 	r.Docker("stop", "server")
 	r.RD("set", "vm.sleepAfter=5s")
-	for _, moment := range []func() bool{func() bool { return r.Peek().Sleeping() }, r.saved} {
+	for _, moment := range []func() bool{func() bool { return r.TryStatus().Sleeping() }, r.saved} {
 		for _, use := range []func(){r.expectDocker, r.expectResumed} {
 			r.spinUntil("it is falling asleep", moment)
 			use()

@@ -15,11 +15,11 @@ import (
 	"gotest.tools/v3/assert"
 	"gotest.tools/v3/assert/cmp"
 
-	"example.com/rd/itest/internal/rig"
+	"example.com/rd/itest/internal/harness"
 )
 
 // The network namespace also keeps the page's port 8080 free.
-func TestMain(m *testing.M) { rig.MainOffline(m, "") }
+func TestMain(m *testing.M) { harness.MainOffline(m, "") }
 
 // step is an sh block of the page, with the lines of the text block that follows it.
 type step struct {
@@ -59,12 +59,12 @@ func TestThePageWorksAsWritten(t *testing.T) {
 	assert.NilError(t, err)
 	steps := readSteps(t, filepath.Join(checkout, "docs/first-steps.md"))
 
-	in := rig.WithVM(t, rig.Options{})
-	in.Configure(rig.Emulated)
+	in := harness.WithVM(t, harness.Options{})
+	in.Configure(harness.Emulated)
 	// The page's `go install` writes to the test's home, and finds its modules in the real caches.
 	in.Env = append(in.Env, "GOPATH="+filepath.Join(in.Root, "home", "go"), "GOBIN=")
 	for _, name := range []string{"GOMODCACHE", "GOCACHE"} {
-		in.Env = append(in.Env, name+"="+in.Must(rig.Run(exec.Command("go", "env", name))))
+		in.Env = append(in.Env, name+"="+in.Must(harness.Run(exec.Command("go", "env", name))))
 	}
 	in.Env = slices.DeleteFunc(in.Env, func(pair string) bool { return strings.Contains(strings.ToUpper(pair), "_PROXY=") })
 
@@ -76,7 +76,7 @@ func TestThePageWorksAsWritten(t *testing.T) {
 	}
 	shell := in.Command("bash", "-e", "-o", "pipefail", "-c", script.String())
 	shell.Dir = checkout
-	result := rig.Run(shell)
+	result := harness.Run(shell)
 	outputs := strings.Split(result.Stdout, separator+"\n")
 	for i, s := range steps {
 		t.Logf("\n%s\n%s", s.commands, outputs[i])

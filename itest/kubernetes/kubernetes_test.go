@@ -14,7 +14,7 @@ import (
 	"gotest.tools/v3/assert"
 	"gotest.tools/v3/assert/cmp"
 
-	"example.com/rd/itest/internal/rig"
+	"example.com/rd/itest/internal/harness"
 	"example.com/rd/messages/control"
 )
 
@@ -22,7 +22,7 @@ const kubernetesVersion = "1.34.3"
 
 // cluster is an instance with a bundle, whose kubectl is the host's.
 type cluster struct {
-	*rig.Instance
+	*harness.Instance
 	t       *testing.T
 	kubectl string
 }
@@ -35,15 +35,15 @@ func withBundle(t *testing.T, versions ...string) cluster {
 		output, err := exec.Command("../../.ci/kubernetes-bundle.sh", append(words(bundle), versions...)...).CombinedOutput()
 		assert.NilError(t, err, string(output))
 	}
-	in := rig.Bootable(t, "network.outbound = false\nvm = {accel = 'software', memory = '2GiB'}\n")
+	in := harness.Bootable(t, "network.outbound = false\nvm = {accel = 'software', memory = '2GiB'}\n")
 	in.RD("set", "kubernetes.source="+bundle)
 	return cluster{in, t, filepath.Join(bundle, "v"+kubernetesVersion, "bin/linux", runtime.GOARCH, "kubectl")}
 }
 
-func (c cluster) tryKubectl(input string, args ...string) rig.Result {
+func (c cluster) tryKubectl(input string, args ...string) harness.Result {
 	cmd := c.Command(append(words(c.kubectl, "--context", "rd"), args...)...)
 	cmd.Stdin = strings.NewReader(input)
-	return rig.Run(cmd)
+	return harness.Run(cmd)
 }
 
 func (c cluster) mustKubectl(args ...string) string {
@@ -57,7 +57,7 @@ func (c cluster) build(text string) {
 	folder := filepath.Join(c.Root, "home", "site")
 	assert.NilError(c.t, os.MkdirAll(folder, 0o755))
 	assert.NilError(c.t, os.WriteFile(folder+"/index.html", []byte(text), 0o644))
-	const dockerfile = "FROM " + rig.Image + "\nCOPY index.html /site/\n" + `CMD ["httpd", "-f", "-h", "/site"]`
+	const dockerfile = "FROM " + harness.Image + "\nCOPY index.html /site/\n" + `CMD ["httpd", "-f", "-h", "/site"]`
 	assert.NilError(c.t, os.WriteFile(folder+"/Dockerfile", []byte(dockerfile), 0o644))
 	c.RD("docker", "build", "-t", "web", folder)
 }
@@ -103,14 +103,14 @@ func (c cluster) deploy() {
 	c.serves("first")
 	c.Await("another pod has reached it by name", func() bool { return c.tryKubectl("", "logs", "client").Stdout == "first\n" })
 	balancer := c.mustKubectl("get", "service", "web", "-o", "jsonpath={.status.loadBalancer.ingress[0].ip}:{.spec.ports[0].port}")
-	assert.Equal(c.t, rig.Fetch("http://"+balancer), "first")
+	assert.Equal(c.t, harness.Fetch("http://"+balancer), "first")
 }
 
 // serves waits until the site gives a text through the NodePort.
 func (c cluster) serves(text string) {
 	c.t.Helper()
 	url := "http://127.0.0.1:" + c.mustKubectl("get", "service", "web", "-o", "jsonpath={.spec.ports[0].nodePort}")
-	c.Await("the site says "+text, func() bool { return rig.Fetch(url) == text })
+	c.Await("the site says "+text, func() bool { return harness.Fetch(url) == text })
 }
 
 // crashEveryActor expects each actor of the cluster to recover, at no cost to the pods.
@@ -120,7 +120,7 @@ func (c cluster) crashEveryActor() {
 		if !strings.HasPrefix(actor, "app/kubernetes") {
 			continue
 		}
-		began, crash := time.Now(), rig.Crash(actor)
+		began, crash := time.Now(), harness.Crash(actor)
 		crash.Inject(c.Instance)
 		recovered := c.AwaitEvent(began, actor, "recovered")
 		c.t.Log(actor, recovered.Message)
@@ -132,8 +132,8 @@ func (c cluster) crashEveryActor() {
 
 func (c cluster) awaitReady(ready bool) {
 	c.t.Helper()
-	c.AwaitClosely("KubernetesReady has changed", func() bool {
-		return c.Peek().Condition(control.KubernetesReady).Status == control.True == ready
+	c.AwaitOften("KubernetesReady has changed", func() bool {
+		return c.TryStatus().Condition(control.KubernetesReady).Status == control.True == ready
 	})
 }
 

@@ -14,7 +14,7 @@ import (
 	"gotest.tools/v3/assert"
 	"gotest.tools/v3/assert/cmp"
 
-	"example.com/rd/itest/internal/rig"
+	"example.com/rd/itest/internal/harness"
 	"example.com/rd/messages/control"
 )
 
@@ -136,9 +136,9 @@ func (c cluster) faults() {
 		c.RD("start")
 		c.Await("the kubelet knows its pods", func() bool { return c.tryKubectl("", "logs", "client").Code == 0 })
 	}
-	c.Refused(1, words("set", "vm.sysctls=vm.nonsense=1"), "vm.nonsense")
+	c.ExpectExit(1, words("set", "vm.sysctls=vm.nonsense=1"), "vm.nonsense")
 	c.Await("the cluster is ready all the same", func() bool {
-		status := c.Peek()
+		status := c.TryStatus()
 		ready := status.Condition(control.KubernetesReady)
 		return ready.Status == control.True && ready.ObservedGeneration == status.Generation
 	})
@@ -153,15 +153,15 @@ func (c cluster) faults() {
 }
 
 func (c cluster) upgrade() {
-	c.Refused(3, words("set", "kubernetes.version=1.35"), "cannot skip", `"1.34" first`)
-	c.Refused(3, words("set", "kubernetes.version=1.34.77"), "has no Kubernetes 1.34.77")
+	c.ExpectExit(3, words("set", "kubernetes.version=1.35"), "cannot skip", `"1.34" first`)
+	c.ExpectExit(3, words("set", "kubernetes.version=1.34.77"), "has no Kubernetes 1.34.77")
 	deployment := c.mustKubectl("get", "deployment", "web", "-o", "jsonpath={.metadata.uid}")
 	c.RD("set", "kubernetes.version=v1.34")
 	assert.Assert(c.t, cmp.Contains(c.mustKubectl("version"), "Server Version: v"+kubernetesVersion))
 	assert.Equal(c.t, c.mustKubectl("get", "deployment", "web", "-o", "jsonpath={.metadata.uid}"), deployment)
 	c.serves("second")
 	c.expectInWriter("cat /kept/file", "one")
-	c.Refused(3, words("set", "kubernetes.version=1.33"), "cannot go back", "rd kubernetes reset")
+	c.ExpectExit(3, words("set", "kubernetes.version=1.33"), "cannot go back", "rd kubernetes reset")
 
 	c.mustKubectl("delete", "pv", "--all", "--wait=false")
 	c.mustKubectl("delete", "pod/writer", "pvc/kept")
@@ -173,7 +173,7 @@ func (c cluster) upgrade() {
 func (c cluster) containerdsImage() {
 	c.build("third")
 	c.Guest("docker save web | ctr images import -")
-	c.Docker("tag", rig.Image, "web")
+	c.Docker("tag", harness.Image, "web")
 	c.RD("set", "containerEngine.name=containerd")
 	c.mustKubectl("rollout", "restart", "deployment/web")
 	c.serves("third")
@@ -181,7 +181,7 @@ func (c cluster) containerdsImage() {
 }
 
 func (c cluster) disable() {
-	c.Docker(append(words("run", "-d", "--name", "idle", rig.Image), rig.Idle...)...)
+	c.Docker(append(words("run", "-d", "--name", "idle", harness.Image), harness.Idle...)...)
 	bootID, idle := c.BootID(), c.Container("idle")
 	c.RD("set", "kubernetes.enabled=false")
 
@@ -203,7 +203,7 @@ func (c cluster) brokenAndReset() {
 	idle := c.Container("idle")
 	c.Guest("rm -r /var/lib/rd/kubernetes/etcd && touch /var/lib/rd/kubernetes/etcd && kill -KILL $(pidof etcd)")
 	c.awaitReady(false)
-	c.Refused(1, words("start"), "etcd keeps exiting", "rd kubernetes reset")
+	c.ExpectExit(1, words("start"), "etcd keeps exiting", "rd kubernetes reset")
 	c.Docker("ps")
 
 	c.RD("kubernetes", "reset", "--yes")

@@ -13,20 +13,20 @@ import (
 	"gotest.tools/v3/assert"
 	"gotest.tools/v3/assert/cmp"
 
-	"example.com/rd/itest/internal/rig"
+	"example.com/rd/itest/internal/harness"
 	"example.com/rd/messages/control"
 )
 
 // killDaemonWhen asks for something and kills the daemon the moment that a step
 // shows on disk. It spins, as a step lasts milliseconds.
-func killDaemonWhen(in *rig.Instance, reached func() bool, request ...string) {
+func killDaemonWhen(in *harness.Instance, reached func() bool, request ...string) {
 	in.T.Helper()
 	in.RD("daemon", "start")
 	daemon, began := in.PIDs()["daemon"], time.Now()
-	asked := make(chan rig.Result, 1)
+	asked := make(chan harness.Result, 1)
 	go func() { asked <- in.Try(append(request, "--wait=false")...) }()
 	for !reached() {
-		assert.Assert(in.T, time.Since(began) < rig.Patience, "the step never came")
+		assert.Assert(in.T, time.Since(began) < harness.Timeout, "the step never came")
 	}
 	assert.NilError(in.T, syscall.Kill(daemon, syscall.SIGKILL))
 	in.Must(<-asked)
@@ -34,12 +34,14 @@ func killDaemonWhen(in *rig.Instance, reached func() bool, request ...string) {
 }
 
 func TestDaemonKilledDuringCreateAndDelete(t *testing.T) {
-	in := rig.Bootable(t, rig.Emulated)
+	in := harness.Bootable(t, harness.Emulated)
 	data, lima := in.Path("data"), in.Path("limaInstance")
 	disks := filepath.Dir(in.Path("dataDisk"))
 	intent, state := filepath.Join(data, "intent.json"), filepath.Join(data, "state.json")
-	there := func(path ...string) func() bool { return func() bool { return rig.Exists(filepath.Join(path...)) } }
-	gone := func(path ...string) func() bool { return func() bool { return !rig.Exists(filepath.Join(path...)) } }
+	there := func(path ...string) func() bool { return func() bool { return harness.Exists(filepath.Join(path...)) } }
+	gone := func(path ...string) func() bool {
+		return func() bool { return !harness.Exists(filepath.Join(path...)) }
+	}
 	either := func(a, b func() bool) func() bool { return func() bool { return a() || b() } }
 	deleteStored := func() bool { text, _ := os.ReadFile(state); return !strings.Contains(string(text), `"deleteAt": 0`) }
 	userKey := filepath.Join(filepath.Dir(lima), "_config", "user")
@@ -57,7 +59,7 @@ func TestDaemonKilledDuringCreateAndDelete(t *testing.T) {
 		{"hostagent recorded; Lima's folder gone", there(data, "hostagent.json"), gone(lima)},
 		{"QEMU recorded; first key gone", there(data, "qemu.json"), gone(userKey)},
 	}
-	if !rig.Slow {
+	if !harness.Slow {
 		steps = steps[2:4]
 	}
 	for _, step := range steps {
@@ -67,7 +69,7 @@ func TestDaemonKilledDuringCreateAndDelete(t *testing.T) {
 			in.AwaitStage("booting the guest")
 			assert.Equal(t, in.Count("qemu-system"), 1)
 			assert.Assert(t, cmp.Len(in.Orphans(), 0))
-			in.Must(rig.Run(in.Command("/usr/sbin/e2fsck", "-n", in.Path("dataDisk"))))
+			in.Must(harness.Run(in.Command("/usr/sbin/e2fsck", "-n", in.Path("dataDisk"))))
 			images := slices.DeleteFunc(in.Files(), func(name string) bool { return !strings.Contains(name, ".img") })
 			assert.DeepEqual(t, images, words("data.img", "system.img"))
 
@@ -81,7 +83,7 @@ func TestDaemonKilledDuringCreateAndDelete(t *testing.T) {
 }
 
 func TestManyCommandsAtOnce(t *testing.T) {
-	in := rig.Bootable(t, rig.Emulated)
+	in := harness.Bootable(t, harness.Emulated)
 	for _, last := range [][]string{words("start", "--wait=false"), words("stop"), words("delete", "--yes")} {
 		var commands sync.WaitGroup
 		for i := range 12 {
@@ -106,11 +108,11 @@ func TestManyCommandsAtOnce(t *testing.T) {
 		assert.Equal(t, in.Count("daemon run"), 1)
 		assert.Equal(t, in.Status().Desired == control.DesiredRunning, wantVMs == 1)
 	}
-	assert.Assert(t, !rig.Exists(in.Path("dataDisk")))
+	assert.Assert(t, !harness.Exists(in.Path("dataDisk")))
 }
 
 func TestRemovingTheHomeEndsEveryProcess(t *testing.T) {
-	in := rig.Bootable(t, rig.Emulated)
+	in := harness.Bootable(t, harness.Emulated)
 	in.RD("start", "--wait=false")
 	in.AwaitStage("booting the guest")
 	assert.NilError(t, os.Rename(in.Home, in.Home+".gone"))
@@ -119,7 +121,7 @@ func TestRemovingTheHomeEndsEveryProcess(t *testing.T) {
 
 // Each boot goes only as far as QEMU's command line, which shows the settings that it was given.
 func TestEditsWhileTheVMStartsAndStops(t *testing.T) {
-	in := rig.Bootable(t, rig.Emulated)
+	in := harness.Bootable(t, harness.Emulated)
 	awaitGuestWith := func(cpus string) {
 		t.Helper()
 		in.Await("a guest boots with "+cpus, func() bool {
@@ -127,7 +129,7 @@ func TestEditsWhileTheVMStartsAndStops(t *testing.T) {
 			return in.Count("-smp "+cpus+" ") == 1 && in.Count("sleep 9007") == 1
 		})
 	}
-	in.RD("set", "--wait=false", "vm.cpus=1", "running=true", rig.Script("idle", "exec sleep 9007"))
+	in.RD("set", "--wait=false", "vm.cpus=1", "running=true", harness.Script("idle", "exec sleep 9007"))
 	awaitGuestWith("1")
 	in.Configure(strings.Replace(in.Read(in.Path("config")), "cpus = 1", "cpus = 3", 1))
 	awaitGuestWith("3")

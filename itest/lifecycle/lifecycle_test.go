@@ -19,13 +19,13 @@ import (
 	"gotest.tools/v3/assert"
 	"gotest.tools/v3/assert/cmp"
 
-	"example.com/rd/itest/internal/rig"
+	"example.com/rd/itest/internal/harness"
 	"example.com/rd/messages/control"
 )
 
 // fixture is the instance that the steps share, from its creation to its deletion. Each step builds on the one before.
 type fixture struct {
-	*rig.Instance
+	*harness.Instance
 	t *testing.T
 }
 
@@ -49,15 +49,15 @@ func lastSteps() []step {
 
 // The slow run begins with no guest image, so that the user builds one.
 func TestLifecycleOfAnOrdinaryUserWithAnOddHome(t *testing.T) {
-	in := rig.WithVM(t, rig.Options{Account: rig.Ordinary(t), Home: `it's a "home", 100% $(odd) {{.Dir}} é/` + strings.Repeat("long", 20)})
-	in.Configure(rig.Settings)
+	in := harness.WithVM(t, harness.Options{Account: harness.Unprivileged(t), Home: `it's a "home", 100% $(odd) {{.Dir}} é/` + strings.Repeat("long", 20)})
+	in.Configure(harness.Settings)
 	f := fixture{in, t}
-	if rig.Slow {
+	if harness.Slow {
 		assert.NilError(t, os.RemoveAll(in.Path("cache")))
 		f.interruptedAndConcurrentBuilds()
 	}
 	f.runSteps(firstSteps()...)
-	if rig.Slow {
+	if harness.Slow {
 		f.runSteps(step{"stop and start, with damaged keys and a larger disk", fixture.stopAndStart}, step{"killed processes", fixture.killedProcesses})
 	}
 	f.runSteps(lastSteps()...)
@@ -107,8 +107,8 @@ func (f fixture) start() {
 		assert.Equal(t, c.ObservedGeneration, status.Generation, c.Type)
 	}
 	// A new actor may come anywhere between these.
-	known := words("control", rig.RootRotator, rig.Watcher, "app", rig.Proxy, "app/vm", rig.Rotator, rig.Hostagent, rig.Forwarder, rig.DNS, rig.Engine,
-		rig.Ports, rig.FileEvents, rig.Upkeep, rig.Clock, rig.DiskSpace, rig.Processes)
+	known := words("control", harness.RootRotator, harness.Watcher, "app", harness.Proxy, "app/vm", harness.Rotator, harness.Hostagent, harness.Forwarder, harness.DNS, harness.Engine,
+		harness.Ports, harness.FileEvents, harness.Upkeep, harness.Clock, harness.DiskSpace, harness.Processes)
 	assert.DeepEqual(t, slices.DeleteFunc(f.Tree().Paths(), func(actor string) bool { return !slices.Contains(known, actor) }), known)
 	assert.Assert(t, cmp.Len(f.Orphans(), 0))
 	assert.Equal(t, f.Count("restrict=on"), 1)
@@ -116,7 +116,7 @@ func (f fixture) start() {
 	pids := f.PIDs()
 	f.RD("start")
 	assert.DeepEqual(t, f.PIDs(), pids)
-	outside := f.Must(rig.Run(f.Command("find", filepath.Join(f.Root, "home"), "-mindepth", "1", "-printf", `%P\n`)))
+	outside := f.Must(harness.Run(f.Command("find", filepath.Join(f.Root, "home"), "-mindepth", "1", "-printf", `%P\n`)))
 	assert.Assert(t, cmp.Regexp(`^\.docker(\n\.docker/contexts.*){4}$`, outside), "more than a context was written outside RD_HOME")
 }
 
@@ -126,19 +126,19 @@ func (f fixture) hostDocker() {
 	// The container answers only after the end of its input, so this needs half-close.
 	input := make([]byte, 2<<20)
 	_, _ = rand.Read(input)
-	run := f.Command("docker", "run", "-i", "--rm", "-v", "kept:/kept", rig.Image, "sh", "-c", "cat >/kept/file; cat /kept/file; exit 7")
+	run := f.Command("docker", "run", "-i", "--rm", "-v", "kept:/kept", harness.Image, "sh", "-c", "cat >/kept/file; cat /kept/file; exit 7")
 	run.Stdin = bytes.NewReader(input)
-	result := rig.Run(run)
+	result := harness.Run(run)
 	assert.Equal(t, result.Code, 7, result.Stderr)
 	assert.Assert(t, result.Stdout == string(input), "got %d bytes back", len(result.Stdout))
 	assert.NilError(t, os.WriteFile(filepath.Join(f.Root, "sum"), fmt.Appendf(nil, "%x", sha256.Sum256(input)), 0o600))
 
-	f.Docker(append(words("run", "-d", "--name", "idle", rig.Image), rig.Idle...)...)
+	f.Docker(append(words("run", "-d", "--name", "idle", harness.Image), harness.Idle...)...)
 	assert.Assert(t, cmp.Regexp(`^/dev/pts/\d+$`, f.Docker("exec", "-t", "idle", "tty")))
 	assert.Equal(t, f.RD("--instance", "default", "docker", "ps", "--format", "{{.Names}}"), "idle")
 
-	loop := f.Command("sh", "-c", `printf '1\n2\n' | while read -r n; do "$0" docker inspect --format "$n" idle; done`, rig.Binary())
-	assert.Equal(t, f.Must(rig.Run(loop)), "1\n2")
+	loop := f.Command("sh", "-c", `printf '1\n2\n' | while read -r n; do "$0" docker inspect --format "$n" idle; done`, harness.Binary())
+	assert.Equal(t, f.Must(harness.Run(loop)), "1\n2")
 
 	conn, err := net.DialUnix("unix", nil, &net.UnixAddr{Name: f.Path("dockerSocket")})
 	assert.NilError(t, err)
@@ -155,8 +155,8 @@ func (f fixture) shell() {
 	const odd = `a b "c" 'd' $(id) ; * é` + "\n\\"
 	cmd := f.RDCommand("shell", "--", "sh", "-c", `cat; printf %s "$0" >&2; exit 42`, odd)
 	cmd.Stdin = strings.NewReader("in\r\n\x00")
-	result := rig.Run(cmd)
-	assert.DeepEqual(t, result, rig.Result{Args: result.Args, Stdout: "in\r\n\x00", Stderr: odd, Code: 42})
+	result := harness.Run(cmd)
+	assert.DeepEqual(t, result, harness.Result{Args: result.Args, Stdout: "in\r\n\x00", Stderr: odd, Code: 42})
 
 	login := f.RDCommand("shell")
 	terminal, err := pty.StartWithSize(login, &pty.Winsize{Rows: 33, Cols: 111})
@@ -175,8 +175,8 @@ func (f fixture) keyFiles() (user, host string) {
 
 func (f fixture) otherUsersHaveNoAccess() {
 	other := f.For(f.t)
-	other.Account = rig.Stranger()
-	other.Must(rig.Run(other.Command("test", "-x", rig.Binary())))
+	other.Account = harness.OtherUser()
+	other.Must(harness.Run(other.Command("test", "-x", harness.Binary())))
 	userKey, hostKey := f.keyFiles()
 	for _, path := range words(f.Path("controlSocket"), f.Path("dockerSocket"), userKey, hostKey, f.Path("dataDisk")) {
 		info, err := os.Stat(path)
@@ -186,7 +186,7 @@ func (f fixture) otherUsersHaveNoAccess() {
 		if info.Mode().Type() == os.ModeSocket {
 			attempt = words("docker", "--host", "unix://"+path, "ps")
 		}
-		result := rig.Run(other.Command(attempt...))
+		result := harness.Run(other.Command(attempt...))
 		assert.Assert(f.t, result.Code != 0)
 		assert.Assert(f.t, cmp.Regexp(`(?i)permission denied`, result.Stderr))
 	}
@@ -204,15 +204,15 @@ func (f fixture) stopAndStart() {
 	f.RD("stop")
 	f.RD("stop")
 	f.ExpectNoVMProcess()
-	assert.Assert(f.t, cmp.Contains(rig.Run(f.Command("docker", "ps")).Stderr, "the VM is stopped; run `rd start`"))
-	f.Refused(1, words("shell", "true"), "rd start")
+	assert.Assert(f.t, cmp.Contains(harness.Run(f.Command("docker", "ps")).Stderr, "the VM is stopped; run `rd start`"))
+	f.ExpectExit(1, words("shell", "true"), "rd start")
 
 	userKey, hostKey := f.keyFiles()
 	assert.NilError(f.t, os.Truncate(userKey, 100))
 	assert.NilError(f.t, os.Remove(hostKey))
-	f.Configure(rig.Settings + "vm.disk = '99GiB'")
-	f.Refused(3, words("start"), "never shrinks")
-	f.Configure(rig.Settings + "vm.disk = '120GiB'")
+	f.Configure(harness.Settings + "vm.disk = '99GiB'")
+	f.ExpectExit(3, words("start"), "never shrinks")
+	f.Configure(harness.Settings + "vm.disk = '120GiB'")
 	f.RD("start")
 	f.expectVolume()
 	assert.Assert(f.t, cmp.Regexp(`\b11\dG$`, f.Guest("df -BG --output=size /var/lib/docker")))
@@ -220,10 +220,10 @@ func (f fixture) stopAndStart() {
 
 func (f fixture) killedProcesses() {
 	for _, name := range words("hostagent", "qemu") {
-		before, _ := f.Tree().Find(rig.Hostagent)
+		before, _ := f.Tree().Find(harness.Hostagent)
 		began := time.Now()
 		f.Signal(syscall.SIGKILL, name)
-		f.AwaitEvent(began, rig.Hostagent, "recovered")
+		f.AwaitEvent(began, harness.Hostagent, "recovered")
 		assert.Equal(f.t, f.Docker("volume", "ls", "-q"), "kept")
 		restarts := before.Restarts + 1 + len(f.EmulatorBugs(began))
 		assert.Assert(f.t, cmp.Regexp(fmt.Sprintf(`hostagent +- +running +\w+ +%d +hostagent=\d+ qemu=\d+ +\w`, restarts), f.RD("tree")))
@@ -232,7 +232,7 @@ func (f fixture) killedProcesses() {
 }
 
 func (f fixture) delete() {
-	f.Refused(2, words("delete"), "--yes")
+	f.ExpectExit(2, words("delete"), "--yes")
 	f.RD("delete", "--yes")
 	f.ExpectNoVMProcess()
 	assert.Equal(f.t, f.Status().Condition(control.Created).Status, control.False)
@@ -249,7 +249,7 @@ func (f fixture) delete() {
 func (f fixture) stopDuringBoot() {
 	for _, stage := range words("booting the guest", "starting Docker") {
 		began := time.Now()
-		start := make(chan rig.Result)
+		start := make(chan harness.Result)
 		go func() { start <- f.Try("start") }()
 		f.AwaitStage(stage)
 		if stage == "booting the guest" {
@@ -279,6 +279,6 @@ func (f fixture) toolsFindIt() {
 
 	run := f.RDCommand("run", "sh", "-c", `cat; docker ps --format '{{.Names}}'; echo "$0$LIMA_HOME"; exit 9`, "--instance $(id)")
 	run.Env, run.Stdin = append(run.Env, "DOCKER_HOST=unix://"+f.Root+"/none", "DOCKER_CONTEXT=none", "LIMA_HOME=/mine"), strings.NewReader("in\n")
-	result := rig.Run(run)
-	assert.DeepEqual(t, result, rig.Result{Args: result.Args, Stdout: "in\nidle\n--instance $(id)/mine\n", Code: 9})
+	result := harness.Run(run)
+	assert.DeepEqual(t, result, harness.Result{Args: result.Args, Stdout: "in\nidle\n--instance $(id)/mine\n", Code: 9})
 }

@@ -4,9 +4,9 @@ package lifecycle
 import (
 	"testing"
 
-	"example.com/rd/itest/internal/rig"
+	"example.com/rd/itest/internal/harness"
 )
 
-func TestMain(m *testing.M) { rig.Main(m) }
+func TestMain(m *testing.M) { harness.Main(m) }
 
 func words(args ...string) []string { return args }

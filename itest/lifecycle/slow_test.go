@@ -12,44 +12,44 @@ import (
 	"gotest.tools/v3/assert"
 	"gotest.tools/v3/assert/cmp"
 
-	"example.com/rd/itest/internal/rig"
+	"example.com/rd/itest/internal/harness"
 	"example.com/rd/messages/control"
 )
 
 func TestLifecycleOfThePlainBinaryAsTheCaller(t *testing.T) {
-	in := rig.WithVM(t, rig.Options{Binary: rig.PlainBinary(t)})
-	in.Configure(rig.Emulated)
+	in := harness.WithVM(t, harness.Options{Binary: harness.PlainBinary(t)})
+	in.Configure(harness.Emulated)
 	fixture{in, t}.runSteps(slices.Concat(firstSteps(), lastSteps())...)
 }
 
 func TestHostDiskFull(t *testing.T) {
 	// The long name moves the sockets off the tmpfs, to where the test can reach them.
-	in := rig.WithVM(t, rig.Options{Home: strings.Repeat("long", 20)})
+	in := harness.WithVM(t, harness.Options{Home: strings.Repeat("long", 20)})
 	in.MountTmpfs("1600M")
 	// This VM also shows that its context becomes current: the client has no other way to it.
 	in.HideHostEngine()
-	in.Configure(rig.Emulated)
+	in.Configure(harness.Emulated)
 	in.RD("start")
 	in.ImportBusybox()
-	in.Docker(append(words("run", "-d", "--name", "writer", "-v", "kept:/kept", rig.Image), rig.Idle...)...)
+	in.Docker(append(words("run", "-d", "--name", "writer", "-v", "kept:/kept", harness.Image), harness.Idle...)...)
 	bootID, container, began := in.BootID(), in.Container("writer"), time.Now()
 
 	filler := filepath.Join(in.Home, "filler")
 	leaveFree := func(bytes string) {
-		in.Must(rig.Run(in.Command("sh", "-c", `fallocate -l $(($(df -B1 --output=avail "${0%/*}" | tail -n 1) - $1)) "$0"`, filler, bytes)))
+		in.Must(harness.Run(in.Command("sh", "-c", `fallocate -l $(($(df -B1 --output=avail "${0%/*}" | tail -n 1) - $1)) "$0"`, filler, bytes)))
 	}
 	leaveFree("10000000")
-	written := make(chan rig.Result)
+	written := make(chan harness.Result)
 	go func() {
-		written <- rig.Run(in.Command("docker", "exec", "writer", "dd", "if=/dev/zero", "of=/kept/file", "bs=1M", "count=40", "conv=fsync"))
+		written <- harness.Run(in.Command("docker", "exec", "writer", "dd", "if=/dev/zero", "of=/kept/file", "bs=1M", "count=40", "conv=fsync"))
 	}()
-	in.Await("the guest is paused", func() bool { return in.Peek().Condition(control.Running).Reason == "HostDiskFull" })
+	in.Await("the guest is paused", func() bool { return in.TryStatus().Condition(control.Running).Reason == "HostDiskFull" })
 	assert.Equal(t, in.Status().Condition(control.ContainerEngineReady).Status, control.False)
 	assert.Assert(t, cmp.Regexp(`problem +disk space +only`, in.Try("doctor").Stdout))
 	// The pause outlasts the limits on SSH and Docker, which must not take it for a hang.
-	in.Refused(4, words("restart", rig.Hostagent, "--timeout", "20s"), "paused until the host's disk has room")
+	in.ExpectExit(4, words("restart", harness.Hostagent, "--timeout", "20s"), "paused until the host's disk has room")
 
-	in.Must(rig.Run(in.Command("rm", filler)))
+	in.Must(harness.Run(in.Command("rm", filler)))
 	in.Must(<-written)
 	in.AwaitSettled()
 	assert.Equal(t, in.Guest("wc -c <"+volumeFile), "41943040")
@@ -65,7 +65,7 @@ func TestHostDiskFull(t *testing.T) {
 	in.Docker("stop", "writer")
 	in.RD("set", "vm.sleepAfter=5s")
 	in.Await("it has tried to sleep", func() bool {
-		return strings.Contains(strings.Join(in.Peek().Warnings, ""), "cannot sleep: saving would leave")
+		return strings.Contains(strings.Join(in.TryStatus().Warnings, ""), "cannot sleep: saving would leave")
 	})
 	in.RD("set", "vm.sleepAfter=never")
 	assert.Equal(t, in.BootID(), bootID)
@@ -75,10 +75,10 @@ func TestHostDiskFull(t *testing.T) {
 	in.Must(stop)
 	assert.Assert(t, cmp.Contains(stop.Stderr, "powered off and not saved"))
 	assert.Assert(t, cmp.Contains(in.RD("logs", "serial"), "Power down"))
-	in.Must(rig.Run(in.Command("test", "!", "-e", in.Path("savedState"))))
-	assert.Assert(t, cmp.Contains(in.Must(rig.Run(in.Command("/usr/sbin/debugfs", "-R", "stat docker/volumes/kept/_data/file", in.Path("dataDisk")))), "Size: 41943040"))
+	in.Must(harness.Run(in.Command("test", "!", "-e", in.Path("savedState"))))
+	assert.Assert(t, cmp.Contains(in.Must(harness.Run(in.Command("/usr/sbin/debugfs", "-R", "stat docker/volumes/kept/_data/file", in.Path("dataDisk")))), "Size: 41943040"))
 	assert.Equal(t, in.Docker("context", "show"), "default")
 
-	in.Must(rig.Run(in.Command("mv", in.Path("data"), in.Path("data")+".gone")))
+	in.Must(harness.Run(in.Command("mv", in.Path("data"), in.Path("data")+".gone")))
 	in.Await("the context has gone with the folder", func() bool { return fixture{in, t}.contexts() == "default" })
 }

@@ -16,7 +16,7 @@ import (
 
 	"gotest.tools/v3/assert"
 
-	"example.com/rd/itest/internal/rig"
+	"example.com/rd/itest/internal/harness"
 	"example.com/rd/messages/control"
 )
 
@@ -27,18 +27,18 @@ var (
 
 // plan gives every kind a turn and shares the rest by weight. Those that replace
 // the daemon or the guest would hide a leak, so they all come before the index halfway.
-func plan(kinds []rig.Fault, random *rand.Rand, count int) (faults []rig.Fault, halfway int) {
-	var weighted []rig.Fault
+func plan(kinds []harness.Fault, random *rand.Rand, count int) (faults []harness.Fault, halfway int) {
+	var weighted []harness.Fault
 	for _, fault := range kinds {
 		faults = append(faults, fault)
-		weighted = append(weighted, slices.Repeat([]rig.Fault{fault}, fault.Weight)...)
+		weighted = append(weighted, slices.Repeat([]harness.Fault{fault}, fault.Weight)...)
 	}
-	shuffle := func(f []rig.Fault) { random.Shuffle(len(f), func(i, j int) { f[i], f[j] = f[j], f[i] }) }
+	shuffle := func(f []harness.Fault) { random.Shuffle(len(f), func(i, j int) { f[i], f[j] = f[j], f[i] }) }
 	shuffle(faults)
 	for len(faults) < count {
 		faults = append(faults, weighted[random.IntN(len(weighted))])
 	}
-	var replacing, others []rig.Fault
+	var replacing, others []harness.Fault
 	for _, fault := range faults[:count] {
 		if fault.Reboots || fault.Actor == "root" {
 			replacing = append(replacing, fault)
@@ -55,27 +55,27 @@ func plan(kinds []rig.Fault, random *rand.Rand, count int) (faults []rig.Fault, 
 }
 
 // spread moves faults of one actor apart, so that less time goes on waiting for its backoff to reset.
-func spread(faults []rig.Fault) {
+func spread(faults []harness.Fault) {
 	for i := range faults {
 		recent := faults[max(i-3, 0):i]
-		if j := slices.IndexFunc(faults[i:], func(f rig.Fault) bool {
-			return !slices.ContainsFunc(recent, func(r rig.Fault) bool { return r.Actor == f.Actor })
+		if j := slices.IndexFunc(faults[i:], func(f harness.Fault) bool {
+			return !slices.ContainsFunc(recent, func(r harness.Fault) bool { return r.Actor == f.Actor })
 		}); j > 0 {
 			faults[i], faults[i+j] = faults[i+j], faults[i]
 		}
 	}
 }
 
-func TestMain(m *testing.M) { rig.Main(m) }
+func TestMain(m *testing.M) { harness.Main(m) }
 
 func TestSoak(t *testing.T) {
-	in := rig.WithVM(t, rig.Options{Binary: rig.PlainBinary(t)})
-	in.Configure(rig.Settings + "supervisor.maxRestarts = 100000\n")
+	in := harness.WithVM(t, harness.Options{Binary: harness.PlainBinary(t)})
+	in.Configure(harness.Settings + "supervisor.maxRestarts = 100000\n")
 	in.RD("start")
 	in.ImportBusybox()
 	work := startWorkload(in)
 
-	kinds := rig.Faults(in.Tree())
+	kinds := harness.Faults(in.Tree())
 	faults, halfway := plan(kinds, rand.New(rand.NewPCG(*seed, 0)), *count)
 	began, times, orphans, healed := time.Now(), map[string][]time.Duration{}, 0, 0
 	first := measure(in)
@@ -118,10 +118,10 @@ func TestSoak(t *testing.T) {
 }
 
 // awaitBackoffReset waits until the actors that a fault crashes have been healthy for long enough.
-func awaitBackoffReset(in *rig.Instance, fault rig.Fault) {
+func awaitBackoffReset(in *harness.Instance, fault harness.Fault) {
 	paths := []string{strings.TrimPrefix(fault.Actor, "root")}
 	if fault.Reboots {
-		paths = append(paths, rig.Forwarder)
+		paths = append(paths, harness.Forwarder)
 	}
 	tree := in.Tree()
 	for _, path := range paths {
@@ -132,7 +132,7 @@ func awaitBackoffReset(in *rig.Instance, fault rig.Fault) {
 }
 
 // inject returns the time from the fault until its actor has restarted and a Docker request has succeeded.
-func inject(in *rig.Instance, fault rig.Fault) time.Duration {
+func inject(in *harness.Instance, fault harness.Fault) time.Duration {
 	client := control.NewClient(in.Path("controlSocket"))
 	path := strings.TrimPrefix(fault.Actor, "root")
 	before, _ := in.Tree().Find(path)
@@ -140,12 +140,12 @@ func inject(in *rig.Instance, fault rig.Fault) time.Duration {
 	fault.Inject(in)
 	injected := time.Now()
 
-	in.AwaitClosely(fault.Actor+" has restarted", func() bool {
+	in.AwaitOften(fault.Actor+" has restarted", func() bool {
 		tree, _ := client.Tree(in.T.Context())
 		actor, _ := tree.Find(path)
 		return actor.Restarts > before.Restarts && actor.State == control.ActorRunning
 	})
-	in.AwaitClosely("Docker answers", func() bool {
+	in.AwaitOften("Docker answers", func() bool {
 		_, err := in.Get("/_ping")
 		return err == nil
 	})

@@ -9,7 +9,7 @@ import (
 	"github.com/prometheus/procfs"
 	"gotest.tools/v3/assert"
 
-	"example.com/rd/itest/internal/rig"
+	"example.com/rd/itest/internal/harness"
 	"example.com/rd/messages/control"
 )
 
@@ -28,7 +28,7 @@ func (u usage) grewFrom(earlier usage) bool {
 		u.guestFiles > earlier.guestFiles+10 || u.HeapBytes > earlier.HeapBytes+1<<20
 }
 
-func measure(in *rig.Instance) (u usage) {
+func measure(in *harness.Instance) (u usage) {
 	t := in.T
 	var err error
 	// The writer's own processes come and go.

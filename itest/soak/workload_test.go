@@ -12,7 +12,7 @@ import (
 	"sync"
 	"time"
 
-	"example.com/rd/itest/internal/rig"
+	"example.com/rd/itest/internal/harness"
 )
 
 // writer prints each record only after fsync. No record is ever written twice, so a lost one stays lost.
@@ -35,8 +35,8 @@ type workload struct {
 	acknowledged []string
 }
 
-func startWorkload(in *rig.Instance) *workload {
-	in.Docker("run", "-dt", "--name", "writer", "--restart=always", "--log-driver=none", "-v", "kept:/kept", rig.Image, "sh", "-c", writer)
+func startWorkload(in *harness.Instance) *workload {
+	in.Docker("run", "-dt", "--name", "writer", "--restart=always", "--log-driver=none", "-v", "kept:/kept", harness.Image, "sh", "-c", writer)
 	ctx, stop := context.WithCancel(in.T.Context())
 	w := &workload{stop: stop}
 	go func() {
@@ -74,12 +74,12 @@ func (w *workload) count() int {
 	return len(w.acknowledged)
 }
 
-func (w *workload) awaitProgress(in *rig.Instance) {
+func (w *workload) awaitProgress(in *harness.Instance) {
 	before := w.count()
-	in.AwaitClosely("the container writes", func() bool { return w.count() > before })
+	in.AwaitOften("the container writes", func() bool { return w.count() > before })
 }
 
-func (w *workload) finish(in *rig.Instance) (acknowledged, lost int) {
+func (w *workload) finish(in *harness.Instance) (acknowledged, lost int) {
 	w.stop()
 	w.mu.Lock()
 	defer w.mu.Unlock()

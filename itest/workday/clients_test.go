@@ -7,7 +7,7 @@ import (
 	"gotest.tools/v3/assert"
 	"gotest.tools/v3/assert/cmp"
 
-	"example.com/rd/itest/internal/rig"
+	"example.com/rd/itest/internal/harness"
 )
 
 const project = `services:
@@ -37,7 +37,7 @@ func (f fixture) compose() {
 		return f.Must(f.runIn(shop, append(words("docker", "compose"), args...)...))
 	}
 	compose("up", "--wait")
-	f.Await("the site answers", func() bool { return rig.Fetch("http://127.0.0.1:7040") == "the shop" })
+	f.Await("the site answers", func() bool { return harness.Fetch("http://127.0.0.1:7040") == "the shop" })
 
 	followed := f.home("followed")
 	follower := f.Command("sh", "-c", `exec docker compose logs -f >"$0"`, followed)
@@ -58,7 +58,7 @@ func (f fixture) compose() {
 // Ryuk's image is in a registry, out of reach. refusedBinds does what it does.
 func (f fixture) testcontainers() {
 	assert.Assert(f.t, cmp.Contains(
-		f.RD("run", "env", "TESTCONTAINERS_RYUK_DISABLED=true", "BUSYBOX="+rig.Image, rig.Built("testcontainers"), "-test.v"), "--- PASS: TestAMappedPortAnswers"))
+		f.RD("run", "env", "TESTCONTAINERS_RYUK_DISABLED=true", "BUSYBOX="+harness.Image, harness.Built("testcontainers"), "-test.v"), "--- PASS: TestAMappedPortAnswers"))
 }
 
 // switchEngine needs no nerdctl, which takes minutes to compile.
@@ -68,15 +68,15 @@ func (f fixture) switchEngine() {
 	f.fails(f.runIn("/", "docker", "ps"), "the engine is containerd")
 	assert.Assert(f.t, cmp.Contains(f.Guest("! pidof dockerd && ctr version"), "Server:"))
 	f.RD("set", "containerEngine.name=moby")
-	f.Docker("image", "inspect", rig.Image)
+	f.Docker("image", "inspect", harness.Image)
 }
 
 func (f fixture) containerd() {
 	t := f.t
 	f.runShell("always", "--restart=always", "-v", "kept:/kept", "-p", "7050:7")
-	f.Tell("always", "echo mine >/kept/file")
-	f.Docker("save", "-o", f.home("image.tar"), rig.Image)
-	f.Refused(1, words("nerdctl", "ps"), "containerEngine.name=containerd")
+	f.RunInContainer("always", "echo mine >/kept/file")
+	f.Docker("save", "-o", f.home("image.tar"), harness.Image)
+	f.ExpectExit(1, words("nerdctl", "ps"), "containerEngine.name=containerd")
 
 	assert.Assert(t, cmp.Contains(f.Try("set", "--dry-run", "containerEngine.name=containerd").Stdout, "switch the engine"))
 	f.RD("set", "containerEngine.name=containerd")
@@ -85,16 +85,16 @@ func (f fixture) containerd() {
 	f.fails(f.runIn("/", "docker", "ps"), "the engine is containerd")
 	f.Must(f.runIn(f.home(""), f.Binary, "nerdctl", "load", "-i", "image.tar"))
 	f.write(f.home("site/index.html"), "from containerd")
-	f.Refused(1, words("nerdctl", "run", "-v", f.Root+":/x", rig.Image, "ls"), "is not shared")
-	f.RD("nerdctl", "run", "-d", "-p", "7051:80", "-p", "127.0.0.2:7052:80", "-v", f.home("site")+":/site", rig.Image,
+	f.ExpectExit(1, words("nerdctl", "run", "-v", f.Root+":/x", harness.Image, "ls"), "is not shared")
+	f.RD("nerdctl", "run", "-d", "-p", "7051:80", "-p", "127.0.0.2:7052:80", "-v", f.home("site")+":/site", harness.Image,
 		"sh", "-c", "trap exit TERM; httpd -h /site; sleep 1000 & wait")
 	for _, address := range words("127.0.0.1:7051", "127.0.0.2:7052") {
-		f.Await(address+" answers", func() bool { return rig.Fetch("http://"+address) == "from containerd" })
+		f.Await(address+" answers", func() bool { return harness.Fetch("http://"+address) == "from containerd" })
 	}
 
 	f.RD("set", "containerEngine.name=moby")
 	assert.Assert(t, isOpen("tcp", "127.0.0.1:7050"))
 	assert.Equal(t, f.Docker("inspect", "--format", "{{.RestartCount}}", "always"), "0")
-	assert.Equal(t, f.Tell("always", "cat /kept/file"), "mine")
+	assert.Equal(t, f.RunInContainer("always", "cat /kept/file"), "mine")
 	f.Await("containerd's containers have stopped", func() bool { return !isOpen("tcp", "127.0.0.1:7051") })
 }

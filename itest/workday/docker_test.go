@@ -13,7 +13,7 @@ import (
 	"gotest.tools/v3/assert"
 	"gotest.tools/v3/assert/cmp"
 
-	"example.com/rd/itest/internal/rig"
+	"example.com/rd/itest/internal/harness"
 )
 
 // oddFolder is shared read-only, beside the home.
@@ -21,14 +21,14 @@ const oddFolder = `it's a "share", 100% $(odd) é`
 
 // fixture is one user's instance. The steps share its VM, and any can run alone.
 type fixture struct {
-	*rig.Instance
+	*harness.Instance
 	t *testing.T
 }
 
 func words(args ...string) []string { return args }
 
 func TestDockerFeatures(t *testing.T) {
-	f := fixture{rig.NewOffline(t), t}
+	f := fixture{harness.NewOffline(t), t}
 	f.Env = append(f.Env, "SSH_AUTH_SOCK="+f.serveAgent(), "PATH="+f.home("bin")+":"+os.Getenv("PATH"))
 	f.write(filepath.Join(f.Root, oddFolder, "file"), "odd")
 	f.Configure(fmt.Sprintf(`vm = {memory = '1536MiB', disk = '1GiB', accel = 'software'}
@@ -40,12 +40,12 @@ writable = false
 [[mounts]]
 path = %q
 `, filepath.Join(f.Root, oddFolder), f.Root+"/unplugged"))
-	if rig.Slow {
-		f.RD("set", "containerEngine.nerdctl="+rig.Built("nerdctl"))
+	if harness.Slow {
+		f.RD("set", "containerEngine.nerdctl="+harness.Built("nerdctl"))
 	}
 	began := time.Now()
 	f.RD("start")
-	f.ImportBusybox(rig.Built("probe"))
+	f.ImportBusybox(harness.Built("probe"))
 	// This host's client may have no plug-ins, and the guest's are the same programs.
 	f.RD("shell", "--", "sh", "-c", `mkdir -p "$0" && cp -r /usr/libexec/docker/cli-plugins "$0"`, f.home(".docker"))
 	bootID := f.BootID()
@@ -54,7 +54,7 @@ path = %q
 		t.Run(name, func(t *testing.T) { step(fixture{f.For(t), t}) })
 	}
 	slow := func(name string, step func(fixture)) {
-		if rig.Slow {
+		if harness.Slow {
 			quick(name, step)
 		}
 	}
@@ -79,7 +79,7 @@ path = %q
 
 	assert.Equal(t, f.BootID(), bootID, "something needed a reboot")
 	for _, event := range f.Events(began) {
-		assert.Check(t, event.Type != "crashed" || event.IsEmulatorBug() || event.Actor == rig.DNS && event.Message == rig.Crash(rig.DNS).Cause, "%v", event)
+		assert.Check(t, event.Type != "crashed" || event.IsEmulatorBug() || event.Actor == harness.DNS && event.Message == harness.Crash(harness.DNS).Cause, "%v", event)
 	}
 	slow("two instances", fixture.twoInstances)
 }
@@ -91,14 +91,14 @@ func (f fixture) write(path, text string) {
 	f.t.Helper()
 	cmd := f.Command("sh", "-c", `mkdir -p "${0%/*}" && cat >"$0"`, path)
 	cmd.Stdin = strings.NewReader(text)
-	f.Must(rig.Run(cmd))
+	f.Must(harness.Run(cmd))
 }
 
 // runIn runs a host command in a folder.
-func (f fixture) runIn(folder string, args ...string) rig.Result {
+func (f fixture) runIn(folder string, args ...string) harness.Result {
 	cmd := f.Command(args...)
 	cmd.Dir = folder
-	return rig.Run(cmd)
+	return harness.Run(cmd)
 }
 
 // run starts a container that is removed when the step ends.
@@ -108,23 +108,23 @@ func (f fixture) run(name string, args ...string) {
 	f.Docker(append(words("run", "-di", "--name", name), args...)...)
 }
 
-// runShell is run for a container that Tell can run commands in.
+// runShell is run for a container that RunInContainer can run commands in.
 func (f fixture) runShell(name string, options ...string) {
 	f.t.Helper()
-	f.run(name, slices.Concat(options, words(rig.Image), rig.Obedient)...)
+	f.run(name, slices.Concat(options, words(harness.Image), harness.Shell)...)
 }
 
-func (f fixture) fails(result rig.Result, says string) {
+func (f fixture) fails(result harness.Result, says string) {
 	f.t.Helper()
 	assert.Assert(f.t, result.Code != 0, "%q succeeded", result.Args)
 	assert.Assert(f.t, cmp.Contains(result.Stderr, says))
 }
 
 func (f fixture) warns(text string) bool {
-	return slices.ContainsFunc(f.Peek().Warnings, func(warning string) bool { return strings.Contains(warning, text) })
+	return slices.ContainsFunc(f.TryStatus().Warnings, func(warning string) bool { return strings.Contains(warning, text) })
 }
 
-func (f fixture) otherArchitecture() { f.RunsBothArchitectures(rig.Built("")) }
+func (f fixture) otherArchitecture() { f.ExpectBothArchitecturesRun(harness.Built("")) }
 
 func (f fixture) clock() {
 	for _, wrong := range words("-3 hours", "+3 hours") {
@@ -145,7 +145,7 @@ func (f fixture) allocatedMiB() int {
 
 func (f fixture) fullDisk() {
 	before := f.allocatedMiB()
-	f.fails(f.runIn("/", "docker", "run", "--name", "filler", rig.Image, "dd", "if=/dev/zero", "of=/all", "bs=4M"), "No space left")
+	f.fails(f.runIn("/", "docker", "run", "--name", "filler", harness.Image, "dd", "if=/dev/zero", "of=/all", "bs=4M"), "No space left")
 	// As the engine's own writes would, this takes the blocks that containers cannot.
 	f.Guest("dd if=/dev/zero of=$(docker inspect --format '{{.GraphDriver.Data.UpperDir}}' filler)/rest bs=1M 2>/dev/null; sync")
 	assert.Assert(f.t, f.allocatedMiB() > before+300)
@@ -159,20 +159,20 @@ func (f fixture) fullDisk() {
 }
 
 func (f fixture) twoInstances() {
-	f.run("first", "-p", "7101:7", rig.Image, "probe", "echo", "7")
+	f.run("first", "-p", "7101:7", harness.Image, "probe", "echo", "7")
 	container := f.Container("first")
 
-	other := fixture{f.Sibling("other"), f.t}
-	other.Configure(rig.Emulated + "mounts = []\ncontainerEngine.name = 'moby'\n")
+	other := fixture{f.NewSibling("other"), f.t}
+	other.Configure(harness.Emulated + "mounts = []\ncontainerEngine.name = 'moby'\n")
 	other.RD("set", "containerEngine.name=containerd", "running=true")
 	other.fails(other.runIn("/", "docker", "ps"), "the engine is containerd")
 	other.RD("set", "containerEngine.name=")
 	assert.Equal(f.t, f.Docker("context", "ls", "--format", "{{.Name}}"), "default\nrd\nrd-other")
 	assert.Equal(f.t, other.Docker("images", "-q"), "")
-	other.ImportBusybox(rig.Built("probe"))
-	other.fails(other.runIn("/", "docker", "create", "-v", f.home("")+":/home", rig.Image, "sh"), "is not shared")
-	other.fails(other.runIn("/", "docker", "run", "--rm", "-p", "7101:7", rig.Image, "sh"), "7101/tcp is taken")
-	other.Docker("run", "-d", "-p", "7102:7", rig.Image, "probe", "echo", "7")
+	other.ImportBusybox(harness.Built("probe"))
+	other.fails(other.runIn("/", "docker", "create", "-v", f.home("")+":/home", harness.Image, "sh"), "is not shared")
+	other.fails(other.runIn("/", "docker", "run", "--rm", "-p", "7101:7", harness.Image, "sh"), "7101/tcp is taken")
+	other.Docker("run", "-d", "-p", "7102:7", harness.Image, "probe", "echo", "7")
 	f.echoes("tcp", "127.0.0.1:7102")
 
 	other.RD("delete", "--yes")

@@ -4,18 +4,18 @@ package workday
 import (
 	"testing"
 
-	"example.com/rd/itest/internal/rig"
+	"example.com/rd/itest/internal/harness"
 )
 
 func TestMain(m *testing.M) {
 	script := `
 		export CGO_ENABLED=0
 		go build -o "$0/probe" ../internal/probe`
-	if rig.Slow {
+	if harness.Slow {
 		script += `
 		for arch in amd64 arm64; do GOARCH=$arch go build -o "$0/$arch/arch" ../internal/arch; done
 		go -C ../clients build -o "$0/nerdctl" github.com/containerd/nerdctl/v2/cmd/nerdctl
 		go -C ../clients test -c -o "$0/testcontainers" .`
 	}
-	rig.MainOffline(m, script)
+	harness.MainOffline(m, script)
 }

@@ -11,25 +11,25 @@ import (
 	"gotest.tools/v3/assert"
 	"gotest.tools/v3/assert/cmp"
 
-	"example.com/rd/itest/internal/rig"
+	"example.com/rd/itest/internal/harness"
 )
 
 func (f fixture) hostsNetwork() {
 	t := f.t
-	port := rig.Serve(f.t, http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "the host") }), nil)
+	port := harness.Serve(f.t, http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "the host") }), nil)
 	f.Docker("network", "create", "own")
 	t.Cleanup(func() { f.Docker("network", "rm", "own") })
 	f.runShell("bridged", "--add-host", "gateway:host-gateway")
 	f.runShell("networked", "--network", "own")
-	assert.Equal(t, f.Tell("bridged", "wget -qO- http://gateway:"+port), "the host")
+	assert.Equal(t, f.RunInContainer("bridged", "wget -qO- http://gateway:"+port), "the host")
 
 	f.serveDNS("127.0.0.2", "192.0.2.2")
 	f.serveDNS("127.0.0.3", "192.0.2.3")
 	for _, container := range words("bridged", "networked") {
-		assert.Equal(t, f.Tell(container, "wget -qO- http://host.docker.internal:"+port), "the host")
+		assert.Equal(t, f.RunInContainer(container, "wget -qO- http://host.docker.internal:"+port), "the host")
 		for _, n := range words("2", "3") {
 			f.setResolvers("127.0.0." + n)
-			f.Await("the resolver has changed", func() bool { return f.Tell(container, "probe lookup intranet.example") == "192.0.2."+n })
+			f.Await("the resolver has changed", func() bool { return f.RunInContainer(container, "probe lookup intranet.example") == "192.0.2."+n })
 		}
 	}
 }
@@ -37,7 +37,7 @@ func (f fixture) hostsNetwork() {
 // setResolvers rewrites /etc/resolv.conf, as a VPN does. In this namespace that file is the tests' own.
 // The file's time stays the same, as it does for changes in quick succession.
 func (f fixture) setResolvers(addresses ...string) {
-	list := rig.Built("resolv.conf")
+	list := harness.Built("resolv.conf")
 	assert.NilError(f.t, os.WriteFile(list, []byte("nameserver "+strings.Join(addresses, "\nnameserver ")+"\n"), 0o644))
 	assert.NilError(f.t, os.Chtimes(list, time.Time{}, time.Unix(1e9, 0)))
 }
@@ -63,7 +63,7 @@ func (f fixture) dns() {
 	assert.Assert(f.t, qemusFiles() < before+20, "each query costs QEMU a socket")
 	assert.Assert(f.t, cmp.Contains(f.Guest("RES_OPTIONS=use-vc getent ahostsv4 tcp.example"), "192.0.2.2 "))
 
-	f.RD("kill", rig.DNS)
+	f.RD("kill", harness.DNS)
 	resolves("a crash of the relay")
 	f.RD("daemon", "restart")
 	resolves("a restart of the daemon")
@@ -82,14 +82,14 @@ func (f fixture) sshAgent() {
 		assert.Assert(t, cmp.Contains(result.Stderr, "the host's key"))
 	}
 
-	f.fails(f.runIn("/", "docker", "run", "-v", socket+":/agent", rig.Image, "ls"), "network.sshAgent=auto")
+	f.fails(f.runIn("/", "docker", "run", "-v", socket+":/agent", harness.Image, "ls"), "network.sshAgent=auto")
 	f.RD("set", "network.sshAgent=auto")
 	f.runShell("git", "--user", "999", "-v", f.Root+"/agent:/agent")
-	assert.Equal(t, f.Tell("git", "probe keys /agent"), "the host's key")
+	assert.Equal(t, f.RunInContainer("git", "probe keys /agent"), "the host's key")
 	f.RD("daemon", "restart")
-	f.Await("the agent is back", func() bool { return f.Tell("git", "probe keys /agent") == "the host's key" })
+	f.Await("the agent is back", func() bool { return f.RunInContainer("git", "probe keys /agent") == "the host's key" })
 	f.RD("set", "network.sshAgent=")
-	assert.Assert(t, f.Tell("git", "probe keys /agent") != "the host's key")
+	assert.Assert(t, f.RunInContainer("git", "probe keys /agent") != "the host's key")
 }
 
 // credentialHelper is a Docker credential helper that knows one login.
@@ -102,11 +102,11 @@ esac
 
 func (f fixture) proxyAndRegistries() {
 	t, images := f.t, newRegistry()
-	certificate, ca := rig.Certify(f.t, "host.docker.internal", "behind.example")
-	securePort, plainPort := rig.Serve(f.t, withLogin(images), certificate), rig.Serve(f.t, images, nil)
+	certificate, ca := harness.NewCertificate(f.t, "host.docker.internal", "behind.example")
+	securePort, plainPort := harness.Serve(f.t, withLogin(images), certificate), harness.Serve(f.t, images, nil)
 	secure, plain, behind := "host.docker.internal:"+securePort, "host.docker.internal:"+plainPort, "behind.example:"+securePort
 	var tunnels atomic.Int64
-	proxyPort := rig.Serve(f.t, tunnel("behind.example", &tunnels), nil)
+	proxyPort := harness.Serve(f.t, tunnel("behind.example", &tunnels), nil)
 
 	// One small layer keeps each transfer short.
 	f.write(f.home("small/file"), "small")
@@ -120,7 +120,7 @@ func (f fixture) proxyAndRegistries() {
 		"containerEngine.registryMirrors=http://"+plain, "containerEngine.insecureRegistries="+plain, "containerEngine.subnets=10.77.0.0/16",
 		`containerEngine.daemonJSON={"labels": ["desk=7"]}`, "vm.sysctls=vm.swappiness=7")
 	assert.Equal(t, f.Container("unrelated"), unrelated)
-	assert.Equal(t, f.Tell("unrelated", "echo $(cat /proc/sys/vm/swappiness /proc/sys/vm/max_map_count /proc/sys/fs/inotify/max_user_instances)"), "7 1048576 8192")
+	assert.Equal(t, f.RunInContainer("unrelated", "echo $(cat /proc/sys/vm/swappiness /proc/sys/vm/max_map_count /proc/sys/fs/inotify/max_user_instances)"), "7 1048576 8192")
 	assert.Equal(t, f.Docker("info", "--format", "{{.Labels}}"), "[desk=7]")
 	assert.Assert(t, cmp.Contains(f.Docker("inspect", "--format", "{{.HostConfig.LogConfig}}", "unrelated"), "max-size:20m"))
 	f.Docker("network", "create", "corporate")
@@ -166,7 +166,7 @@ func (f fixture) refusedSettings() {
 		{"network.caCertificates", "~/gone.pem", "gone.pem, which is missing"},
 		{"containerEngine.daemonJSON", `{"nonsense": 1}`, "nonsense"},
 	} {
-		f.Refused(1, words("set", tc[0]+"="+tc[1]), tc[2])
+		f.ExpectExit(1, words("set", tc[0]+"="+tc[1]), tc[2])
 		f.Docker("ps")
 		f.RD("set", tc[0]+"=")
 	}

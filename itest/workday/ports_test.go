@@ -15,7 +15,7 @@ import (
 	"gotest.tools/v3/assert"
 	"gotest.tools/v3/assert/cmp"
 
-	"example.com/rd/itest/internal/rig"
+	"example.com/rd/itest/internal/harness"
 )
 
 func exchange(conn net.Conn, size int, timeout time.Duration) error {
@@ -68,7 +68,7 @@ func (f fixture) expectClosed(address string) {
 func (f fixture) publishedPorts() {
 	t := f.t
 	f.run("echo", "-p", "7001:7", "-p", "7001:7/udp", "-p", "7002-7003:8-9", "-p", "127.0.0.2:7004:7", "-p", "127.0.0.2:7004:7/udp",
-		"-p", "0.0.0.0:7005:7", "-p", "10", rig.Image, "probe", "echo", "7", "8", "9", "10")
+		"-p", "0.0.0.0:7005:7", "-p", "10", harness.Image, "probe", "echo", "7", "8", "9", "10")
 	open := [][2]string{
 		{"tcp", "127.0.0.1:7001"}, {"udp", "127.0.0.1:7001"}, {"tcp", "127.0.0.1:7002"}, {"tcp", "127.0.0.1:7003"},
 		{"tcp", "127.0.0.2:7004"}, {"udp", "127.0.0.2:7004"}, {"tcp", "127.0.0.3:7005"},
@@ -102,11 +102,11 @@ func (f fixture) publishedPorts() {
 	f.Guest("kill $(docker inspect --format '{{.State.Pid}}' echo)")
 	f.Await("the port closes with its container", func() bool { return !isOpen("tcp", "127.0.0.1:7001") })
 
-	f.run("hosted", "--network", "host", rig.Image, "probe", "echo", "7010")
+	f.run("hosted", "--network", "host", harness.Image, "probe", "echo", "7010")
 	f.echoes("tcp", "127.0.0.1:7010")
 	f.echoes("udp", "127.0.0.1:7010")
 	f.Docker("kill", "hosted")
-	f.Await("nothing is forwarded", func() bool { return len(f.Peek().Forwards) == 0 })
+	f.Await("nothing is forwarded", func() bool { return len(f.TryStatus().Forwards) == 0 })
 }
 
 func (f fixture) refusedPorts() {
@@ -117,13 +117,13 @@ func (f fixture) refusedPorts() {
 		{"7020:7", "port 127.0.0.1:7020/tcp is taken"}, {"7020-7021:7", "port 127.0.0.1:7020/tcp is taken"},
 		{"80:7", "port 127.0.0.1:80/tcp is privileged"}, {"192.0.2.1:7022:7", "an address that the host does not have"},
 	} {
-		f.fails(f.runIn("/", "docker", "run", "--rm", "-p", tc[0], rig.Image, "sleep", "1000"), tc[1])
+		f.fails(f.runIn("/", "docker", "run", "--rm", "-p", tc[0], harness.Image, "sleep", "1000"), tc[1])
 	}
 	assert.Equal(f.t, f.Docker("ps", "-aq"), "")
 }
 
 func (f fixture) manyAtOnce() {
-	f.run("echo", "-p", "7030:7", rig.Image, "probe", "echo", "7")
+	f.run("echo", "-p", "7030:7", harness.Image, "probe", "echo", "7")
 	f.echoes("tcp", "127.0.0.1:7030")
 	var clients, served sync.WaitGroup
 	served.Add(200)
@@ -132,7 +132,7 @@ func (f fixture) manyAtOnce() {
 			conn, err := net.Dial("tcp", "127.0.0.1:7030")
 			if err == nil {
 				defer conn.Close()
-				err = exchange(conn, 50_000, rig.Patience)
+				err = exchange(conn, 50_000, harness.Timeout)
 			}
 			assert.Check(f.t, err)
 			served.Done()

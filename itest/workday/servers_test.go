@@ -15,7 +15,7 @@ import (
 	"golang.org/x/crypto/ssh/agent"
 	"gotest.tools/v3/assert"
 
-	"example.com/rd/itest/internal/rig"
+	"example.com/rd/itest/internal/harness"
 )
 
 // The servers on the host that the guest is to reach.
@@ -87,6 +87,6 @@ func tunnel(name string, tunnels *atomic.Int64) http.HandlerFunc {
 			return
 		}
 		tunnels.Add(1)
-		rig.Tunnel(w, port)
+		harness.Tunnel(w, port)
 	}
 }

@@ -1,5 +1,5 @@
 //go:build slow
 
-package rig
+package harness
 
 func init() { Slow = true }

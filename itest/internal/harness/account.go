@@ -1,4 +1,4 @@
-package rig
+package harness
 
 import (
 	"bufio"
@@ -31,9 +31,9 @@ func become(uid int) []string {
 	return []string{"setpriv", "--reuid", strconv.Itoa(uid), "--regid", strconv.Itoa(uid), "--clear-groups"}
 }
 
-// Ordinary is an account without privilege. For root that is nobody, with the
+// Unprivileged returns an account without privilege. For root that is nobody, with the
 // subordinate ids that any user has, given in a mount namespace to leave the host as it is.
-func Ordinary(t testing.TB) Account {
+func Unprivileged(t testing.TB) Account {
 	t.Helper()
 	if os.Geteuid() != 0 {
 		return Account{}
@@ -45,8 +45,8 @@ func Ordinary(t testing.TB) Account {
 	return Account{Prefix: append([]string{"unshare", "--mount", "sh", "-c", script, ranges}, become(nobody)...), uid: nobody}
 }
 
-// Stranger is another user of the host, who owns no instance.
-func Stranger() Account {
+// OtherUser returns another user of the host, who owns no instance.
+func OtherUser() Account {
 	if os.Geteuid() == 0 {
 		return Account{Prefix: become(54321)}
 	}

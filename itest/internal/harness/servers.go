@@ -1,4 +1,4 @@
-package rig
+package harness
 
 import (
 	"crypto/ed25519"
@@ -32,8 +32,8 @@ func Serve(t testing.TB, handler http.Handler, certificate *tls.Certificate) str
 	return port
 }
 
-// Certify returns a certificate for some names, and the PEM of the new CA that has signed it.
-func Certify(t testing.TB, names ...string) (*tls.Certificate, string) {
+// NewCertificate returns a certificate for some names, and the PEM of the new CA that has signed it.
+func NewCertificate(t testing.TB, names ...string) (*tls.Certificate, string) {
 	public, key, err := ed25519.GenerateKey(nil)
 	assert.NilError(t, err)
 	from, until := time.Now().Add(-24*time.Hour), time.Now().Add(24*time.Hour)

@@ -1,24 +1,4 @@
-// Package rig drives a built rd from outside, for the integration tests and the soak.
-// It signals only processes of the instances that it has made.
-//
-// A suite is a folder in itest. It begins like this:
-//
-//	func TestMain(m *testing.M) { rig.Main(m) }
-//
-//	func TestWithNoGuest(t *testing.T) {
-//		in := rig.WithoutVM(t)
-//		in.RD("daemon", "start")
-//	}
-//
-//	func TestWithAGuest(t *testing.T) {
-//		in := rig.Bootable(t, rig.Emulated)
-//		in.RD("start")
-//	}
-//
-// The suites of one run share one build of rd and one guest image, and take turns to boot guests.
-// [Once] shares other builds. A suite whose guests need outbound access uses [MainOffline] and [NewOffline].
-// A test that is too slow for `make test` has the build tag slow, or asks [Slow].
-package rig
+package harness
 
 import (
 	"bytes"
@@ -37,8 +17,8 @@ import (
 	"gotest.tools/v3/assert"
 )
 
-// Patience is the deadline of every wait. It is long, as no test measures speed.
-const Patience = 12 * time.Minute
+// Timeout is the deadline of every wait. It is long, as no test measures speed.
+const Timeout = 12 * time.Minute
 
 // Settings keeps a guest small and off the network. More keys may follow it.
 const Settings = "network.outbound = false\nvm.memory = '1536MiB'\n"
@@ -95,8 +75,8 @@ func (in *Instance) MakeHome() {
 	in.Must(Run(in.Command("mkdir", filepath.Join(in.Root, "home"))))
 }
 
-// Sibling is another instance of the same user. It is removed when its test ends.
-func (in *Instance) Sibling(name string) *Instance {
+// NewSibling returns another instance of the same user. It is removed when its test ends.
+func (in *Instance) NewSibling(name string) *Instance {
 	in.T.Helper()
 	other := in.For(in.T)
 	other.Env = append(slices.Clone(in.Env), "RD_INSTANCE="+name)
@@ -120,8 +100,8 @@ func (in *Instance) WithEngineAt(socket string) *Instance {
 	return other
 }
 
-// Explain logs the instance's tree, status and latest logs if the test has failed.
-func (in *Instance) Explain() {
+// LogIfFailed logs the instance's tree, status and latest logs if the test has failed.
+func (in *Instance) LogIfFailed() {
 	if !in.T.Failed() {
 		return
 	}
@@ -132,7 +112,7 @@ func (in *Instance) Explain() {
 }
 
 func (in *Instance) remove() {
-	in.Explain()
+	in.LogIfFailed()
 	if Exists(filepath.Join(in.Path("logs"), "serial.log")) {
 		in.Events(time.Now()) // Reading the events counts the emulator's bugs.
 	}
@@ -183,13 +163,13 @@ type Result struct {
 	Code           int
 }
 
-// Run runs a command, and kills it if it outlasts Patience.
+// Run runs a command, and kills it if it outlasts Timeout.
 func Run(cmd *exec.Cmd) Result {
 	var stdout, stderr bytes.Buffer
 	cmd.Stdout, cmd.Stderr, cmd.WaitDelay = &stdout, &stderr, time.Minute
 	err := cmd.Start()
 	if err == nil {
-		defer time.AfterFunc(Patience, func() { _ = cmd.Process.Kill() }).Stop()
+		defer time.AfterFunc(Timeout, func() { _ = cmd.Process.Kill() }).Stop()
 		err = cmd.Wait()
 	}
 	result := Result{Args: cmd.Args, Stdout: stdout.String(), Stderr: stderr.String()}
@@ -224,8 +204,8 @@ func (in *Instance) RD(args ...string) string {
 	return in.Must(in.Try(args...))
 }
 
-// Refused runs rd, which must exit with a code and print each of some phrases on stderr.
-func (in *Instance) Refused(code int, args []string, says ...string) {
+// ExpectExit runs rd, which must exit with a code and print each of some phrases on stderr.
+func (in *Instance) ExpectExit(code int, args []string, says ...string) {
 	in.T.Helper()
 	r := in.Try(args...)
 	assert.Equal(in.T, r.Code, code, "rd %q: %s", args, r.Stderr)

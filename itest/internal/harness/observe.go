@@ -1,4 +1,4 @@
-package rig
+package harness
 
 import (
 	"context"
@@ -17,7 +17,7 @@ import (
 	"example.com/rd/messages/control"
 )
 
-const peekTimeout = 5 * time.Second
+const requestTimeout = 5 * time.Second
 
 // Decode parses JSON.
 func Decode[T any](t testing.TB, text string) (value T) {
@@ -35,7 +35,7 @@ func (in *Instance) Status() control.Status {
 // Tree returns what `rd tree` shows. It asks the daemon itself if it can, which costs no process.
 func (in *Instance) Tree() control.Node {
 	in.T.Helper()
-	ctx, cancel := context.WithTimeout(context.Background(), peekTimeout)
+	ctx, cancel := context.WithTimeout(context.Background(), requestTimeout)
 	defer cancel()
 	if tree, err := control.NewClient(in.Path("controlSocket")).Tree(ctx); err == nil {
 		return tree
@@ -71,15 +71,15 @@ func (in *Instance) Await(what string, condition func() bool) {
 	in.await(what, time.Second, condition)
 }
 
-// AwaitClosely is Await for a cheap condition, when the moment at which it holds matters.
-func (in *Instance) AwaitClosely(what string, condition func() bool) {
+// AwaitOften is Await for a cheap condition, when the moment at which it holds matters.
+func (in *Instance) AwaitOften(what string, condition func() bool) {
 	in.T.Helper()
 	in.await(what, 20*time.Millisecond, condition)
 }
 
 func (in *Instance) await(what string, longestPause time.Duration, condition func() bool) {
 	in.T.Helper()
-	deadline := time.Now().Add(Patience)
+	deadline := time.Now().Add(Timeout)
 	for pause := 10 * time.Millisecond; !condition(); pause = min(pause+pause/2, longestPause) {
 		if time.Now().After(deadline) {
 			in.T.Fatalf("gave up waiting until %s", what)
@@ -88,9 +88,9 @@ func (in *Instance) await(what string, longestPause time.Duration, condition fun
 	}
 }
 
-// Peek is the status through the Go client, which costs no process. It is zero while no daemon answers.
-func (in *Instance) Peek() control.Status {
-	ctx, cancel := context.WithTimeout(context.Background(), peekTimeout)
+// TryStatus returns the status through the Go client, which costs no process. It is zero while no daemon answers.
+func (in *Instance) TryStatus() control.Status {
+	ctx, cancel := context.WithTimeout(context.Background(), requestTimeout)
 	defer cancel()
 	status, _ := control.NewClient(in.Path("controlSocket")).Status(ctx)
 	return status
@@ -99,20 +99,20 @@ func (in *Instance) Peek() control.Status {
 // AwaitStage waits until a start has reached a stage.
 func (in *Instance) AwaitStage(stage string) {
 	in.T.Helper()
-	in.Await("the stage is "+stage, func() bool { return strings.Contains(in.Peek().Condition(control.Settled).Message, stage) })
+	in.Await("the stage is "+stage, func() bool { return strings.Contains(in.TryStatus().Condition(control.Settled).Message, stage) })
 }
 
 // AwaitSettled waits until what was asked for has happened.
 func (in *Instance) AwaitSettled() {
 	in.T.Helper()
-	in.Await("all is settled", func() bool { return in.Peek().Condition(control.Settled).Status == control.True })
+	in.Await("all is settled", func() bool { return in.TryStatus().Condition(control.Settled).Status == control.True })
 }
 
 // AwaitGeneration waits until a generation, or a later one, has settled.
 func (in *Instance) AwaitGeneration(generation int64) {
 	in.T.Helper()
 	in.Await(fmt.Sprint("generation ", generation, " is settled"), func() bool {
-		settled := in.Peek().Condition(control.Settled)
+		settled := in.TryStatus().Condition(control.Settled)
 		return settled.Status == control.True && settled.ObservedGeneration >= generation
 	})
 }

@@ -1,4 +1,4 @@
-package rig
+package harness
 
 import (
 	"errors"
@@ -15,7 +15,7 @@ import (
 )
 
 // builtVariable names the folder of what was built while there was still a network.
-const builtVariable = "RIG_BUILT"
+const builtVariable = "HARNESS_BUILT"
 
 // Built returns the path of "rd", or of something that MainOffline's script has made.
 func Built(name string) string { return filepath.Join(os.Getenv(builtVariable), name) }
@@ -70,7 +70,7 @@ func NewOffline(t testing.TB) *Instance {
 	assert.Assert(t, !slices.ContainsFunc(interfaces, func(i net.Interface) bool { return i.Flags&net.FlagUp != 0 && i.Flags&net.FlagLoopback == 0 }),
 		"the guests could reach beyond this test")
 
-	in := WithVM(t, Options{Binary: Built("rd"), Account: Ordinary(t)})
+	in := WithVM(t, Options{Binary: Built("rd"), Account: Unprivileged(t)})
 	in.Env = slices.DeleteFunc(in.Env, func(pair string) bool { return strings.Contains(strings.ToUpper(pair), "_PROXY=") })
 	return in
 }

@@ -1,4 +1,4 @@
-package rig
+package harness
 
 import (
 	"os"
@@ -69,7 +69,7 @@ func Crash(actor string) Fault {
 	}
 }
 
-// Faults lists those that need no step from the user. It has a crash of every actor in the tree,
+// Faults lists the faults that need no step from the user. It has a crash of every actor in the tree,
 // so a new actor needs no line here.
 func Faults(tree control.Node) (faults []Fault) {
 	for _, actor := range tree.Paths() {

@@ -1,4 +1,4 @@
-package rig
+package harness
 
 import (
 	"encoding/json"
@@ -17,7 +17,7 @@ import (
 )
 
 // rootVariable is inherited by everything that an instance starts, which is how leftovers are found.
-const rootVariable = "RIG_ROOT"
+const rootVariable = "HARNESS_ROOT"
 
 // Process is a live process of an instance.
 type Process struct {

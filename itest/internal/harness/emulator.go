@@ -1,4 +1,4 @@
-package rig
+package harness
 
 import (
 	"os"
@@ -29,7 +29,7 @@ func (e Event) IsEmulatorBug() bool {
 	return e.Type == "crashed" && (e.Message == "QEMU exited (signal: segmentation fault)" || strings.HasSuffix(e.Message, "after Oops: int3)"))
 }
 
-// EmulatorBugs returns those after a moment. Each rightly costs the hostagent one more restart.
+// EmulatorBugs returns the events after a moment for which IsEmulatorBug holds. Each rightly costs the hostagent one more restart.
 func (in *Instance) EmulatorBugs(after time.Time) []Event {
 	in.T.Helper()
 	return slices.DeleteFunc(in.Events(after), func(e Event) bool { return !e.IsEmulatorBug() })

@@ -1,4 +1,4 @@
-package rig
+package harness
 
 import (
 	"cmp"
@@ -10,6 +10,7 @@ import (
 	"runtime/debug"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 
 	"gotest.tools/v3/assert"
@@ -93,8 +94,18 @@ func buildImage() (string, error) {
 	return Once("images", func(dir string) error {
 		home := inRun("image-builder")
 		defer os.RemoveAll(home)
-		const script = `"$0" set vm.image=build; image=$("$0" image build); cp -a "$image" "$1"; chmod -R a+rX "$1"`
-		return run("", "env", "HOME="+home, "RD_HOME="+home, "RD_CACHE="+cmp.Or(os.Getenv("RD_TEST_CACHE"), filepath.Join(home, "cache")),
-			"sh", "-ec", script, binary, dir)
+		env := append(os.Environ(), "HOME="+home, "RD_HOME="+home, "RD_CACHE="+cmp.Or(os.Getenv("RD_TEST_CACHE"), filepath.Join(home, "cache")))
+		var image string
+		for _, args := range [][]string{{"set", "vm.image=build"}, {"image", "build"}} {
+			// Every guest waits for this build. Linux shares time between sessions, so one of its own keeps the compilers from slowing it.
+			cmd := exec.Command(binary, args...)
+			cmd.Env, cmd.SysProcAttr = env, &syscall.SysProcAttr{Setsid: true, Pdeathsig: syscall.SIGKILL}
+			result := Run(cmd)
+			if result.Code != 0 {
+				return fmt.Errorf("%s: %s", cmd, result.Stderr)
+			}
+			image = strings.TrimSpace(result.Stdout)
+		}
+		return run("", "sh", "-ec", `cp -a "$0" "$1"; chmod -R a+rX "$1"`, image, dir)
 	})
 }

@@ -1,4 +1,4 @@
-package rig
+package harness
 
 import (
 	"archive/tar"
@@ -24,8 +24,8 @@ const Image = "busybox:local"
 // Idle is a container's command that ends when it is asked to.
 var Idle = []string{"sh", "-c", "trap exit TERM; sleep 2147483647 & wait"}
 
-// Obedient is Idle that also runs each line of its input. See Tell.
-var Obedient = []string{"sh", "-c", `trap exit TERM; while :; do if read -r line; then echo "$(eval "$line" 2>&1)"; else sleep 1; fi; done`}
+// Shell is a container's command that runs each line of its input, and ends when it is asked to. See RunInContainer.
+var Shell = []string{"sh", "-c", `trap exit TERM; while :; do if read -r line; then echo "$(eval "$line" 2>&1)"; else sleep 1; fi; done`}
 
 // Docker runs the host's own client, which must succeed.
 func (in *Instance) Docker(args ...string) string {
@@ -58,8 +58,8 @@ func (in *Instance) ImportBusybox(programs ...string) {
 	in.Must(Run(cmd))
 }
 
-// RunsBothArchitectures checks `docker run --platform`, with the arch command that a folder has for each.
-func (in *Instance) RunsBothArchitectures(folder string) {
+// ExpectBothArchitecturesRun checks `docker run --platform`, with the arch command that a folder has for each.
+func (in *Instance) ExpectBothArchitecturesRun(folder string) {
 	in.T.Helper()
 	for _, arch := range []string{"amd64", "arm64"} {
 		const pipeline = `tar --create --directory "$0/$1" arch | docker import --platform "linux/$1" - "arch:$1"`
@@ -70,7 +70,7 @@ func (in *Instance) RunsBothArchitectures(folder string) {
 
 // Get makes one request of the Docker API, with no retry, and returns the body of a success.
 func (in *Instance) Get(path string) (string, error) {
-	client := http.Client{Timeout: Patience, Transport: &http.Transport{
+	client := http.Client{Timeout: Timeout, Transport: &http.Transport{
 		DisableKeepAlives: true,
 		DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) {
 			return new(net.Dialer).DialContext(ctx, "unix", in.Path("dockerSocket"))
@@ -90,7 +90,7 @@ func (in *Instance) Get(path string) (string, error) {
 
 // Fetch returns the body at a URL, or else the error's text.
 func Fetch(url string) string {
-	client := http.Client{Timeout: Patience, Transport: &http.Transport{DisableKeepAlives: true}}
+	client := http.Client{Timeout: Timeout, Transport: &http.Transport{DisableKeepAlives: true}}
 	response, err := client.Get(url)
 	if err != nil {
 		return err.Error()
@@ -100,15 +100,15 @@ func Fetch(url string) string {
 	return strings.TrimSpace(string(body))
 }
 
-// Tell has an Obedient container run a line, and returns the first line of its
+// RunInContainer has a Shell container run a line, and returns the first line of its
 // output. Under emulation that is seconds quicker than `docker exec`.
-func (in *Instance) Tell(container, line string) string {
+func (in *Instance) RunInContainer(container, line string) string {
 	t := in.T
 	t.Helper()
 	conn, err := net.Dial("unix", in.Path("dockerSocket"))
 	assert.NilError(t, err)
 	defer conn.Close()
-	assert.NilError(t, conn.SetDeadline(time.Now().Add(Patience)))
+	assert.NilError(t, conn.SetDeadline(time.Now().Add(Timeout)))
 	fmt.Fprintf(conn, "POST /containers/%s/attach?stream=1&stdin=1&stdout=1 HTTP/1.1\r\nHost: docker\r\nConnection: Upgrade\r\nUpgrade: tcp\r\n\r\n", container)
 	stream := bufio.NewReader(conn)
 	response, err := http.ReadResponse(stream, nil)
