@@ -151,7 +151,7 @@ func TestOneDaemonHoweverManyStartIt(t *testing.T) {
 	}
 	assert.Assert(t, cmp.Len(in.Processes(), 2))
 	in.ExpectExit(1, words("daemon", "run"), "already running")
-	in.ExpectExit(2, words("kill", "app/vn"), "there are control, config-watcher, app, app/docker-proxy")
+	in.ExpectExit(2, words("kill", "app/vn"), "there are "+strings.Join(in.Tree().Paths(), ", "))
 	in.ExpectExit(2, words("kill", "root"), "rd daemon restart")
 	assert.Assert(t, cmp.Contains(in.RD("__complete", "kill", ""), harness.Engine))
 	in.RD("daemon", "stop")
