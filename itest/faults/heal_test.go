@@ -83,8 +83,6 @@ func (r *row) expectConditions(fault harness.Fault, events []harness.Event) {
 	}
 	running, engine := false, false
 	switch fault.Actor {
-	case "control", harness.RootRotator, harness.Clock, harness.DiskSpace, harness.Rotator, harness.Watcher, harness.FileEvents, harness.Upkeep:
-		assert.Assert(r.t, !lost(control.Settled))
 	case harness.Processes, harness.Ports:
 		assert.Assert(r.t, lost(control.Settled))
 	case harness.Engine, harness.Proxy:
@@ -93,6 +91,8 @@ func (r *row) expectConditions(fault harness.Fault, events []harness.Event) {
 		running, engine = true, fault.Reboots
 	case "root", "app", "app/vm", harness.Forwarder:
 		running, engine = true, true
+	default:
+		assert.Assert(r.t, !lost(control.Settled))
 	}
 	assert.Equal(r.t, lost(control.Running), running)
 	assert.Equal(r.t, lost(control.ContainerEngineReady), engine)

@@ -9,6 +9,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"syscall"
@@ -106,10 +107,7 @@ func (f fixture) start() {
 		assert.Equal(t, c.Status == control.True, c.Type != control.KubernetesReady, c.Type)
 		assert.Equal(t, c.ObservedGeneration, status.Generation, c.Type)
 	}
-	// A new actor may come anywhere between these.
-	known := words("control", harness.RootRotator, harness.Watcher, "app", harness.Proxy, "app/vm", harness.Rotator, harness.Hostagent, harness.Forwarder, harness.DNS, harness.Engine,
-		harness.Ports, harness.FileEvents, harness.Upkeep, harness.Clock, harness.DiskSpace, harness.Processes)
-	assert.DeepEqual(t, slices.DeleteFunc(f.Tree().Paths(), func(actor string) bool { return !slices.Contains(known, actor) }), known)
+	assert.DeepEqual(t, f.Tree().Paths(), documentedActors(t))
 	assert.Assert(t, cmp.Len(f.Orphans(), 0))
 	assert.Equal(t, f.Count("restrict=on"), 1)
 
@@ -281,4 +279,18 @@ func (f fixture) toolsFindIt() {
 	run.Env, run.Stdin = append(run.Env, "DOCKER_HOST=unix://"+f.Root+"/none", "DOCKER_CONTEXT=none", "LIMA_HOME=/mine"), strings.NewReader("in\n")
 	result := harness.Run(run)
 	assert.DeepEqual(t, result, harness.Result{Args: result.Args, Stdout: "in\nidle\n--instance $(id)/mine\n", Code: 9})
+}
+
+// documentedActors lists the paths in the manual's drawing of the tree, less the cluster's.
+func documentedActors(t testing.TB) (actors []string) {
+	manual, err := os.ReadFile("../../docs/architecture.md")
+	assert.NilError(t, err)
+	var parents []string
+	for _, line := range regexp.MustCompile(`(?m)^([│ ]*)[├└]── (\S+)`).FindAllStringSubmatch(string(manual), -1) {
+		parents = append(parents[:len([]rune(line[1]))/4], line[2])
+		if !slices.Contains(parents, "kubernetes") {
+			actors = append(actors, strings.Join(parents, "/"))
+		}
+	}
+	return actors
 }
