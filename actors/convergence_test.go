@@ -55,7 +55,11 @@ type standIn struct {
 	self *supervisor.Self
 }
 
-type connection struct{ messages.Guest }
+// connection differs for each life of the vm's stand-in.
+type connection struct {
+	messages.Guest
+	from *standIn
+}
 
 func (s *standIn) Start(_ context.Context, self *supervisor.Self) error {
 	s.self = self
@@ -80,7 +84,7 @@ func (s *standIn) Receive(msg supervisor.Message) error {
 	case messages.VMSpec:
 		s.vm = msg
 		actor.Report(s.self, messages.VMStatus{
-			Status:  messages.Status{Generation: msg.Generation, Guest: connection{}},
+			Status:  messages.Status{Generation: msg.Generation, Guest: connection{from: s}},
 			Created: condition(control.Created, true, msg.Generation), Running: condition(control.Running, msg.Running, msg.Generation),
 		})
 	}
@@ -302,6 +306,31 @@ func TestOnlyANewEditRevivesAParkedApp(t *testing.T) {
 	w.valid.Logs.Keep = 1
 	w.save(text + "logs.keep = 1\n")
 	w.await(w.converged)
+}
+
+func TestANewConnectionRetriesAParkedGuestJob(t *testing.T) {
+	const job = "app/file-events"
+	w := newWorld(t, 0)
+	w.save("supervisor.maxRestarts = 0\n")
+	w.startDaemon()
+	defer func() { assert.Check(t, w.tree.Stop(context.Background(), supervisor.ReasonShutdown)) }()
+	w.request(messages.Start)
+	hasWarnings := func(count int) error {
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		if w.status.Condition(control.Settled).Status != control.True || len(w.status.Warnings) != count {
+			return fmt.Errorf("the status is %+v", w.status)
+		}
+		return nil
+	}
+	w.await(func() error { return hasWarnings(0) })
+	// The first connection's own retry may still be on its way, and would undo one kill.
+	w.await(func() error {
+		_ = w.tree.Kill(t.Context(), job) // It may be parked already.
+		return hasWarnings(1)
+	})
+	assert.NilError(t, w.tree.Restart(t.Context(), "app/vm"))
+	w.await(func() error { return hasWarnings(0) })
 }
 
 func TestTheTreeConvergesOnTheLastValidSettings(t *testing.T) {

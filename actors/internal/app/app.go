@@ -9,6 +9,7 @@ import (
 	"errors"
 	"reflect"
 	"slices"
+	"strings"
 	"time"
 
 	"example.com/rd/actors/internal/lib/actor"
@@ -87,7 +88,10 @@ func (a *App) Receive(msg supervisor.Message) error {
 	case messages.ProcessesStatus:
 		o.processes = msg
 	default:
-		o.observeChild(msg)
+		before := o.lastReadyGuest
+		if o.observeChild(msg); o.lastReadyGuest != before {
+			a.retryGuestJobs()
+		}
 	}
 
 	if o.desired.Unsaved && !a.saveDue {
@@ -114,6 +118,21 @@ func (a *App) Stop(context.Context, supervisor.StopReason) error {
 		request.Reply <- messages.Reply{Err: supervisor.ErrNotRunning}
 	}
 	return nil
+}
+
+// retryGuestJobs gives the parked jobs another try on a new connection, as a sick guest may have been what parked them.
+func (a *App) retryGuestJobs() {
+	a.self.Go(func(ctx context.Context) error {
+		_ = a.self.Tree().RetryIf(ctx, isGuestJob) // It fails only when this actor is stopping.
+		return nil
+	})
+}
+
+// isGuestJob reports whether an actor is file-events, or a child of one of the app's children other than the vm.
+func isGuestJob(actorPath string) bool {
+	below, inApp := strings.CutPrefix(actorPath, messages.App+"/")
+	child, _, nested := strings.Cut(below, "/")
+	return inApp && (child == messages.FileEvents || nested && child != messages.VM)
 }
 
 // writeNext stores the next request or edit. It takes one at a time, so the last to arrive wins.

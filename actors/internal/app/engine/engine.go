@@ -28,7 +28,6 @@ type worker struct {
 	paths paths.Paths
 
 	self      *supervisor.Self
-	life      context.Context
 	spec      messages.EngineSpec
 	stopProbe context.CancelFunc
 	finding   messages.Finding
@@ -51,8 +50,8 @@ type probed struct {
 	finding messages.Finding
 }
 
-func (w *worker) Start(ctx context.Context, self *supervisor.Self) error {
-	w.self, w.life, w.stopProbe = self, ctx, func() {}
+func (w *worker) Start(_ context.Context, self *supervisor.Self) error {
+	w.self, w.stopProbe = self, func() {}
 	w.spec.Generation, w.ready.Type = messages.NoGeneration, control.ContainerEngineReady
 	return nil
 }
@@ -97,20 +96,15 @@ func (w *worker) setSpec(spec messages.EngineSpec) {
 		w.report(p.notAnswering(false))
 	}
 
-	ctx, cancel := context.WithCancel(w.life)
-	w.stopProbe = cancel
 	p.answered = w.ready.Status == control.True
-	w.self.Go(func(context.Context) error {
+	w.stopProbe = actor.Go(w.self, func(ctx context.Context) error {
 		if !sameGuest {
 			appliedHash = readAppliedHash(ctx, spec.Guest)
 		}
 		if !w.setUp(ctx, spec, appliedHash, p) {
 			return nil
 		}
-		if err := p.run(ctx); ctx.Err() == nil {
-			return err
-		}
-		return nil
+		return p.run(ctx)
 	})
 }
 

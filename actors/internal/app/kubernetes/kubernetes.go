@@ -47,6 +47,9 @@ func (w *worker) Start(_ context.Context, self *supervisor.Self) error {
 
 func (w *worker) Receive(msg supervisor.Message) error {
 	if spec, ok := msg.(messages.KubernetesSpec); ok {
+		if w.spec != nil && (spec.Generation != w.spec.Generation || spec.Guest != w.spec.Guest) {
+			w.children.EndBackoffs(w.self)
+		}
 		w.spec = &spec
 		actor.SetLimits(w.self, spec.Limits)
 	}

@@ -120,14 +120,14 @@ func (a *fakeApp) had(kind supervisor.EventKind) (paths []string) {
 	return paths
 }
 
-// await returns the status once it is of the present generation and will do.
-func (a *fakeApp) await(what string, willDo func(messages.KubernetesStatus) bool) (status messages.KubernetesStatus) {
+// await returns the status once it is of the present generation and is accepted.
+func (a *fakeApp) await(what string, accept func(messages.KubernetesStatus) bool) (status messages.KubernetesStatus) {
 	a.Helper()
 	poll.WaitOn(a, func(poll.LogT) poll.Result {
 		if all := a.history(); len(all) > 0 {
 			status = all[len(all)-1]
 		}
-		if status.Generation == a.spec.Generation && willDo(status) {
+		if status.Generation == a.spec.Generation && accept(status) {
 			return poll.Success()
 		}
 		return poll.Continue("%s; the status has %+v and the warnings %q", what, status.Finding, status.Warnings)
@@ -363,15 +363,46 @@ func TestAVolumeComesAndGoesWithItsClaim(t *testing.T) {
 	assert.Assert(t, cmp.Len(a.had(supervisor.Crashed), 0))
 }
 
-func TestAParkedControllerIsAWarningAndSparesTheOther(t *testing.T) {
+func TestOneObjectThatFailsParksNoController(t *testing.T) {
+	const patch = "PATCH /api/v1/namespaces/shop/services/web/status"
 	a := startApp(t, func(g *fakeGuest) {
 		g.set(classesPath+"/data-disk", "{}")
 		g.set(claimsPath, newClaim)
 		g.fail("sh", 1)
+		withWebService(g)
+		g.fail(patch, http.StatusForbidden)
 	})
+	a.awaitWarning("no space left")
+	a.awaitWarning("403 Forbidden")
+	a.guest.fail("sh", 0)
+	a.guest.fail(patch, 0)
+	a.await("no warning", func(s messages.KubernetesStatus) bool { return len(s.Warnings) == 0 })
+	assert.Assert(t, cmp.Len(a.had(supervisor.Crashed), 0))
+}
+
+func TestABackoffShowsItsCause(t *testing.T) {
+	a := startApp(t, func(g *fakeGuest) { g.fail("kubernetes install ", 1) })
+	a.change(func(spec *messages.KubernetesSpec) { spec.Limits.MaxRestarts = 100 })
+	var backoff supervisor.Event
+	a.await("a backoff", func(s messages.KubernetesStatus) bool {
+		a.mu.Lock()
+		defer a.mu.Unlock()
+		i := slices.IndexFunc(a.events, func(e supervisor.Event) bool { return e.Delay > 0 })
+		if i >= 0 {
+			backoff = a.events[i]
+		}
+		return i >= 0 && s.Finding.Reason == messages.ReasonRecovering && strings.Contains(s.Finding.Message, "no space left")
+	})
+	assert.Equal(t, backoff.Path, "kubernetes/setup")
+	a.change(func(spec *messages.KubernetesSpec) { spec.Running, spec.Guest = false, nil })
+	a.awaitFinding(messages.ReasonStopped, "")
+}
+
+func TestAParkedControllerIsAWarningAndSparesTheOther(t *testing.T) {
+	a := startApp(t, func(g *fakeGuest) { g.fail("GET "+claimsPath, http.StatusForbidden) })
 	a.awaitReady()
 	status := a.awaitWarning("volumes has failed")
-	assert.Assert(t, cmp.Contains(status.Warnings[0], "no space left"))
+	assert.Assert(t, cmp.Contains(status.Warnings[0], "403 Forbidden"))
 	assert.Assert(t, status.Finding.Status == control.True && status.Failure == "")
 	withWebService(a.guest)
 	a.awaitPorts(2)

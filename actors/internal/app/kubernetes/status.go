@@ -2,6 +2,7 @@ package kubernetes
 
 import (
 	"cmp"
+	"fmt"
 	"net/netip"
 
 	"example.com/rd/actors/internal/lib/actor"
@@ -16,7 +17,9 @@ var essential = []string{messages.ClusterImages, messages.ClusterAPIPort, messag
 type observed struct {
 	spec messages.KubernetesSpec
 	// down names the first essential child that is not running.
-	down       string
+	down string
+	// crash is why that child is down, if it has crashed itself.
+	crash      error
 	failure    string
 	apiAddress netip.AddrPort
 	setup      messages.SetupStatus
@@ -32,6 +35,7 @@ func observe(spec messages.KubernetesSpec, children *actor.Children) observed {
 			o.down, o.failure = cmp.Or(o.down, name), cmp.Or(o.failure, children.Parked(name))
 		}
 	}
+	o.crash = children.Crash(o.down)
 	if s := actor.StatusOf[messages.APIPortStatus](children, messages.ClusterAPIPort); s != nil && spec.ShouldRun() && s.Address.Addr() == netip.MustParseAddr(spec.Network.BindAddress) {
 		if s.Failure == "" {
 			o.apiAddress = s.Address
@@ -57,6 +61,8 @@ func (o observed) finding(before messages.KubernetesStatus) messages.Finding {
 		return messages.No(control.ReasonFailed, o.failure)
 	case o.down != "" && before.Finding == messages.Finding{}:
 		return messages.Finding{} // The children are starting for the first time.
+	case o.crash != nil:
+		return messages.No(messages.ReasonRecovering, fmt.Sprintf("restarting kubernetes/%s after: %v", o.down, o.crash))
 	case o.down != "":
 		return messages.No(messages.ReasonRecovering, "restarting kubernetes/"+o.down)
 	case o.setup.Finding != messages.Finding{}:

@@ -103,3 +103,43 @@ func TestAJobThatKeepsFailingIsParkedByTheUsersLimitAndShown(t *testing.T) {
 		assert.DeepEqual(t, warnings, []string{"a"})
 	})
 }
+
+// impatient is a parent that ends its children's backoffs at any message that is not from them.
+type impatient struct {
+	supervisor.Worker
+	self     *supervisor.Self
+	children Children
+}
+
+func (p *impatient) Start(_ context.Context, self *supervisor.Self) error {
+	p.self = self
+	return nil
+}
+
+func (p *impatient) Receive(msg supervisor.Message) error {
+	if p.children.Observe(msg) == "" {
+		p.children.EndBackoffs(p.self)
+	}
+	return nil
+}
+
+func TestABackoffCanBeEnded(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		child := Spec("child", nil)
+		child.Backoff = supervisor.Backoff{Min: time.Hour, Max: time.Hour}
+		tree, err := supervisor.Start(t.Context(), Spec("root", func() supervisor.Worker { return &impatient{Worker: Group()} }, child), supervisor.Options{})
+		assert.NilError(t, err)
+		state := func() supervisor.State {
+			synctest.Wait()
+			return tree.Snapshot().Children[0].State
+		}
+		for _, want := range []supervisor.State{supervisor.Running, supervisor.Waiting} {
+			assert.NilError(t, tree.Kill(t.Context(), "child"))
+			assert.Equal(t, state(), want)
+		}
+		assert.NilError(t, tree.Send("", "a request"))
+		assert.Equal(t, state(), supervisor.Running)
+		assert.NilError(t, tree.Stop(t.Context(), supervisor.ReasonShutdown))
+		time.Sleep(time.Minute) // Dead letters need this to drain.
+	})
+}

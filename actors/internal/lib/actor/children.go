@@ -2,6 +2,7 @@ package actor
 
 import (
 	"cmp"
+	"context"
 	"path"
 	"slices"
 
@@ -20,6 +21,9 @@ type child struct {
 	up   bool
 	// parked is the cause, while the child is parked.
 	parked error
+	// crash is the cause, from a crash until the next start. backingOff says that this start is delayed.
+	crash      error
+	backingOff bool
 	// status is nil while the child is down, so that no report outlives its source.
 	status messages.ActorStatus
 }
@@ -35,13 +39,16 @@ func (c *Children) Observe(msg supervisor.Message) (name string) {
 		switch msg.Kind {
 		case supervisor.Started:
 			// The child may have reported during its start.
-			c.entry(name).up = true
+			entry := c.entry(name)
+			entry.up, entry.crash, entry.backingOff = true, nil, false
+		case supervisor.Crashed:
+			*c.entry(name) = child{name: name, crash: msg.Err}
 		case supervisor.Parked:
 			*c.entry(name) = child{name: name, parked: msg.Err}
 		case supervisor.Removed:
 			c.all = slices.DeleteFunc(c.all, func(each child) bool { return each.name == name })
 		default:
-			*c.entry(name) = child{name: name}
+			*c.entry(name) = child{name: name, crash: c.find(name).crash, backingOff: msg.Delay > 0}
 		}
 	}
 	return name
@@ -72,6 +79,21 @@ func (c *Children) Parked(name string) string {
 		return messages.Parked(name, cause)
 	}
 	return ""
+}
+
+// Crash returns why a child has crashed, until it has started again or is parked.
+func (c *Children) Crash(name string) error { return c.find(name).crash }
+
+// EndBackoffs starts at once the children that wait to restart, so that a new request does not wait with them.
+func (c *Children) EndBackoffs(self *supervisor.Self) {
+	for _, each := range c.all {
+		if each.backingOff {
+			self.Go(func(ctx context.Context) error {
+				_ = self.Tree().Restart(ctx, path.Join(self.Path(), each.name)) // It fails only when the parent is stopping.
+				return nil
+			})
+		}
+	}
 }
 
 // StatusOf returns a copy of a child's latest report, or nil if its present life has made none of that type.

@@ -11,10 +11,21 @@ import (
 	"example.com/rd/actors/internal/lib/actor"
 )
 
+// objectError is the failure to act on single objects.
+type objectError struct{ error }
+
+// ObjectFailure marks an error, if there is one, as concerning single objects. A controller must go on serving the others.
+func ObjectFailure(err error) error {
+	if err == nil {
+		return nil
+	}
+	return objectError{err}
+}
+
 // Follow calls reconcile at first and after each change to the lists at some paths, until ctx ends or something fails.
 //
-// It waits for an API server that is not ready, which KubernetesReady shows. It also waits for one that
-// is ready but gives ErrUnavailable, and passes that to warn. A reconcile that succeeds clears the warning.
+// It waits for an API server that is not ready, which KubernetesReady shows. After ErrUnavailable from one that
+// is ready, or an ObjectFailure, it calls warn and tries again. A reconcile that succeeds clears the warning.
 func (c Client) Follow(ctx context.Context, reconcile func(context.Context) error, warn func(warnings []string), paths ...string) error {
 	for {
 		err := c.watch(ctx, paths, func(ctx context.Context) error {
@@ -24,9 +35,9 @@ func (c Client) Follow(ctx context.Context, reconcile func(context.Context) erro
 			}
 			return err
 		})
-		switch {
+		switch _, ofObject := errors.AsType[objectError](err); {
 		case errors.Is(err, ErrUnavailable) && errors.Is(err, io.EOF), !c.Ready(ctx): // The server ends each watch after a while.
-		case errors.Is(err, ErrUnavailable):
+		case ofObject, errors.Is(err, ErrUnavailable):
 			warn([]string{"a Kubernetes controller is waiting, as " + err.Error()})
 		default:
 			return err

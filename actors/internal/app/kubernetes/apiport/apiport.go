@@ -29,6 +29,8 @@ const (
 	firstPort, portsToTry = 6443, 100
 	// guestTimeout is how long a client waits for a guest that is starting or reconnecting.
 	guestTimeout = time.Minute
+	// retryInterval is the wait for a host that lacks the address, or is out of file descriptors.
+	retryInterval = time.Second
 )
 
 // Spec describes the actor.
@@ -62,11 +64,15 @@ func (w *worker) run(ctx context.Context, self *supervisor.Self, spec messages.C
 		return nil
 	}
 	record, _ := cluster.Read(w.paths) // Setup reports a record that cannot be read.
-	listener, address, err := listen(netip.MustParseAddr(spec.Network.BindAddress), record.Port)
-	if err != nil {
+	ip := netip.MustParseAddr(spec.Network.BindAddress)
+	listener, address, err := listen(ip, record.Port)
+	for ; err != nil; listener, address, err = listen(ip, record.Port) {
 		err = fmt.Errorf("cannot open a port for the API server: %w; check network.bindAddress", err)
 		actor.Report(self, messages.APIPortStatus{Status: messages.Status{Failure: err.Error()}, Address: address})
-		return err
+		// The host may not have the address yet, as before a VPN is up.
+		if !errors.Is(err, syscall.EADDRNOTAVAIL) || !actor.Sleep(ctx, retryInterval) {
+			return err
+		}
 	}
 	defer listener.Close()
 	context.AfterFunc(ctx, func() { listener.Close() })
@@ -74,10 +80,12 @@ func (w *worker) run(ctx context.Context, self *supervisor.Self, spec messages.C
 	actor.Report(self, messages.APIPortStatus{Status: messages.Status{Forwards: []control.Forward{forward}}, Address: address})
 	for {
 		client, err := listener.AcceptTCP()
-		if err != nil {
+		switch {
+		case err == nil:
+			go w.relay(ctx, client)
+		case errors.Is(err, net.ErrClosed) || !actor.Sleep(ctx, retryInterval):
 			return err
 		}
-		go w.relay(ctx, client)
 	}
 }
 

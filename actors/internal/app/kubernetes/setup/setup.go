@@ -42,8 +42,8 @@ func Spec(paths paths.Paths) supervisor.Spec {
 		}
 		return err
 	}))
-	// A network that has failed needs more than milliseconds to come back.
-	spec.Backoff = supervisor.Backoff{Min: 2 * time.Second, Max: 30 * time.Second}
+	// A network that has failed may need minutes to come back. A new request ends the wait.
+	spec.Backoff = supervisor.Backoff{Min: 10 * time.Second, Max: 2 * time.Minute}
 	return spec
 }
 

@@ -53,15 +53,14 @@ type worker struct {
 	gate  *activity.Gate
 
 	self        *supervisor.Self
-	life        context.Context
 	boot        string
 	disconnect  context.CancelFunc
 	conn        latest.Value[*connection]
 	agentSocket latest.Value[string]
 }
 
-func (w *worker) Start(ctx context.Context, self *supervisor.Self) error {
-	w.self, w.life, w.disconnect = self, ctx, func() {}
+func (w *worker) Start(_ context.Context, self *supervisor.Self) error {
+	w.self, w.disconnect = self, func() {}
 	listener, err := socket.Listen(self, w.paths, w.paths.ShellSocket())
 	if err != nil {
 		return err
@@ -80,15 +79,8 @@ func (w *worker) Receive(msg supervisor.Message) error {
 		return nil
 	}
 	w.disconnect()
-	ctx, disconnect := context.WithCancel(w.life)
-	w.boot, w.disconnect = target.Boot, disconnect
-	if target.Boot != "" {
-		w.self.Go(func(context.Context) error {
-			if err := w.run(ctx, target); ctx.Err() == nil {
-				return err
-			}
-			return nil
-		})
+	if w.boot = target.Boot; w.boot != "" {
+		w.disconnect = actor.Go(w.self, func(ctx context.Context) error { return w.run(ctx, target) })
 	}
 	return nil
 }

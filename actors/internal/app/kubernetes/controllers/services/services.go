@@ -95,5 +95,5 @@ func setIngress(ctx context.Context, api kubeapi.Client, services []service, add
 			err = errors.Join(err, api.Patch(ctx, fmt.Sprintf("/api/v1/namespaces/%s/services/%s/status", s.Metadata.Namespace, s.Metadata.Name), patch))
 		}
 	}
-	return err
+	return kubeapi.ObjectFailure(err)
 }

@@ -95,7 +95,7 @@ func (ctl controller) reconcile(ctx context.Context) error {
 			err = errors.Join(err, ctl.provision(ctx, name, c))
 		}
 	}
-	return err
+	return kubeapi.ObjectFailure(err)
 }
 
 // volumeObject is a PersistentVolume. Its finalizer keeps a volume that is deleted with its claim until its folder has gone.
