@@ -3,6 +3,7 @@ package supervisor
 import (
 	"context"
 	"errors"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -12,10 +13,10 @@ import (
 )
 
 // sleeper stays in Receive for as long as each message says.
-type sleeper struct{ cleanedUp *int }
+type sleeper struct{ cleanedUp *atomic.Int64 }
 
 func (s sleeper) Start(_ context.Context, self *Self) error {
-	self.Defer(func() { *s.cleanedUp++ })
+	self.Defer(func() { s.cleanedUp.Add(1) })
 	return nil
 }
 
@@ -45,7 +46,7 @@ func TestAWorkerThatIsStuckInReceiveIsReplaced(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
-				cleanedUp := 0
+				var cleanedUp atomic.Int64
 				child := Spec{Name: "a", New: func() Worker { return sleeper{&cleanedUp} }, ReceiveTimeout: tc.limit, StopTimeout: time.Hour}
 				tree, err := Start(t.Context(), Spec{Name: "root", Children: []Spec{child}}, Options{OnEvent: func(event Event) {
 					_, panicked := errors.AsType[*PanicError](event.Err)
@@ -58,7 +59,7 @@ func TestAWorkerThatIsStuckInReceiveIsReplaced(t *testing.T) {
 				got := tree.Snapshot().Children[0]
 				assert.Check(t, cmp.Equal(got.State, Running))
 				assert.Check(t, cmp.Equal(got.Restarts, tc.restarts))
-				assert.Check(t, cmp.Equal(cleanedUp, tc.restarts))
+				assert.Check(t, cmp.Equal(int(cleanedUp.Load()), tc.restarts))
 				if stuck, ok := errors.AsType[*StuckError](got.LastError); assert.Check(t, cmp.Equal(ok, tc.restarts > 0)) && ok {
 					assert.Check(t, cmp.Equal(stuck.Error(), "stuck for 1m0s while handling a time.Duration"))
 					assert.Check(t, cmp.Contains(stuck.Stack, "sleeper.Receive"))

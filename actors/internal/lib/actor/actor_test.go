@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -45,13 +46,13 @@ func (p *parent) send(t *testing.T, address string, wait time.Duration) ([]strin
 }
 
 // withJob runs a job that warns of its spec's address, and fails if that is "bad".
-func withJob(t *testing.T, test func(t *testing.T, p *parent, runs *int)) {
+func withJob(t *testing.T, test func(t *testing.T, p *parent, runs *atomic.Int64)) {
 	synctest.Test(t, func(t *testing.T) {
-		p, runs := new(parent), 0
+		p, runs := new(parent), new(atomic.Int64)
 		job := Job(
 			func(a, b messages.ServiceSpec) bool { return a.BindAddress == b.BindAddress },
 			func(_ context.Context, self *supervisor.Self, spec messages.ServiceSpec) error {
-				switch runs++; spec.BindAddress {
+				switch runs.Add(1); spec.BindAddress {
 				case "bad":
 					return errors.New("bad address")
 				case "quiet":
@@ -65,25 +66,25 @@ func withJob(t *testing.T, test func(t *testing.T, p *parent, runs *int)) {
 		assert.NilError(t, err)
 		defer time.Sleep(time.Minute) // Dead letters need this to drain.
 		defer func() { assert.Check(t, p.tree.Stop(t.Context(), supervisor.ReasonShutdown)) }()
-		test(t, p, &runs)
+		test(t, p, runs)
 	})
 }
 
 func TestAJobRunsOnceForEachSpecAndItsStatusEndsWithTheRun(t *testing.T) {
-	withJob(t, func(t *testing.T, p *parent, runs *int) {
+	withJob(t, func(t *testing.T, p *parent, runs *atomic.Int64) {
 		for _, address := range []string{"a", "a", "b"} {
 			warnings, _ := p.send(t, address, time.Minute)
 			assert.DeepEqual(t, warnings, []string{address})
 		}
 		warnings, job := p.send(t, "quiet", time.Minute)
 		assert.Assert(t, cmp.Len(warnings, 0))
-		assert.Equal(t, *runs, 3)
+		assert.Equal(t, runs.Load(), int64(3))
 		assert.Equal(t, job.Restarts, 0)
 	})
 }
 
 func TestAFailureThatANewSpecExplainsIsNoCrash(t *testing.T) {
-	withJob(t, func(t *testing.T, p *parent, _ *int) {
+	withJob(t, func(t *testing.T, p *parent, _ *atomic.Int64) {
 		p.send(t, "bad", time.Second)
 		_, job := p.send(t, "a", time.Minute)
 		assert.NilError(t, job.LastError)
@@ -91,10 +92,10 @@ func TestAFailureThatANewSpecExplainsIsNoCrash(t *testing.T) {
 }
 
 func TestAJobThatKeepsFailingIsParkedByTheUsersLimitAndShown(t *testing.T) {
-	withJob(t, func(t *testing.T, p *parent, runs *int) {
+	withJob(t, func(t *testing.T, p *parent, runs *atomic.Int64) {
 		warnings, job := p.send(t, "bad", time.Minute)
 		assert.Equal(t, job.State, supervisor.Failed)
-		assert.Equal(t, *runs, 3)
+		assert.Equal(t, runs.Load(), int64(3))
 		assert.DeepEqual(t, warnings, []string{"job has failed: too many restarts (over 2 in 1h0m0s): bad address. `rd start` tries again."})
 
 		p.send(t, "a", 0)
