@@ -37,7 +37,7 @@ func (r *row) processesFollowTheSettings() {
 
 	assert.Assert(t, strings.HasSuffix(r.RD("set", "--dry-run", "processes.client.env.ODD=2"), "\nThis would restart processes/client."))
 	r.RD("set", "processes.client.env.ODD=2")
-	r.awaitLog("client", "bye /server\nkeeper\n<2>")
+	r.awaitLog("client", "bye /server\nserver\n<2>")
 	assert.Equal(t, r.PIDs()["other"], before["other"])
 
 	r.RD("set", harness.Script("looping", "echo no luck; exit 3"), "supervisor.maxRestarts=2")

@@ -64,7 +64,7 @@ func (r *row) stopAndResume() {
 
 	r.RD("start")
 	r.expectResumed()
-	assert.Equal(t, r.Docker("ps", "--format", "{{.Names}}"), "unless\nkeeper")
+	assert.Equal(t, r.Docker("ps", "--format", "{{.Names}}"), "unless\nserver")
 	assert.Equal(t, r.Guest("cat "+home+"/last-write; pgrep -xf 'sleep 9008'; rm "+home+"/last-write"), "welcome")
 	r.Docker("rm", "--force", "plain", "unless")
 }
