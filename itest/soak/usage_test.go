@@ -4,7 +4,9 @@ package soak
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
+	"time"
 
 	"github.com/prometheus/procfs"
 	"gotest.tools/v3/assert"
@@ -28,7 +30,18 @@ func (u usage) grewFrom(earlier usage) bool {
 		u.guestFiles > earlier.guestFiles+10 || u.HeapBytes > earlier.HeapBytes+1<<20
 }
 
+// steadyAfter is ample for the guest's scripts, which start a second after their actor or their connection does.
+const steadyAfter = 10 * time.Second
+
+// measure waits until no actor is new, so that every sample counts the same scripts.
 func measure(in *harness.Instance) (u usage) {
+	in.Await("every actor has run for a while", func() bool {
+		tree := in.Tree()
+		return !slices.ContainsFunc(tree.Paths(), func(path string) bool {
+			actor, _ := tree.Find(path)
+			return time.Since(actor.Since) < steadyAfter
+		})
+	})
 	t := in.T
 	var err error
 	// The writer's own processes come and go.

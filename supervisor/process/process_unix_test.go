@@ -37,10 +37,10 @@ func TestAReusedPidIsNeverSignalled(t *testing.T) {
 }
 
 func TestAnIdentityAloneEndsAProcessAndNoOther(t *testing.T) {
-	target, bystander := sleeper(t), sleeper(t)
+	target, other := sleeper(t), sleeper(t)
 	assert.NilError(t, target.Identity.Kill())
 	assert.Assert(t, !target.Alive())
-	assert.Assert(t, bystander.Alive())
+	assert.Assert(t, other.Alive())
 }
 
 func TestAStoppedProcessStillGetsItsPoliteSignal(t *testing.T) {
