@@ -8,12 +8,8 @@ import (
 	"io"
 	"net/http"
 	"regexp"
-	"slices"
-	"strings"
 
 	"github.com/moby/moby/api/types/mount"
-	"github.com/tidwall/gjson"
-	"github.com/tidwall/sjson"
 
 	"example.com/rd/actors/dockerapi"
 	"example.com/rd/config"
@@ -21,10 +17,10 @@ import (
 	"example.com/rd/messages"
 )
 
-// maxDefinition is the size of the largest container or volume definition that is read.
+// maxDefinition is the size of the largest definition that is read.
 const maxDefinition = 8 * config.MiB
 
-var createPath = regexp.MustCompile(`^(/v[0-9.]+)?/(containers|volumes)/create$`)
+var definitionPath = regexp.MustCompile(`^(/v[0-9.]+)?/((containers|volumes|services)/create|services/[^/]+/update)$`)
 
 func (h *handler) bindMapper(ctx context.Context, spec messages.ProxySpec) binds.Mapper {
 	return binds.Mapper{Paths: h.paths, Shares: spec.Shares, SSHAgent: spec.SSHAgent, Test: func(question binds.FileTest, path string) bool {
@@ -34,9 +30,9 @@ func (h *handler) bindMapper(ctx context.Context, spec messages.ProxySpec) binds
 	}}
 }
 
-// mapBinds replaces the host's paths with the guest's in the definition of a new container or volume.
+// mapBinds replaces the host's paths with the guest's in the definition of a container, a volume or a service.
 func (h *handler) mapBinds(r *http.Request) error {
-	if !createPath.MatchString(r.URL.Path) {
+	if !definitionPath.MatchString(r.URL.Path) {
 		return nil
 	}
 	body, err := io.ReadAll(io.LimitReader(r.Body, int64(maxDefinition)+1))
@@ -57,44 +53,6 @@ func (h *handler) mapBinds(r *http.Request) error {
 	}
 	r.Body, r.ContentLength, r.TransferEncoding = io.NopCloser(bytes.NewReader(body)), int64(len(body)), nil
 	return nil
-}
-
-// rewriteBinds changes only the paths, and so keeps whatever a newer client has written. The engine refuses what is not JSON.
-func rewriteBinds(body []byte, source func(string) (string, error)) ([]byte, error) {
-	if !gjson.ValidBytes(body) {
-		return body, nil
-	}
-	type bind struct{ at, path, rest string }
-	var binds []bind
-	addVolume := func(at string) {
-		options := gjson.GetBytes(body, at)
-		if flags := strings.Split(options.Get("o").Str, ","); slices.Contains(flags, "bind") || slices.Contains(flags, "rbind") {
-			binds = append(binds, bind{at: at + ".device", path: options.Get("device").Str})
-		}
-	}
-	addVolume("DriverOpts")
-	for i, each := range gjson.GetBytes(body, "HostConfig.Binds").Array() {
-		if path, rest, isBind := strings.Cut(each.Str, ":"); isBind {
-			binds = append(binds, bind{fmt.Sprint("HostConfig.Binds.", i), path, ":" + rest})
-		}
-	}
-	for i, each := range gjson.GetBytes(body, "HostConfig.Mounts").Array() {
-		if at := fmt.Sprint("HostConfig.Mounts.", i); each.Get("Type").Str == "bind" {
-			binds = append(binds, bind{at: at + ".Source", path: each.Get("Source").Str})
-		} else {
-			addVolume(at + ".VolumeOptions.DriverConfig.Options")
-		}
-	}
-	for _, b := range binds {
-		mapped, err := source(b.path)
-		if err == nil && mapped != b.path {
-			body, err = sjson.SetBytes(body, b.at, mapped+b.rest)
-		}
-		if err != nil {
-			return nil, err
-		}
-	}
-	return body, nil
 }
 
 // checkBinds fails if a share that a container binds has been removed, or has gone missing, since the container was created.

@@ -8,7 +8,6 @@ import (
 	"net"
 	"net/http"
 	"net/http/httputil"
-	"regexp"
 	"time"
 
 	"github.com/moby/moby/api/types/common"
@@ -24,9 +23,6 @@ import (
 
 // holdLimit is how long a client waits for an engine that is on its way.
 const holdLimit = 5 * time.Minute
-
-// hijackPath matches the requests that take over the connection even when the client has not asked to upgrade it.
-var hijackPath = regexp.MustCompile(`^(/v[0-9.]+)?/(containers/.+/attach|exec/[^/]+/start)$`)
 
 type handler struct {
 	life   context.Context
@@ -99,10 +95,12 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if spec, _ := h.spec.Get(); (spec.Refusal == "" || spec.Guest != nil) && r.Header.Get(messages.HealthCheckHeader) == "" {
 		defer h.gate.Enter(ctx)()
 	}
-	if r.Header.Get("Upgrade") != "" || r.Method == http.MethodPost && hijackPath.MatchString(r.URL.Path) {
+	if rawRequest.MatchString(r.Method + " " + r.URL.Path) {
 		h.relayRaw(w, r)
 		return
 	}
+	// The engine declines every other upgrade, such as the one to TLS that Java's client offers.
+	r.Header.Del("Upgrade")
 	hook, err := h.prepare(r)
 	if err != nil {
 		refuse(w, err)

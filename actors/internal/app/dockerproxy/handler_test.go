@@ -21,6 +21,9 @@ import (
 	"example.com/rd/messages"
 )
 
+// rawStream is the head with which dockerd takes over a connection whose client has not asked to upgrade it.
+const rawStream = "HTTP/1.1 200 OK\r\nContent-Type: application/vnd.docker.raw-stream\r\n\r\n"
+
 // localGuest stands in for a guest whose engine listens on a socket here.
 type localGuest struct {
 	messages.Guest
@@ -79,18 +82,22 @@ func TestAHeldClientIsServedOrToldWhyNot(t *testing.T) {
 }
 
 func TestAHijackedStreamKeepsEarlyInputAndHalfClose(t *testing.T) {
-	for _, head := range []string{"POST /session HTTP/1.1\r\nUpgrade: h2c\r\nConnection: Upgrade", "POST /v1.45/exec/abc/start HTTP/1.1"} {
+	for head, agreed := range map[string]string{
+		"POST /session HTTP/1.1\r\nUpgrade: h2c\r\nConnection: Upgrade": "HTTP/1.1 101 UPGRADED\r\nUpgrade: h2c\r\n\r\n",
+		"POST /v1.45/exec/abc/start HTTP/1.1":                           rawStream,
+	} {
 		conn, spec := request(t, head+"\r\nHost: docker\r\nContent-Length: 2\r\n\r\n{}early ")
 		spec.Set(engine(t, func(w http.ResponseWriter, r *http.Request) {
 			body, _ := io.ReadAll(r.Body)
 			raw, buffered, err := http.NewResponseController(w).Hijack()
 			assert.Check(t, err)
 			defer raw.Close()
+			fmt.Fprintf(raw, "%s%s", agreed, body)
 			input, _ := io.ReadAll(buffered)
-			fmt.Fprintf(raw, "%s then %s", body, input)
+			fmt.Fprintf(raw, " then %s", input)
 		}))
 		fmt.Fprint(conn, "late")
-		assert.Equal(t, answer(t, conn), "{} then early late")
+		assert.Equal(t, answer(t, conn), agreed+"{} then early late")
 	}
 }
 
@@ -102,6 +109,7 @@ func TestInputThatTheEngineDoesNotReadCostsNoOutput(t *testing.T) {
 		assert.Check(t, err)
 		defer raw.Close()
 		assert.Check(t, raw.(*net.UnixConn).CloseRead())
+		fmt.Fprint(raw, rawStream)
 		close(readClosed)
 		<-inputSent
 		fmt.Fprint(raw, "output")
@@ -111,7 +119,7 @@ func TestInputThatTheEngineDoesNotReadCostsNoOutput(t *testing.T) {
 	_, err := conn.Write(make([]byte, 8<<20))
 	close(inputSent)
 	assert.NilError(t, err)
-	assert.Equal(t, answer(t, conn), "output")
+	assert.Equal(t, answer(t, conn), rawStream+"output")
 }
 
 func TestAClientThatLeavesEndsItsStream(t *testing.T) {
@@ -128,8 +136,30 @@ func TestAClientThatLeavesEndsItsStream(t *testing.T) {
 	<-ended
 }
 
-func TestADetachedExecEndsItsConnection(t *testing.T) {
-	conn, spec := request(t, "POST /exec/abc/start HTTP/1.1\r\nHost: docker\r\nContent-Length: 0\r\n\r\n")
-	spec.Set(engine(t, func(http.ResponseWriter, *http.Request) {}))
-	assert.Assert(t, cmp.Contains(answer(t, conn), "Connection: close"))
+func TestEveryRequestIsCheckedUntilTheEngineTakesOver(t *testing.T) {
+	const upgrade = "Connection: Upgrade\r\nUpgrade: TLS/1.2\r\n"
+	body := fmt.Sprintf(`{"HostConfig": {"Binds": ["%s:/a"]}}`, t.TempDir())
+	for first, status := range map[string]int{
+		"GET /_ping HTTP/1.1\r\n" + upgrade:                   http.StatusOK,
+		"POST /exec/detached/start HTTP/1.1\r\n":              http.StatusOK,
+		"POST /exec/detached/start HTTP/1.1\r\n" + upgrade:    http.StatusOK,
+		"POST /containers/gone/attach HTTP/1.1\r\n" + upgrade: http.StatusNotFound,
+	} {
+		conn, spec := request(t, first+"Host: docker\r\n\r\n")
+		spec.Set(engine(t, func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(status) }))
+		answers := bufio.NewReader(conn)
+		expect := func(status int, text string) {
+			response, err := http.ReadResponse(answers, nil)
+			assert.NilError(t, err, first)
+			defer response.Body.Close()
+			body, _ := io.ReadAll(response.Body)
+			assert.Equal(t, response.StatusCode, status, first)
+			assert.Assert(t, cmp.Contains(string(body), text))
+		}
+		expect(status, "")
+		for _, headers := range []string{"", upgrade} {
+			fmt.Fprintf(conn, "POST /v1.45/containers/create HTTP/1.1\r\nHost: docker\r\n%sContent-Length: %d\r\n\r\n%s", headers, len(body), body)
+			expect(http.StatusBadRequest, "add a [[mounts]] table")
+		}
+	}
 }

@@ -1,16 +1,23 @@
 package dockerproxy
 
 import (
+	"bufio"
+	"bytes"
 	"context"
 	"io"
+	"maps"
 	"net/http"
+	"regexp"
 	"time"
 
 	"example.com/rd/actors/relay"
 	"example.com/rd/messages"
 )
 
-// relayRaw passes the request on, and then relays bytes both ways. Each direction ends separately.
+// rawRequest matches the requests for which the engine may take over the connection, some even when the client has not asked for that.
+var rawRequest = regexp.MustCompile(`^(POST (/v[0-9.]+)?/(containers/.+/attach|exec/.+/start|session|grpc)|GET (/v[0-9.]+)?/containers/.+/attach/ws)$`)
+
+// relayRaw passes the request on. If the engine takes over the connection, it then relays bytes both ways, and each direction ends separately.
 func (h *handler) relayRaw(w http.ResponseWriter, r *http.Request) {
 	engine, err := h.dial(r.Context())
 	if err != nil {
@@ -20,10 +27,21 @@ func (h *handler) relayRaw(w http.ResponseWriter, r *http.Request) {
 	ctx, end := context.WithCancel(r.Context())
 	defer end()
 	context.AfterFunc(ctx, func() { engine.Close() })
-	// dockerd does not take over the connection for a detached exec, and the client's next request would then go unchecked.
-	r.Close = r.Header.Get("Upgrade") == ""
+	r.Header.Del("Expect") // net/http answers it.
 	if err := r.Write(engine); err != nil {
 		refuse(w, err)
+		return
+	}
+	var received bytes.Buffer
+	response, err := http.ReadResponse(bufio.NewReader(io.TeeReader(engine, &received)), r) //nolint:bodyclose // Closing it would wait for the stream's end.
+	if err != nil {
+		refuse(w, err)
+		return
+	}
+	if !takesOver(response) {
+		maps.Copy(w.Header(), response.Header)
+		w.WriteHeader(response.StatusCode)
+		_, _ = io.Copy(w, response.Body) // Only a client that has left can miss it.
 		return
 	}
 	client, buffered, err := http.NewResponseController(w).Hijack()
@@ -42,12 +60,18 @@ func (h *handler) relayRaw(w http.ResponseWriter, r *http.Request) {
 			}
 			time.AfterFunc(time.Second, end)
 		}},
-		rawEnd{engine, lossyWriter{engine}, engine, func() {
+		rawEnd{io.MultiReader(&received, engine), lossyWriter{engine}, engine, func() {
 			_ = engine.CloseWrite()
 			if awaitPeerClose(ctx, client) {
 				end()
 			}
 		}})
+}
+
+// takesOver reports whether an answer begins a raw stream. An error does not, nor does the answer to a detached exec.
+func takesOver(response *http.Response) bool {
+	unframed := response.ContentLength < 0 && len(response.TransferEncoding) == 0
+	return response.StatusCode == http.StatusSwitchingProtocols || response.StatusCode == http.StatusOK && unframed
 }
 
 // rawEnd is one side of a connection that has been taken over.
