@@ -16,6 +16,8 @@ const (
 	GuestHome = "/home/rd"
 	// GuestPrograms holds rd's scripts.
 	GuestPrograms = "/usr/libexec/rd/"
+	// GuestDiskReserve holds the number of blocks that ext4 keeps free on the data disk, even from root.
+	GuestDiskReserve = "/sys/fs/ext4/vdb/reserved_clusters"
 	// GuestNerdctl is the nerdctl program, on the data disk. Its checksum is in the name of a file beside it.
 	GuestNerdctl = "/var/lib/rd/bin/nerdctl"
 

@@ -146,8 +146,9 @@ func (f fixture) allocatedMiB() int {
 func (f fixture) fullDisk() {
 	before := f.allocatedMiB()
 	f.fails(f.runIn("/", "docker", "run", "--name", "filler", harness.Image, "dd", "if=/dev/zero", "of=/all", "bs=4M"), "No space left")
-	// As the engine's own writes would, this takes the blocks that containers cannot.
-	f.Guest("dd if=/dev/zero of=$(docker inspect --format '{{.GraphDriver.Data.UpperDir}}' filler)/rest bs=1M 2>/dev/null; sync")
+	// As the engine's own writes would, this takes the blocks that containers cannot, and then the reserve that rd gives up.
+	f.Guest(`cd "$(docker inspect --format '{{.GraphDriver.Data.UpperDir}}' filler)" || exit
+		for size in 1M 1M 4k; do dd if=/dev/zero bs=$size 2>/dev/null >>rest; sync; /usr/libexec/rd/make-room; done`)
 	assert.Assert(f.t, f.allocatedMiB() > before+300)
 	f.Await("it warns", func() bool { return f.warns("nearly full") })
 	assert.Assert(f.t, cmp.Regexp(`data disk: .* used \((9\d|100)%\)`, f.RD("status")))
@@ -155,6 +156,7 @@ func (f fixture) fullDisk() {
 	f.RD("set", `containerEngine.daemonJSON={"labels": ["full=true"]}`)
 	f.Docker("system", "prune", "--force")
 	f.Await("the warning has gone", func() bool { return !f.warns("nearly full") })
+	assert.Equal(f.t, f.Guest("cat /sys/fs/ext4/vdb/reserved_clusters"), "4096")
 	f.Await("the host has the space back", func() bool { return f.allocatedMiB() < before+100 })
 }
 

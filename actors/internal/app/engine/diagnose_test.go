@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"slices"
 	"testing"
 
 	"gotest.tools/v3/assert"
@@ -31,7 +32,7 @@ func TestDiagnose(t *testing.T) {
 		"socket deleted":        {[]string{idle + "Socket=missing"}, messages.ReasonNotAnswering, startService},
 		"not yet started":       {[]string{idle + "ActiveState=inactive\nSystem=starting"}, messages.ReasonNotAnswering, noRepair},
 		"powering off":          {[]string{idle + "ActiveState=inactive\nSystem=stopping"}, messages.ReasonStopping, noRepair},
-		"crash loop":            {[]string{idle, idle + "NRestarts=3"}, control.ReasonFailed, noRepair},
+		"crash loop":            {[]string{idle, idle + "NRestarts=3"}, messages.ReasonNotAnswering, startService},
 		"no data disk":          {[]string{"DataProblem=bad superblock"}, messages.ReasonDataDiskDamaged, noRepair},
 	} {
 		var samples []sample
@@ -47,4 +48,32 @@ func TestDiagnose(t *testing.T) {
 func TestAnIdleEngineThatNoPingReachedIsNotHung(t *testing.T) {
 	idle := sample{symptom: unreachable, unit: "active", pid: 5, threads: "S"}
 	assert.Assert(t, !hung([]sample{idle, idle, idle}))
+}
+
+func TestAnEngineThatKeepsExitingFailsAndIsStillRetried(t *testing.T) {
+	// systemd gives up on dockerd, but restarts containerd for ever. The first sample may come after any number of restarts.
+	for name, next := range map[string]func(sinceRepair int) sample{
+		"given up": func(n int) sample {
+			return []sample{{unit: "activating", restarts: 1}, {unit: "failed", restarts: 3, lastLog: "why"}}[min(n, 1)]
+		},
+		"restarted": func(n int) sample { return sample{unit: "activating", restarts: 1 + n, lastLog: "why"} },
+	} {
+		var samples []sample
+		var reasons []control.Reason
+		repairs, sinceRepair := 0, 0
+		for range 3 * failedRepairSamples {
+			now := next(sinceRepair)
+			now.repairs, sinceRepair = repairs, sinceRepair+1
+			samples = append(samples[max(len(samples)-maxSamples, 0):], now)
+			finding, fix := daemons[config.Moby].diagnose(samples, false)
+			if reasons = append(reasons, finding.Reason); finding.Reason == control.ReasonFailed {
+				assert.Assert(t, cmp.Contains(finding.Message, "dockerd keeps exiting: why"), name)
+			}
+			if fix == startService {
+				repairs, sinceRepair = repairs+1, 0
+			}
+		}
+		assert.DeepEqual(t, slices.Compact(reasons), []control.Reason{messages.ReasonStarting, control.ReasonFailed})
+		assert.Equal(t, repairs, maxRepairs+2, name)
+	}
 }

@@ -20,6 +20,14 @@ const (
 	maxSamples = 100
 )
 
+// startScript starts units that systemd may have given up on. The engine needs a few blocks to start, and on a full disk root
+// may have taken the guest's own reserve too. The script then frees half of the blocks that ext4 keeps even from root.
+const startScript = `
+free=$(stat --file-system --format %f /var/lib/rd) && read -r kept <` + config.GuestDiskReserve + ` &&
+	[ $((free - kept)) -lt 512 ] && echo $((free / 2)) >` + config.GuestDiskReserve + `
+systemctl reset-failed "$@"
+exec systemctl restart --no-block "$@"`
+
 // prober watches the engine over one connection to the guest.
 type prober struct {
 	daemon
@@ -28,7 +36,9 @@ type prober struct {
 
 	// answered says that the engine has answered a ping since this connection was made.
 	answered bool
-	samples  []sample
+	// These count from the latest answer.
+	samples []sample
+	repairs int
 }
 
 // run returns when ctx ends, or with the fault that it has found.
@@ -80,7 +90,7 @@ func (p *prober) pingUntilClosed(ctx context.Context) error {
 			return fault
 		}
 		if open.Err() == nil {
-			ending, p.answered, p.samples = disconnected, true, nil
+			ending, p.answered, p.samples, p.repairs = disconnected, true, nil, 0
 			p.report(messages.Yes(messages.ReasonReady))
 		}
 		if !actor.Sleep(open, pingInterval) {
@@ -122,7 +132,7 @@ func (p *prober) checkService(ctx context.Context, why symptom) error {
 		return nil // The vm actor deals with a guest that does not answer.
 	}
 	now := parseSample(output)
-	now.symptom = why
+	now.symptom, now.repairs = why, p.repairs
 	p.samples = append(p.samples[max(len(p.samples)-maxSamples, 0):], now)
 	finding, fix := p.diagnose(p.samples, p.answered)
 	p.report(finding)
@@ -130,7 +140,11 @@ func (p *prober) checkService(ctx context.Context, why symptom) error {
 	switch fix {
 	case startService:
 		// A failure shows in the next sample.
-		_, _ = p.guest.Run(ctx, append([]string{"sudo", "systemctl", "restart", "--no-block"}, p.units...)...)
+		_, _ = p.guest.Run(ctx, append([]string{"sudo", "sh", "-c", startScript, "sh"}, p.units...)...)
+		// A unit that is only inactive may be waiting for another to start.
+		if now.unit == "failed" || now.restarts > 0 {
+			p.repairs++
+		}
 	case killService:
 		// The kill closes the stream, which must not cancel the command.
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), pingTimeout)

@@ -14,6 +14,7 @@ import (
 
 	"example.com/rd/actors/internal/lib/actor"
 	"example.com/rd/actors/internal/lib/guestscript"
+	"example.com/rd/config"
 	"example.com/rd/messages"
 	"example.com/rd/messages/control"
 	"example.com/rd/supervisor"
@@ -24,6 +25,8 @@ const (
 	interval = 15 * time.Second
 	// nearlyFull is in percent.
 	nearlyFull = 90
+	// defaultReserve is ext4's own number of blocks, for every size that vm.disk allows.
+	defaultReserve = "4096"
 )
 
 // Spec describes the actor.
@@ -34,12 +37,21 @@ func Spec() supervisor.Spec {
 func run(ctx context.Context, self *supervisor.Self, spec messages.ServiceSpec) error {
 	return guestscript.Run(ctx, spec.Guest, "upkeep", func(ctx context.Context, pipes io.ReadWriter) error {
 		ask := guestscript.Asker(pipes)
-		for {
+		for wasFull := false; ; {
 			answer, err := ask("disk")
 			if err != nil {
 				return err
 			}
-			actor.Report(self, statusFor(answer))
+			status := statusFor(answer)
+			full := len(status.Warnings) > 0
+			if wasFull && !full {
+				// The engine actor may have lowered the reserve for a start on the full disk.
+				if _, err := spec.Guest.Run(ctx, "sudo", "sh", "-c", "echo "+defaultReserve+" >"+config.GuestDiskReserve); err != nil {
+					return fmt.Errorf("cannot restore the data disk's reserve: %w", err)
+				}
+			}
+			wasFull = full
+			actor.Report(self, status)
 			if !actor.Sleep(ctx, interval) {
 				return nil
 			}
