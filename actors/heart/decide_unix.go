@@ -19,6 +19,8 @@ const (
 // maxMissedBeats is counted in ticks, which a suspended host does not use up. Only tests change it.
 var maxMissedBeats = 30
 
+func silenceLimit() time.Duration { return time.Duration(maxMissedBeats) * BeatInterval }
+
 // action is what the heart does after a daemon has exited.
 type action int
 
@@ -47,7 +49,7 @@ func backoff(delay, uptime time.Duration) (now, next time.Duration) {
 	return delay, min(max(2*delay, minDelay), maxDelay)
 }
 
-// afterTick returns the new count of missed beats, and whether the daemon must be killed.
+// afterTick returns the new count of missed beats, and whether the other process must be killed.
 func afterTick(missed int, beat bool) (int, bool) {
 	if beat {
 		return 0, false
@@ -59,7 +61,7 @@ func afterTick(missed int, beat bool) (int, bool) {
 func exitCause(status syscall.WaitStatus, silent bool) error {
 	switch {
 	case status.Signaled() && silent:
-		return fmt.Errorf("the daemon was silent for %v, and was killed", time.Duration(maxMissedBeats)*BeatInterval)
+		return fmt.Errorf("the daemon was silent for %v, and was killed", silenceLimit())
 	case status.Signaled():
 		return fmt.Errorf("the daemon died (signal: %v)", status.Signal())
 	case status.ExitStatus() == RestartExitCode:

@@ -21,6 +21,8 @@ type handover struct {
 	LockFD int `json:"lockFd"`
 	// BeatFD is set for the daemon.
 	BeatFD int `json:"beatFd"`
+	// HeartBeats says that the heart sends heartbeats too, as an older one does not.
+	HeartBeats bool `json:"heartBeats,omitempty"`
 
 	// Respawns counts the daemons that have died under this heart.
 	Respawns int `json:"respawns"`

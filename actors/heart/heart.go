@@ -1,8 +1,8 @@
 // Package heart keeps the daemon alive, as Erlang's heart does, and ensures that an instance has only one.
 //
 // The heart is the daemon's parent. It starts a new daemon when one dies uncleanly
-// or stops sending heartbeats. If the heart dies, the daemon stops its tree, leaving the
-// guest running, and becomes the heart of a new one.
+// or stops sending heartbeats. If the heart dies or stops sending its own, the daemon stops its tree,
+// leaving the guest running, and becomes the heart of a new one.
 //
 // It is rd's own wiring and may change in any release.
 package heart
@@ -13,7 +13,7 @@ import (
 )
 
 const (
-	// BeatInterval is how often the daemon sends a heartbeat.
+	// BeatInterval is how often the daemon and the heart send each other a heartbeat.
 	BeatInterval = time.Second
 	// RestartExitCode is how the daemon's process reports ErrRestart.
 	RestartExitCode = 75

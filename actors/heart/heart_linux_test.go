@@ -28,6 +28,9 @@ func TestMain(m *testing.M) {
 	if len(os.Args) < 5 || os.Args[1] != "daemon" {
 		os.Exit(m.Run())
 	}
+	if limit, err := strconv.Atoi(os.Getenv("MAX_MISSED_BEATS")); err == nil {
+		maxMissedBeats = limit
+	}
 	dirs, err := paths.Locate(os.Args[4], os.Getenv)
 	if err == nil {
 		err = map[string]func(paths.Paths) error{"run": playHeart, "serve": playDaemon}[os.Args[2]](dirs)
@@ -45,9 +48,6 @@ const (
 )
 
 func playHeart(dirs paths.Paths) error {
-	if limit, err := strconv.Atoi(os.Getenv("MAX_MISSED_BEATS")); err == nil {
-		maxMissedBeats = limit
-	}
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM)
 	defer stop()
 	return Run(ctx, dirs, func(ctx context.Context) error {
@@ -217,6 +217,16 @@ func TestOnlyASilentDaemonIsKilled(t *testing.T) {
 	frozen := in.replace(in.last.Daemon, syscall.SIGSTOP)
 	assert.Equal(t, in.last.LastDeath, "the daemon was silent for 3s, and was killed")
 	assert.Assert(t, !frozen.Daemon.Alive())
+}
+
+func TestOnlyASilentHeartIsReplaced(t *testing.T) {
+	t.Setenv("MAX_MISSED_BEATS", "5")
+	in := start(t)
+	in.await("a heart that beats has outlived the limit", func(r report) bool { return r.Uptime > 6*BeatInterval })
+	frozen := in.replace(in.last.Heart, syscall.SIGSTOP)
+	assert.Equal(t, in.last.LastDeath, "the heart was silent for 5s, and was killed")
+	assert.Equal(t, in.last.Heart, frozen.Daemon)
+	in.awaitExit(frozen.Heart)
 }
 
 func TestAStopCleansUpUnderTheLock(t *testing.T) {

@@ -148,6 +148,7 @@ func (h *heart) runDaemon(ctx context.Context) error {
 			stopping = nil
 			_, _ = daemon.Signal(syscall.SIGTERM), daemon.Signal(syscall.SIGCONT)
 		case <-ticks.C:
+			sendBeat(int(beats.Fd()))
 			var kill bool
 			if missed, kill = afterTick(missed, receivedBeat(beats)); kill {
 				silent = true
@@ -186,7 +187,7 @@ func (h *heart) startDaemon() (*os.Process, *os.File, error) {
 	}()
 
 	record := h.record
-	record.LockFD, record.BeatFD = 3, 4
+	record.LockFD, record.BeatFD, record.HeartBeats = 3, 4, true
 	daemon, err := os.StartProcess(ThisProgram(), commandLine("serve", h.paths), &os.ProcAttr{
 		Dir: "/", Env: record.environment(), Files: []*os.File{os.Stdin, output, output, h.lock.folder, theirs},
 		// A terminal's Ctrl-C reaches the daemon only through the heart.
@@ -198,6 +199,8 @@ func (h *heart) startDaemon() (*os.Process, *os.File, error) {
 	}
 	return daemon, ours, nil
 }
+
+func sendBeat(fd int) { _ = unix.Send(fd, []byte{0}, unix.MSG_DONTWAIT|unix.MSG_NOSIGNAL) }
 
 func receivedBeat(beats *os.File) bool {
 	n, _, _ := unix.Recvfrom(int(beats.Fd()), make([]byte, 4096), unix.MSG_DONTWAIT)

@@ -4,8 +4,9 @@ package heart
 
 import (
 	"errors"
-	"io"
+	"fmt"
 	"os"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -20,6 +21,8 @@ type Link struct {
 	lock                    *Lock
 	beats                   *os.File
 	orphaned, folderRemoved chan struct{}
+	// heard says that the heart has beaten since the last tick, and killedHeart that it was silent for too long.
+	heard, killedHeart atomic.Bool
 }
 
 // Attach finds the heart that started this process.
@@ -34,9 +37,16 @@ func Attach(dirs paths.Paths) (*Link, error) {
 		orphaned: make(chan struct{}), folderRemoved: make(chan struct{}),
 	}
 	go func() {
-		_, _ = io.Copy(io.Discard, l.beats)
-		close(l.orphaned)
+		defer close(l.orphaned)
+		for buffer := make([]byte, 64); ; l.heard.Store(true) {
+			if _, err := l.beats.Read(buffer); err != nil {
+				return
+			}
+		}
 	}()
+	if record.HeartBeats {
+		go l.watchHeart()
+	}
 	go func() {
 		for l.lock.covers(dirs.Data) {
 			time.Sleep(BeatInterval)
@@ -47,8 +57,23 @@ func Attach(dirs paths.Paths) (*Link, error) {
 }
 
 // Beat tells the heart that the daemon is alive. It never blocks.
-func (l *Link) Beat() {
-	_ = unix.Send(l.BeatFD, []byte{0}, unix.MSG_DONTWAIT|unix.MSG_NOSIGNAL)
+func (l *Link) Beat() { sendBeat(l.BeatFD) }
+
+// watchHeart kills a heart that has fallen silent, which then counts as any other that has died.
+func (l *Link) watchHeart() {
+	heart, missed := os.Getppid(), 0
+	for silent := false; !silent; missed, silent = afterTick(missed, l.heard.Swap(false)) {
+		select {
+		case <-l.orphaned:
+			return
+		case <-time.After(BeatInterval):
+		}
+	}
+	// While that process is our parent, its id is no other's.
+	if os.Getppid() == heart {
+		l.killedHeart.Store(true)
+		_ = unix.Kill(heart, unix.SIGKILL) // It may have died just now.
+	}
 }
 
 // Orphaned is closed when the heart has died.
@@ -63,6 +88,10 @@ func (l *Link) BecomeHeart() error {
 	if null, err := os.OpenFile(os.DevNull, os.O_WRONLY, 0); err == nil {
 		_, _ = unix.Dup2(int(null.Fd()), 1), unix.Dup2(int(null.Fd()), 2)
 	}
-	l.recordDeath(l.paths, "the heart died")
+	cause := "the heart died"
+	if l.killedHeart.Load() {
+		cause = fmt.Sprintf("the heart was silent for %v, and was killed", silenceLimit())
+	}
+	l.recordDeath(l.paths, cause)
 	return l.lock.execHeart(l.paths, l.handover)
 }

@@ -85,6 +85,7 @@ func Faults(tree control.Node) (faults []Fault) {
 		{Name: "heart killed", Inject: signalling(kill, "heart"), Actor: "root", Cause: "the heart died", Weight: sometimes},
 		{Name: "hostagent frozen", Inject: signalling(freeze, "hostagent"), Actor: Hostagent, Cause: "stopped answering", Weight: seldom},
 		{Name: "daemon frozen", Inject: signalling(freeze, "daemon"), Actor: "root", Cause: "silent", Slow: true},
+		{Name: "heart frozen", Inject: signalling(freeze, "heart"), Actor: "root", Cause: "the heart was silent", Slow: true},
 		{Name: "dockerd killed", Inject: inGuest("kill -KILL $(pidof dockerd)"), Actor: Engine, Cause: "dockerd exited", Weight: seldom},
 		{Name: "dockerd hung", Inject: inGuest("kill -STOP $(pidof dockerd)"), Actor: Engine, Cause: "dockerd hung", Slow: true},
 		{Name: "control socket deleted", Inject: deleting("controlSocket"), Actor: "control", Cause: "was deleted", Weight: sometimes},
