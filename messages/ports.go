@@ -31,6 +31,8 @@ type GuestPortsStatus struct {
 type Route struct {
 	HostPort
 	Target netip.AddrPort
+	// Implied marks a port on the IPv6 loopback that nobody asked for by its address. The host may have no such address.
+	Implied bool
 	// The rest says whose port it is, for `rd status` and for errors.
 	ContainerID, Container, Service string
 	ServerPort                      uint16

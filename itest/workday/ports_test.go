@@ -73,16 +73,26 @@ func (f fixture) publishedPorts() {
 		{"tcp", "127.0.0.1:7001"}, {"udp", "127.0.0.1:7001"}, {"tcp", "127.0.0.1:7002"}, {"tcp", "127.0.0.1:7003"},
 		{"tcp", "127.0.0.2:7004"}, {"udp", "127.0.0.2:7004"}, {"tcp", "127.0.0.3:7005"},
 	}
+	// A kernel can be built or booted without IPv6.
+	hasIPv6 := harness.Exists("/proc/sys/net/ipv6/conf/lo") && f.Read("/proc/sys/net/ipv6/conf/lo/disable_ipv6") == "0\n"
+	if hasIPv6 {
+		open = append(open, [2]string{"tcp", "[::1]:7001"}, [2]string{"udp", "[::1]:7001"})
+	}
 	expectOpen := func() {
 		for _, port := range open {
 			assert.Assert(t, isOpen(port[0], port[1]), "%v is not open yet", port)
 		}
 	}
 	expectOpen()
-	random, _, _ := strings.Cut(f.Docker("port", "echo", "10"), "\n")
-	for _, port := range append(open, [2]string{"tcp", strings.Replace(random, "0.0.0.0", "127.0.0.1", 1)}) {
+	for _, port := range open {
 		f.echoes(port[0], port[1])
 	}
+	for listed := range strings.FieldsSeq(f.Docker("port", "echo", "10")) {
+		if hasIPv6 || !strings.HasPrefix(listed, "[") {
+			f.echoes("tcp", strings.NewReplacer("0.0.0.0", "127.0.0.1", "[::]", "[::1]").Replace(listed))
+		}
+	}
+	f.expectClosed("[::1]:7004")
 	f.expectClosed("127.0.0.2:7001")
 	f.expectClosed("127.0.0.1:7004")
 	assert.Assert(t, cmp.Regexp(`127.0.0.1:7001-7003 +tcp +echo +7-9\n`, f.RD("status")))

@@ -55,6 +55,7 @@ type table struct {
 	report   func(messages.Status)
 	forwards latest.Value[forwards]
 	flows    *udprelay.Flows
+	hasIPv6  bool
 
 	mu                  sync.Mutex
 	spec                messages.ServiceSpec
@@ -70,7 +71,10 @@ type table struct {
 
 func newTable(life context.Context, report func(messages.Status)) *table {
 	none := messages.ServiceSpec{Generation: messages.NoGeneration}
-	return &table{life: life, report: report, flows: udprelay.NewFlows(), spec: none, complete: none, open: map[endpoint]io.Closer{}}
+	return &table{
+		life: life, report: report, flows: udprelay.NewFlows(), spec: none, complete: none, open: map[endpoint]io.Closer{},
+		hasIPv6: endpoint{control.TCP, netip.AddrPortFrom(netip.IPv6Loopback(), 0)}.tryBind() == nil,
+	}
 }
 
 func (t *table) change(edit func()) {
@@ -156,7 +160,9 @@ func (t *table) checkAvailable(port messages.HostPort) error {
 func (t *table) problemOf(containerID string) error {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if i := slices.IndexFunc(t.problems, func(p problem) bool { return containerID != "" && p.route.ContainerID == containerID }); i >= 0 {
+	if i := slices.IndexFunc(t.problems, func(p problem) bool {
+		return containerID != "" && p.route.ContainerID == containerID && !p.route.Implied
+	}); i >= 0 {
 		return t.problems[i].error
 	}
 	return t.life.Err()
@@ -183,12 +189,25 @@ func (t *table) wanted() forwards {
 			list.guest = nil
 		}
 		for _, route := range list.routes {
-			if e := t.endpointOf(route.HostPort); !wanted[e].Target.IsValid() {
+			if e := t.endpointOf(route.HostPort); !wanted[e].Target.IsValid() && (!route.Implied || t.bothLoopbacks()) {
 				wanted[e] = forward{route, list.guest}
 			}
 		}
 	}
+	// A client may take either address for localhost.
+	for e, f := range maps.Clone(wanted) {
+		e.address, f.Implied = netip.AddrPortFrom(netip.IPv6Loopback(), f.Port), true
+		if !f.Address.IsValid() && t.bothLoopbacks() && !wanted[e].Target.IsValid() {
+			wanted[e] = f
+		}
+	}
 	return wanted
+}
+
+// bothLoopbacks reports whether network.bindAddress covers localhost, on a host where that has an IPv6 address too.
+func (t *table) bothLoopbacks() bool {
+	address := t.endpointOf(messages.HostPort{}).address.Addr()
+	return (address == netip.IPv4Unspecified() || address == netip.AddrFrom4([4]byte{127, 0, 0, 1})) && t.hasIPv6
 }
 
 func (t *table) reconcile() {
@@ -208,12 +227,19 @@ func (t *table) reconcile() {
 	}) {
 		route := wanted[e].Route
 		if t.open[e] == nil {
+			// One warning is enough for a port that is taken or privileged on both addresses.
+			if route.Implied && !route.Address.IsValid() && t.open[t.endpointOf(route.HostPort)] == nil {
+				continue
+			}
 			listener, err := t.listen(e)
 			if err != nil {
 				t.problems = append(t.problems, problem{err, route})
 				continue
 			}
 			t.open[e] = listener
+		}
+		if route.Implied {
+			continue
 		}
 		status.Forwards = append(status.Forwards, control.Forward{
 			Protocol: e.protocol, Address: e.address.Addr().String(), Port: int(e.address.Port()),

@@ -47,3 +47,35 @@ func TestATakenPortIsReportedAndThenOpened(t *testing.T) {
 	table.close()
 	assert.NilError(t, port.tryBind())
 }
+
+func TestAPortWithoutAnAddressOpensOnBothLoopbacks(t *testing.T) {
+	life, end := context.WithCancel(t.Context())
+	var status messages.Status
+	table := newTable(life, func(s messages.Status) { status = s })
+	defer table.close()
+	defer end()
+	free, err := net.Listen("tcp", "127.0.0.1:0")
+	assert.NilError(t, err)
+	address := netip.MustParseAddrPort(free.Addr().String())
+	free.Close()
+	ipv6 := endpoint{control.TCP, netip.AddrPortFrom(netip.IPv6Loopback(), address.Port())}
+	publish := func(bindAddress string, own netip.Addr) (open bool) {
+		spec := messages.ServiceSpec{Running: true, Engine: config.Moby, BindAddress: bindAddress, Guest: new(fakeGuest)}
+		table.setSpec(spec)
+		port := messages.HostPort{Protocol: control.TCP, Address: own, Port: address.Port()}
+		assert.NilError(t, table.setContainers(spec, []messages.Route{{HostPort: port, Target: address, ContainerID: "id"}}))
+		assert.NilError(t, table.problemOf("id"))
+		assert.Assert(t, cmp.Len(status.Forwards, 1))
+		return table.hasIPv6 && ipv6.tryBind() != nil
+	}
+	assert.Equal(t, publish("127.0.0.1", netip.Addr{}), table.hasIPv6)
+	assert.Assert(t, !publish("127.0.0.1", address.Addr()))
+	assert.Assert(t, cmp.Len(status.Warnings, 0))
+
+	// Another program with only the IPv6 port costs a warning, as that start has always succeeded.
+	if otherProgram, err := ipv6.bind(); err == nil {
+		defer otherProgram.Close()
+		publish("127.0.0.1", netip.Addr{})
+		assert.Assert(t, cmp.Contains(status.Warnings[0], ipv6.address.String()+"/tcp is taken"))
+	}
+}

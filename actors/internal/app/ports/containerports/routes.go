@@ -85,18 +85,27 @@ func routesOf(c container.Summary, details dockerapi.Container) (routes []messag
 		} else if own := firstAddress(networks); address != netip.IPv4Unspecified() && own.IsValid() {
 			target = netip.AddrPortFrom(own, port.PrivatePort)
 		}
-		if address.IsUnspecified() && !askedForAddress(details, port) {
-			if address.Is6() {
-				continue
-			}
+		implied := false
+		switch {
+		case !address.IsUnspecified() || askedForAddress(details, port):
+		case address.Is4():
 			address = netip.Addr{}
+		case slices.ContainsFunc(c.Ports, func(other container.PortSummary) bool { return other.IP.Is4() && samePorts(other, port) }):
+			continue
+		default:
+			// dockerd chooses a random port for each family, and the two can differ.
+			address, implied = netip.IPv6Loopback(), true
 		}
 		routes = append(routes, messages.Route{
-			HostPort: messages.HostPort{Protocol: protocol, Address: address, Port: port.PublicPort}, Target: target,
+			HostPort: messages.HostPort{Protocol: protocol, Address: address, Port: port.PublicPort}, Target: target, Implied: implied,
 			ContainerID: c.ID, Container: nameOf(c), ServerPort: port.PrivatePort,
 		})
 	}
 	return routes
+}
+
+func samePorts(a, b container.PortSummary) bool {
+	return a.Type == b.Type && a.PrivatePort == b.PrivatePort && a.PublicPort == b.PublicPort
 }
 
 // askedForAddress reports whether a container's definition names the address on which a port is published.
