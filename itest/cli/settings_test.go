@@ -176,3 +176,9 @@ func TestWhatIsSetWithNoDaemonBecomesTheLastGoodSettings(t *testing.T) {
 	in.RD("daemon", "start")
 	assert.Equal(t, in.RD("get", "logs.keep"), "2")
 }
+
+func TestAListPastItsLimitIsRefused(t *testing.T) {
+	in := harness.WithoutVM(t)
+	in.Configure("vm.sysctls = [" + strings.Repeat(`"a.b=1",`, 120_000) + "]")
+	in.ExpectExit(3, words("get", "vm.cpus"), "rd.toml:1:1", "vm.sysctls has more items than the limit of 10000")
+}

@@ -15,8 +15,9 @@ import (
 const (
 	// maxDepth is how deep keys and values may nest. No setting comes near it.
 	maxDepth = 16
-	// maxEntries bounds the work that one file can cause.
+	// maxEntries and maxItems, of one list, bound the work that one file can cause.
 	maxEntries = 10_000
+	maxItems   = 10_000
 	// atRoot is the Parent of an entry that is in no table.
 	atRoot = -1
 )
@@ -138,7 +139,9 @@ func (d *Document) addPair(parent int, pair *unstable.Node) error {
 	d.Entries = append(d.Entries, e)
 	for children := node.Children(); children.Next(); {
 		child := children.Node()
-		if node.Kind == unstable.Array {
+		if len(d.Entries[self].Value.Items) == maxItems {
+			return Errorf(e.Offset, "%s has more items than the limit of %d; remove some", e.Path, maxItems)
+		} else if node.Kind == unstable.Array {
 			d.Entries[self].Value.Items = append(d.Entries[self].Value.Items, d.item(child))
 		} else if err := d.addPair(self, child); err != nil {
 			return err
