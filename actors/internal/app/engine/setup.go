@@ -18,6 +18,9 @@ import (
 // exitInvalidSettings is the exit status with which the guest's configure script rejects the settings.
 const exitInvalidSettings = 3
 
+// hashFile is where the guest keeps the hash of its setup.
+const hashFile = "/run/rd/engine-stamp"
+
 // The files that dockerd reads only as it starts.
 const (
 	daemonFile         = "daemon.json"
@@ -49,7 +52,7 @@ func (s setup) fullHash() string { return s.hash(slices.Sorted(maps.Keys(s.files
 // readAppliedHash returns the hash of the guest's setup. It saves a resumed guest the configure script, which takes
 // half a second to start under emulation. It takes no lock, so it must not be used while an earlier apply may still run.
 func readAppliedHash(ctx context.Context, guest messages.Guest) string {
-	hash, _ := guest.Run(ctx, "cat", "/run/rd/engine-stamp") // A guest that has just booted has none.
+	hash, _ := guest.Run(ctx, "cat", hashFile) // A guest that has just booted has none.
 	return strings.TrimSpace(hash)
 }
 
@@ -71,6 +74,8 @@ func (s setup) apply(ctx context.Context, guest messages.Guest) error {
 	}
 	_, err := guest.Feed(ctx, files, args...)
 	if exit, ok := errors.AsType[*messages.ExitError](err); ok && exit.Status == exitInvalidSettings {
+		// A guest with no hash at all counts as broken, and is not saved. If this fails, the stop says so.
+		_, _ = guest.Run(ctx, "sudo", "sh", "-c", "echo refused >"+hashFile)
 		return invalidSettings{errors.New(exit.Stderr)}
 	}
 	return err
