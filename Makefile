@@ -50,12 +50,12 @@ test-short:
 
 # The slow suites start together, so that their builds and downloads overlap, but take turns to boot guests.
 test-full:
-	for target in images arm64 wine; do .ci/setup.sh $$target || exit; done
+	for target in clients images arm64 wine; do .ci/setup.sh $$target || exit; done
 	$(IN_RUN) sh -c '$(MAKE) test-short && $(MAKE) --keep-going --jobs --output-sync $(SLOW_SUITES)'
 
 # A suite's target runs all of it, its part of `make test` included.
 test-lifecycle test-faults test-workday test-kubernetes:
-	.ci/setup.sh test
+	.ci/setup.sh $(if $(filter test-workday,$@),clients,test)
 	$(GO_TEST) -race -tags slow $(TESTFLAGS) ./itest/$(@:test-%=%)
 
 test-compat:

@@ -27,6 +27,7 @@ import (
 	"example.com/rd/actors/internal/logrotator"
 	"example.com/rd/actors/internal/processes"
 	"example.com/rd/actors/internal/root"
+	"example.com/rd/actors/journal"
 	"example.com/rd/actors/logfile"
 	"example.com/rd/config/paths"
 	"example.com/rd/lima"
@@ -62,7 +63,7 @@ func (w wiring) tree() supervisor.Spec {
 			}
 		},
 		actor.Spec(messages.Control, func() supervisor.Worker {
-			return &control.Server{Paths: w.paths, Log: w.log, Exit: w.exit, Respawns: w.respawns, LastDeath: w.lastDeath}
+			return &control.Server{Paths: w.paths, Log: w.log, Activity: w.activity, Exit: w.exit, Respawns: w.respawns, LastDeath: w.lastDeath}
 		}),
 		logrotator.ForRoot(w.paths, w.instance.ReopenConsole),
 		actor.Spec(messages.ConfigWatcher, func() supervisor.Worker {
@@ -98,7 +99,10 @@ func (w wiring) vm() supervisor.Spec {
 
 	spec := actor.Spec(messages.VM,
 		func() supervisor.Worker {
-			return &vm.VM{Instance: w.instance, Activity: w.activity, GuestChildren: []supervisor.Spec{agent, ssh, dns.Spec()}}
+			return &vm.VM{
+				Instance: w.instance, Activity: w.activity, GuestChildren: []supervisor.Spec{agent, ssh, dns.Spec()},
+				Warn: func(message string) { journal.Warn(w.paths, messages.App+"/"+messages.VM, message) },
+			}
 		},
 		logrotator.ForVM(w.paths),
 	)

@@ -48,6 +48,12 @@ func (i *Instance) GuestAlive() bool {
 	return m.Process.Alive()
 }
 
+// GuestRunsWith reports whether a guest is running with the hardware of some settings, and returns the reboot that it is from.
+func (i *Instance) GuestRunsWith(s config.Settings) (rebootedAt int64, ok bool) {
+	m, _ := i.Machine() // a record that cannot be read names no process
+	return m.Hardware.RebootedAt, m.Process.Alive() && m.Hardware.Equal(HardwareFor(s, m.Hardware.RebootedAt))
+}
+
 // Leftovers names what a daemon that died has left. It means nothing while one runs.
 func (i *Instance) Leftovers() (left []string) {
 	if m, _ := i.Machine(); m.Process.Alive() {
@@ -75,6 +81,11 @@ func (i *Instance) CheckDiskSize(size config.Size) error { return disks.CheckSiz
 // CheckImage refuses a vm.image that cannot give a guest, so that the running one is not stopped for it.
 func (i *Instance) CheckImage(s config.Settings) error {
 	return image.Request{Paths: i.paths, Settings: s}.Check()
+}
+
+// ReachImage refuses a vm.image that must be downloaded, if its server does not offer it within a few seconds.
+func (i *Instance) ReachImage(s config.Settings) error {
+	return image.Request{Paths: i.paths, Settings: s}.Reach(context.Background())
 }
 
 // FreeSpace returns the free space on the host for the disks, whether or not they exist yet.

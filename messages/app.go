@@ -54,6 +54,7 @@ type ServiceSpec struct {
 	Engine config.EngineName
 	// EngineReady says that the engine answers over Guest now.
 	EngineReady  bool
+	Outbound     bool
 	BindAddress  string
 	Shares       config.Shares
 	ClusterPorts []ClusterPort

@@ -6,4 +6,5 @@ const (
 	Upkeep     = "upkeep"
 	Clock      = "clock"
 	DiskSpace  = "disk-space"
+	Subnets    = "subnets"
 )

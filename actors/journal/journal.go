@@ -20,6 +20,8 @@ type Event struct {
 	Message string `json:"message"`
 	// RecoverySeconds is the time from the crash, for Recovered.
 	RecoverySeconds float64 `json:"recoverySeconds,omitempty"`
+	// Console is the guest kernel's report, for a crash that was its panic.
+	Console []string `json:"console,omitempty"`
 }
 
 // Type is a supervisor.EventKind, or one of these.
@@ -29,10 +31,17 @@ type Type string
 const (
 	Recovered Type = "recovered"
 	Condition Type = "condition"
+	// Warning tells of a loss that is no actor's crash.
+	Warning Type = "warning"
 )
 
 // Append adds an event. It ignores errors, because a lost event is no reason to fail.
 func Append(dirs paths.Paths, event Event) {
 	event.Time = event.Time.UTC()
 	_ = json.NewEncoder(logfile.NewWriter(dirs.Log(paths.EventsLog))).Encode(event)
+}
+
+// Warn appends a Warning about an actor.
+func Warn(dirs paths.Paths, actor, message string) {
+	Append(dirs, Event{Time: time.Now(), Actor: actor, Type: Warning, Message: message})
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"example.com/rd/cmd/rd/internal/testcontainers"
 	"example.com/rd/cmd/rd/internal/ui"
 	"example.com/rd/messages"
 )
@@ -26,6 +27,9 @@ func newDelete() *cobra.Command {
 		}
 		if entry, err := loginEntry(c.paths); err == nil && entry.Enabled() {
 			c.progress.Warn("your next login creates the VM again; `rd autostart disable` prevents that")
+		}
+		if (testcontainers.File{Paths: c.paths}).Enabled() {
+			c.progress.Warn("Testcontainers still looks for this instance; `rd testcontainers disable` ends that")
 		}
 		return c.stopVM(ctx, messages.Delete, c.daemon.Delete, "the VM and its disks are deleted")
 	})

@@ -77,6 +77,7 @@ func runChecks(ctx context.Context, in *instance) []checkResult {
 		}
 		return "none", nil
 	})
+	check("testcontainers", func() (string, error) { return describeTestcontainers(in.paths), nil })
 	return results
 }
 

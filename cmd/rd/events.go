@@ -1,8 +1,10 @@
 package main
 
 import (
+	"bufio"
 	"encoding/json"
 	"fmt"
+	"math"
 
 	"github.com/spf13/cobra"
 
@@ -19,18 +21,24 @@ func newEvents() *cobra.Command {
 	}
 	follow := cmd.Flags().BoolP("follow", "f", false, "keep printing")
 	return withOutput(cmd, onInstance(func(cmd *cobra.Command, in *instance, _ []string) error {
-		out := cmd.OutOrStdout()
-		style := ui.StyleFor(out)
-		return eachLine(cmd.Context(), in.paths.Log(paths.EventsLog), *follow, func(line []byte) error {
+		log := openLog(cmd.Context(), in.paths.Log(paths.EventsLog), *follow)
+		defer log.Close()
+		out, lines := cmd.OutOrStdout(), bufio.NewScanner(log)
+		lines.Buffer(nil, math.MaxInt) // The journal is rotated at 1 MiB.
+		for style := ui.StyleFor(out); lines.Scan(); {
 			var event journal.Event
-			if json.Unmarshal(line, &event) != nil {
-				return nil //nolint:nilerr // a power cut or a full disk can leave half a line
+			var err error
+			switch {
+			case json.Unmarshal(lines.Bytes(), &event) != nil: // A power cut or a full disk can leave half a line.
+			case wantsJSON(cmd):
+				err = json.NewEncoder(out).Encode(event)
+			default:
+				_, err = fmt.Fprintln(out, ui.Event(event, style))
 			}
-			if wantsJSON(cmd) {
-				return json.NewEncoder(out).Encode(event)
+			if err != nil {
+				return err
 			}
-			_, err := fmt.Fprintln(out, ui.Event(event, style))
-			return err
-		})
+		}
+		return lines.Err()
 	}))
 }

@@ -28,7 +28,10 @@ func (in *instance) connect(cmd *cobra.Command, needs control.ConditionType) (*g
 	g := &guest{paths: in.paths}
 	err := in.await(cmd, needs, func(status control.Status) bool {
 		if status.Sleeping() {
-			_, _ = in.daemon.Check(cmd.Context()) // the next status shows the result
+			// The next status shows the result. An older daemon lacks the first route.
+			if hasErrorCode(in.daemon.Wake(cmd.Context()), control.CodeNotFound) {
+				_, _ = in.daemon.Check(cmd.Context())
+			}
 			return false
 		}
 		g.shares = nil

@@ -1,18 +1,16 @@
 package main
 
 import (
-	"bufio"
 	"context"
-	"encoding/json"
 	"fmt"
 	"io"
-	"math"
 	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"example.com/rd/actors/logfile"
+	"example.com/rd/cmd/rd/internal/ui"
 	"example.com/rd/config"
 	"example.com/rd/config/paths"
 	"example.com/rd/messages"
@@ -60,22 +58,15 @@ func newLogs() *cobra.Command {
 		if !wantsJSON(cmd) {
 			return logfile.Copy(cmd.Context(), cmd.OutOrStdout(), path, *follow)
 		}
-		return eachLine(cmd.Context(), path, *follow, func(line []byte) error {
-			return json.NewEncoder(cmd.OutOrStdout()).Encode(map[string]string{"line": strings.TrimRight(string(line), "\r")})
-		})
+		log := openLog(cmd.Context(), path, *follow)
+		defer log.Close()
+		return ui.JSONLines(cmd.OutOrStdout(), log)
 	}))
 }
 
-func eachLine(ctx context.Context, path string, follow bool, handle func([]byte) error) error {
+// openLog returns all that is kept of a log, oldest first.
+func openLog(ctx context.Context, path string, follow bool) io.ReadCloser {
 	reader, writer := io.Pipe()
-	defer reader.Close()
 	go func() { writer.CloseWithError(logfile.Copy(ctx, writer, path, follow)) }()
-	lines := bufio.NewScanner(reader)
-	lines.Buffer(nil, math.MaxInt)
-	for lines.Scan() {
-		if err := handle(lines.Bytes()); err != nil {
-			return err
-		}
-	}
-	return lines.Err()
+	return reader
 }

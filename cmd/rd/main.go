@@ -49,10 +49,11 @@ func newRoot() *cobra.Command {
 	root := group("rd", "Docker and Kubernetes in a VM that heals itself",
 		newStart(), newStop(), newRestart(), newDelete(), newStatus(), newTree(), newEvents(), newKill(),
 		newSet(), newGet(), newConfig(), newShell(), newDocker(), newNerdctl(), newKubectl(), newKubernetes(),
-		newRun(), newEnv(),
+		newRun(), newEnv(), newTestcontainers(),
 		newList(), newLogs(), newPaths(), newDoctor(), newDaemon(), newImage(), newAutostart(), newVersion(), newHostagent(),
 	)
 	root.SilenceErrors, root.SilenceUsage = true, true
+	addVersionFlag(root)
 	// This makes `rd --instance NAME docker ...` work, though docker's own flags are not parsed.
 	root.TraverseChildren = true
 	root.PersistentFlags().String("instance", "", `the instance's name (default $RD_INSTANCE, or "default")`)

@@ -33,14 +33,28 @@ func currentVersions() versions {
 	return v
 }
 
+func (v versions) line() string {
+	return fmt.Sprintf("rd %s, Lima %s, %s, commit %s\n", v.Version, v.Lima, v.Go, cmp.Or(v.Commit, "unknown"))
+}
+
 func newVersion() *cobra.Command {
 	cmd := &cobra.Command{Use: "version", Short: "Print the versions of rd and of the Lima in it, and rd's commit", Args: argCount(0, 0)}
 	return withOutput(cmd, func(cmd *cobra.Command, _ []string) error {
 		v := currentVersions()
-		return report(cmd, v, func() string {
-			return fmt.Sprintf("rd %s, Lima %s, %s, commit %s\n", v.Version, v.Lima, v.Go, cmp.Or(v.Commit, "unknown"))
-		})
+		return report(cmd, v, v.line)
 	})
+}
+
+// addVersionFlag does without cobra's own flag, whose text would be built for every command.
+func addVersionFlag(root *cobra.Command) {
+	asked, otherwise := root.Flags().Bool("version", false, "print the same as the version command"), root.RunE
+	root.RunE = func(cmd *cobra.Command, args []string) error {
+		if !*asked {
+			return otherwise(cmd, args)
+		}
+		_, err := fmt.Fprint(cmd.OutOrStdout(), currentVersions().line())
+		return err
+	}
 }
 
 // otherVersion describes a daemon that is not of this program's version, and is empty otherwise.

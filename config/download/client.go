@@ -75,6 +75,11 @@ func (c Client) Text(ctx context.Context, address string) (text string, err erro
 	return text, err
 }
 
+// Reach returns nil if a server begins to send a file.
+func (c Client) Reach(ctx context.Context, address string) error {
+	return c.get(ctx, address, 0, func(*http.Response, io.Reader) error { return nil })
+}
+
 // ReadAll reads to the end, and fails if there is more than limit.
 func ReadAll(r io.Reader, limit config.Size) ([]byte, error) {
 	data, err := io.ReadAll(io.LimitReader(r, int64(limit)+1))

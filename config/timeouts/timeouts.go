@@ -28,4 +28,6 @@ const (
 	HungGuest Name = "hungGuest"
 	// PowerButton is how long a guest has to shut down before QEMU is killed. A healthy guest gets no longer.
 	PowerButton Name = "powerButton"
+	// Recovery is how long an actor that Settled does not depend on must run again before it counts as recovered.
+	Recovery Name = "recovery"
 )

@@ -48,3 +48,19 @@ func TestListShowsEveryInstanceEvenABrokenOne(t *testing.T) {
 	assert.DeepEqual(t, rows, words("broken Unknown", "default NotCreated", "work NotCreated"))
 	assert.Assert(t, cmp.Regexp(`broken +Unknown .*newer rd`, in.RD("list")))
 }
+
+func TestTheVersionFlagPrintsWhatTheCommandDoes(t *testing.T) {
+	in := harness.WithoutVM(t)
+	assert.Equal(t, in.RD("--version"), in.RD("version"))
+}
+
+func TestDoctorSaysWhenTestcontainersNeedsItsFile(t *testing.T) {
+	in := harness.WithoutVM(t)
+	in.MakeHome()
+	advised := func() bool { return strings.Contains(in.Try("doctor").Stdout, "rd testcontainers enable") }
+	assert.Assert(t, advised())
+	file := in.RD("testcontainers", "enable")
+	assert.Assert(t, strings.Contains(in.Read(file), "\ndocker.host=unix://"+in.Path("dockerSocket")+"\n") && !advised())
+	in.RD("testcontainers", "disable")
+	assert.Assert(t, in.Read(file) == "" && advised())
+}

@@ -1,6 +1,11 @@
 package workday
 
 import (
+	"bufio"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
 	"os"
 	"strings"
 
@@ -59,6 +64,40 @@ func (f fixture) compose() {
 func (f fixture) testcontainers() {
 	assert.Assert(f.t, cmp.Contains(
 		f.RD("run", "env", "TESTCONTAINERS_RYUK_DISABLED=true", "BUSYBOX="+harness.Image, harness.Built("testcontainers"), "-test.v"), "--- PASS: TestAMappedPortAnswers"))
+}
+
+// Java's HTTP client offers this upgrade with each GET, and keeps the connection.
+func (f fixture) declinedUpgrade() {
+	conn, err := net.Dial("unix", f.Path("dockerSocket"))
+	assert.NilError(f.t, err)
+	defer conn.Close()
+	answers := bufio.NewReader(conn)
+	expect := func(status int, request, body string) {
+		fmt.Fprintf(conn, "%s HTTP/1.1\r\nHost: docker\r\nConnection: Upgrade\r\nUpgrade: TLS/1.2\r\nContent-Type: application/json\r\nContent-Length: %d\r\n\r\n%s",
+			request, len(body), body)
+		response, err := http.ReadResponse(answers, nil)
+		assert.NilError(f.t, err)
+		defer response.Body.Close()
+		text, _ := io.ReadAll(response.Body)
+		assert.Equal(f.t, response.StatusCode, status, "%s: %s", request, text)
+		assert.Equal(f.t, strings.Contains(string(text), "[[mounts]]"), status == http.StatusBadRequest)
+	}
+	expect(http.StatusOK, "GET /_ping", "")
+	expect(http.StatusNotFound, "POST /exec/gone/start", "{}")
+	for _, binds := range words(`"HostConfig": {"Binds": ["/not/shared:/x"]}`, `"hostconfig": {"binds": ["/not/shared:/x"]}`) {
+		expect(http.StatusBadRequest, "POST /containers/create", fmt.Sprintf(`{"Image": %q, "Cmd": ["ls"], %s}`, harness.Image, binds))
+	}
+}
+
+// Node's library gets no variable, as in an IDE.
+func (f fixture) nodeAndPython() {
+	f.RD("testcontainers", "enable")
+	defer f.RD("testcontainers", "disable")
+	node := words("env", "-u", "DOCKER_HOST", "TESTCONTAINERS_RYUK_DISABLED=true", "node", harness.Built("node/testcontainers.mjs"))
+	for _, client := range [][]string{node, {"/usr/bin/python3", harness.Built("docker_sdk.py")}} {
+		output := f.Must(f.runIn("/", append(client, harness.Image)...))
+		assert.Assert(f.t, cmp.Regexp(`(?s)^port: hello\nexec: hello\nbind: .*/not/shared is not shared`, output))
+	}
 }
 
 // switchEngine needs no nerdctl, which takes minutes to compile.

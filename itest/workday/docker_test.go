@@ -2,6 +2,7 @@ package workday
 
 import (
 	"fmt"
+	"net/http"
 	"os"
 	"path/filepath"
 	"slices"
@@ -44,6 +45,7 @@ path = %q
 		f.RD("set", "containerEngine.nerdctl="+harness.Built("nerdctl"))
 	}
 	began := time.Now()
+	assert.Assert(t, !strings.Contains(f.Try("start").Stderr+f.RD("events"), "stopping the VM"))
 	f.RD("start")
 	f.ImportBusybox(harness.Built("probe"))
 	// This host's client may have no plug-ins, and the guest's are the same programs.
@@ -63,15 +65,19 @@ path = %q
 	slow("many at once", fixture.manyAtOnce)
 	slow("the host's network", fixture.hostsNetwork)
 	quick("DNS", fixture.dns)
+	slow("a network that hides a route", fixture.overlappingSubnet)
 	slow("the SSH agent", fixture.sshAgent)
 	quick("shares", fixture.shares)
 	slow("refused binds", fixture.refusedBinds)
+	quick("an upgrade that the engine declines", fixture.declinedUpgrade)
 	quick("hot reload", fixture.hotReload)
 	quick("compose", fixture.compose)
 	slow("the other architecture", fixture.otherArchitecture)
 	slow("testcontainers", fixture.testcontainers)
+	slow("the clients for Node and Python", fixture.nodeAndPython)
 	slow("a proxy and private registries", fixture.proxyAndRegistries)
 	slow("refused engine settings", fixture.refusedSettings)
+	quick("an image that is out of reach", fixture.imageOutOfReach)
 	quick("switching the engine", fixture.switchEngine)
 	slow("containerd", fixture.containerd)
 	quick("the clock", fixture.clock)
@@ -158,6 +164,24 @@ func (f fixture) fullDisk() {
 	f.Await("the warning has gone", func() bool { return !f.warns("nearly full") })
 	assert.Equal(f.t, f.Guest("cat /sys/fs/ext4/vdb/reserved_clusters"), "4096")
 	f.Await("the host has the space back", func() bool { return f.allocatedMiB() < before+100 })
+}
+
+// TestDockerFeatures checks at its end that the guest was not rebooted.
+func (f fixture) imageOutOfReach() {
+	port := harness.Serve(f.t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path == "/SHA256SUMS" {
+			fmt.Fprintf(w, "%064d  gone.qcow2\n", 0)
+		} else {
+			http.NotFound(w, r)
+		}
+	}), nil)
+	for url, says := range map[string]string{
+		"http://127.0.0.1:1/a.qcow2":                   "connection refused",
+		"http://127.0.0.1:" + port + "/unlisted.qcow2": "cannot be verified",
+		"http://127.0.0.1:" + port + "/gone.qcow2":     "404",
+	} {
+		f.ExpectExit(3, words("set", "vm.image="+url), says)
+	}
 }
 
 func (f fixture) twoInstances() {

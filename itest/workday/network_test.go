@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/http"
 	"os"
+	"os/exec"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -170,4 +171,16 @@ func (f fixture) refusedSettings() {
 		f.Docker("ps")
 		f.RD("set", tc[0]+"=")
 	}
+}
+
+func (f fixture) overlappingSubnet() {
+	route := func(verb string) {
+		assert.NilError(f.t, exec.Command("busybox", "ip", "route", verb, "10.99.0.0/16", "dev", "lo").Run())
+	}
+	f.Docker("network", "create", "--subnet", "10.99.7.0/24", "shop")
+	defer f.Docker("network", "rm", "shop")
+	route("add")
+	f.Await("it warns", func() bool { return f.warns("shop (10.99.7.0/24) overlaps the host's route to 10.99.0.0/16 on lo") })
+	route("del")
+	f.Await("the warning has gone", func() bool { return !f.warns("overlaps") })
 }

@@ -63,6 +63,9 @@ func (c *Client) Check(ctx context.Context) (Accepted, error) { return c.change(
 // Reload applies rd.toml now, where the daemon by itself would wait until the file is quiet.
 func (c *Client) Reload(ctx context.Context) (Accepted, error) { return c.change(ctx, "reload") }
 
+// Wake begins to resume a guest that sleeps. It changes no generation, and retries no parked actor.
+func (c *Client) Wake(ctx context.Context) error { return c.act(ctx, "wake", nil) }
+
 // RestartActor stops one actor in order and starts it again.
 func (c *Client) RestartActor(ctx context.Context, path string) error {
 	return c.act(ctx, "actors/restart", &ActorRequest{Actor: path})

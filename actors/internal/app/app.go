@@ -89,9 +89,11 @@ func (a *App) Receive(msg supervisor.Message) error {
 		o.processes = msg
 	default:
 		before := o.lastReadyGuest
-		if o.observeChild(msg); o.lastReadyGuest != before {
+		o.observeChild(msg)
+		if o.lastReadyGuest != before && !o.slept {
 			a.retryGuestJobs()
 		}
+		o.slept = o.sleeping() || o.slept && o.lastReadyGuest == before
 	}
 
 	if o.desired.Unsaved && !a.saveDue {
@@ -121,6 +123,7 @@ func (a *App) Stop(context.Context, supervisor.StopReason) error {
 }
 
 // retryGuestJobs gives the parked jobs another try on a new connection, as a sick guest may have been what parked them.
+// A guest that has only slept is the same as before.
 func (a *App) retryGuestJobs() {
 	a.self.Go(func(ctx context.Context) error {
 		_ = a.self.Tree().RetryIf(ctx, isGuestJob) // It fails only when this actor is stopping.

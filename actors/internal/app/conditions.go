@@ -82,6 +82,9 @@ func (o *observed) status(previous control.Status, now time.Time) control.Status
 func (o *observed) addDetails(s *control.Status) {
 	merged := o.children.Merged(messages.DockerProxy, messages.VM, messages.Engine, messages.Ports, messages.Kubernetes)
 	s.Forwards, s.Warnings = append(s.Forwards, merged.Forwards...), append(s.Warnings, merged.Warnings...)
+	if o.desired.Lost != "" {
+		s.Warnings = append(s.Warnings, o.desired.Lost)
+	}
 	if o.guest() == nil {
 		return
 	}

@@ -126,3 +126,11 @@ func TestARebootWaitsForTheProcessesThatItsEditStops(t *testing.T) {
 	o.processes.Stopping = false
 	assert.Assert(t, !o.rebootWaits())
 }
+
+func TestClientsDoNotWaitForAnEngineThatIsParked(t *testing.T) {
+	o := healthy()
+	o.park(messages.Engine)
+	spec := o.proxySpec()
+	assert.Assert(t, spec.Guest != nil, "a dockerd that still runs serves on")
+	assert.Assert(t, cmp.Contains(spec.Refusal, "rd start"))
+}

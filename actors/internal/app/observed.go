@@ -21,8 +21,10 @@ type observed struct {
 	processes  messages.ProcessesStatus
 	// lastReadyGuest is the latest guest over which the engine has answered.
 	lastReadyGuest messages.Guest
-	sentVMSpec     *messages.VMSpec
-	rebuildAt      int64
+	// slept says that the guest has been asleep since then.
+	slept      bool
+	sentVMSpec *messages.VMSpec
+	rebuildAt  int64
 }
 
 // observeChild takes in a child's report or lifecycle event.

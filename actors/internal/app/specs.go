@@ -45,7 +45,8 @@ func (o *observed) proxySpec() messages.ProxySpec {
 	spec := messages.ProxySpec{
 		Guest: o.guest(), Shares: o.vm.Shares, SSHAgent: o.desired.Settings.Network.SSHAgent, Unpublished: o.parked(messages.Ports),
 	}
-	if onlySettings {
+	// Only the engine actor starts a dockerd in a new guest, or repairs one.
+	if onlySettings || o.parked(messages.Engine) {
 		spec.Refusal = failure
 	}
 	if o.ports != nil {
@@ -70,7 +71,8 @@ func (o *observed) processesSpec(status control.Status) messages.ProcessesSpec {
 func (o *observed) serviceSpec() messages.ServiceSpec {
 	d := o.desired
 	spec := messages.ServiceSpec{
-		Generation: d.Generation, Running: d.Running, Engine: d.Settings.Engine.Name, BindAddress: d.Settings.Network.BindAddress, Limits: d.Settings.Supervisor,
+		Generation: d.Generation, Running: d.Running, Engine: d.Settings.Engine.Name, Limits: d.Settings.Supervisor,
+		Outbound: d.Settings.Network.Outbound, BindAddress: d.Settings.Network.BindAddress,
 	}
 	if guest := o.guest(); guest != nil && (guest == o.lastReadyGuest || o.engineBlocked() || o.parked(messages.Engine)) {
 		spec.Guest, spec.Shares = guest, o.vm.Shares

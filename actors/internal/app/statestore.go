@@ -4,8 +4,10 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"io/fs"
 
 	"example.com/rd/actors/internal/lib/cluster"
+	"example.com/rd/actors/journal"
 	"example.com/rd/config"
 	"example.com/rd/config/paths"
 	"example.com/rd/config/store"
@@ -33,6 +35,8 @@ type Desired struct {
 	Problem *config.Error `json:"-"`
 	// Unsaved says that the record lacks these settings, as after an edit on a full disk.
 	Unsaved bool `json:"-"`
+	// Lost says what became of the instance after its record was lost. It lasts until the next stop or reboot.
+	Lost string `json:"-"`
 }
 
 // Checker is the part of *lima.Instance that a request is checked against.
@@ -41,6 +45,9 @@ type Checker interface {
 	CheckOwner() error
 	CheckDiskSize(config.Size) error
 	CheckImage(config.Settings) error
+	ReachImage(config.Settings) error
+	Created() bool
+	GuestRunsWith(config.Settings) (rebootedAt int64, ok bool)
 }
 
 // StateStore keeps the desired state on disk. Writing needs the daemon's lock.
@@ -49,7 +56,7 @@ type StateStore struct {
 	Instance Checker
 }
 
-// Read returns what is stored. A record that is missing or damaged means a stopped VM.
+// Read returns what is stored. A record that is missing or damaged means a stopped VM, unless Open finds one running.
 func (s StateStore) Read() (Desired, error) {
 	d, err := store.ReadOrZero[Desired](s.Paths.State())
 	if err != nil {
@@ -71,11 +78,30 @@ func (s StateStore) Open() (Desired, error) {
 		return Desired{}, err
 	}
 	next := s.WithFile(stored)
-	if s.Instance.GuestAlive() {
+	if _, lost := store.Read[Desired](s.Paths.State()); lost != nil && s.Instance.Created() {
+		next, stored.Unsaved = s.recover(next, lost), true
+	} else if s.Instance.GuestAlive() {
 		next.SettingsText, next.Settings = stored.SettingsText, stored.Settings
 	}
 	next.Unwatched = false
 	return s.commit(stored, next), nil
+}
+
+// recover keeps a guest running if it is the one that rd.toml describes. With other settings, it could get more access than it had.
+func (s StateStore) recover(d Desired, lost error) Desired {
+	cause, outcome := "was damaged", "rd took the VM to be stopped"
+	if errors.Is(lost, fs.ErrNotExist) {
+		cause = "was missing"
+	}
+	if rebootedAt, same := s.Instance.GuestRunsWith(d.Settings); same && d.Problem == nil {
+		d.Running, d.RebootedAt, d.Generation = true, rebootedAt, rebootedAt+1
+		outcome = "rd adopted the running VM"
+	} else if s.Instance.GuestAlive() {
+		outcome = "rd stopped the VM, whose settings were not those of rd.toml"
+	}
+	d.Lost = fmt.Sprintf("%s %s, so %s", s.Paths.State(), cause, outcome)
+	journal.Warn(s.Paths, messages.App, d.Lost)
+	return d
 }
 
 // Close records that no daemon watches the file any more. It reports whether the record holds settings that the file does not.
@@ -143,7 +169,10 @@ func (s StateStore) Check(d Desired, source config.Source) (config.File, error) 
 		problem.File = source.Path
 		return file, file.Place(config.DiskKey, problem)
 	}
-	if err := s.Instance.CheckImage(file.Settings); err != nil {
+	if err = s.Instance.CheckImage(file.Settings); err == nil && d.Running && file.Settings.VM.Image != d.Settings.VM.Image && s.Instance.GuestAlive() {
+		err = s.Instance.ReachImage(file.Settings)
+	}
+	if err != nil {
 		return file, file.Place(config.ImageKey, &config.Error{File: source.Path, Cause: err.Error()})
 	}
 	if key, err := cluster.Check(s.Paths, file.Settings); err != nil {
@@ -176,6 +205,9 @@ func (s StateStore) Apply(from Desired, change messages.Change) (Desired, error)
 	case Deleted:
 		next.DeleteAt = 0
 	case messages.Check:
+	}
+	if change == messages.Stop || change == messages.Reboot || change == messages.Delete {
+		next.Lost = ""
 	}
 	if change != Deleted {
 		next.Generation++

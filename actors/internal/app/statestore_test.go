@@ -1,17 +1,26 @@
 package app
 
 import (
+	"errors"
 	"os"
 	"testing"
 
 	"gotest.tools/v3/assert"
+	"gotest.tools/v3/assert/cmp"
 
 	"example.com/rd/config"
 	"example.com/rd/config/paths"
 	"example.com/rd/messages"
 )
 
-type agreeable struct{ alive bool }
+// agreeable is an instance whose guest, if it is alive, has three processors.
+type agreeable struct{ alive, created bool }
+
+func (a agreeable) Created() bool { return a.created }
+func (a agreeable) GuestRunsWith(s config.Settings) (int64, bool) {
+	return 7, a.alive && s.VM.CPUs == 3
+}
+func (agreeable) ReachImage(config.Settings) error { return errors.New("it is out of reach") }
 
 func (a agreeable) GuestAlive() bool               { return a.alive }
 func (agreeable) CheckOwner() error                { return nil }
@@ -21,7 +30,7 @@ func (agreeable) CheckImage(config.Settings) error { return nil }
 func newStateStore(t *testing.T) StateStore {
 	t.Helper()
 	dir := t.TempDir()
-	return StateStore{Paths: paths.Paths{Data: dir, Config: dir + "/rd.toml"}, Instance: agreeable{}}
+	return StateStore{Paths: paths.Paths{Data: dir, Logs: dir, Config: dir + "/rd.toml"}, Instance: agreeable{}}
 }
 
 func TestVersion1StateOpens(t *testing.T) {
@@ -71,7 +80,7 @@ func TestAnEditIsNotAppliedToARunningGuestByARestart(t *testing.T) {
 	l := newStateStore(t)
 	assert.NilError(t, os.WriteFile(l.Paths.Config, []byte("vm.cpus = 99"), 0o600))
 	for _, alive := range []bool{true, false} {
-		l.Instance = agreeable{alive}
+		l.Instance = agreeable{alive: alive}
 		opened, err := l.Open()
 		assert.NilError(t, err)
 		assert.Equal(t, opened.Settings.VM.CPUs == 99, !alive)
@@ -105,4 +114,48 @@ func TestRemovingABrokenFileWithNoDaemonGivesTheDefaults(t *testing.T) {
 	opened, err = l.Open()
 	assert.NilError(t, err)
 	assert.DeepEqual(t, opened.Settings, config.Defaults())
+}
+
+func TestAGuestWhoseStateIsLostIsAdoptedOrStopped(t *testing.T) {
+	for _, c := range []struct {
+		record, settings string
+		alive, running   bool
+		says             string
+	}{
+		{"", "vm.cpus = 3", true, true, "was missing, so rd adopted the running VM"},
+		{"{", "vm.cpus = 3", true, true, "was damaged, so rd adopted the running VM"},
+		{"", "vm.cpus = 99", true, false, "rd stopped the VM"},
+		{"", "vm.cpus = 3\nbroken", true, false, "rd stopped the VM"},
+		{"", "vm.cpus = 3", false, false, "rd took the VM to be stopped"},
+	} {
+		l := newStateStore(t)
+		l.Instance = agreeable{alive: c.alive, created: true}
+		assert.NilError(t, os.WriteFile(l.Paths.Config, []byte(c.settings), 0o600))
+		if c.record != "" {
+			assert.NilError(t, os.WriteFile(l.Paths.State(), []byte(c.record), 0o600))
+		}
+		opened, err := l.Open()
+		assert.NilError(t, err)
+		assert.Assert(t, opened.Running == c.running && (opened.RebootedAt == 7) == c.running && opened.Generation >= opened.RebootedAt, "%+v", c)
+		assert.Assert(t, cmp.Contains(opened.Lost, c.says))
+		events, _ := os.ReadFile(l.Paths.Log(paths.EventsLog))
+		assert.Assert(t, cmp.Contains(string(events), c.says))
+
+		again, err := l.Open()
+		assert.NilError(t, err)
+		assert.Assert(t, again.Running == c.running && again.Lost == "", "%+v", c)
+	}
+}
+
+func TestOnlyANewImageForARunningGuestMustBeInReach(t *testing.T) {
+	l, running := newStateStore(t), Desired{Running: true, Settings: config.Defaults()}
+	source := config.Source{Data: []byte("vm.image = 'https://images.example/a.qcow2'")}
+	file, err := l.Check(running, source)
+	assert.NilError(t, err)
+	l.Instance = agreeable{alive: true}
+	_, err = l.Check(running, source)
+	assert.ErrorContains(t, err, "out of reach")
+	running.Settings = file.Settings
+	_, err = l.Check(running, source)
+	assert.NilError(t, err)
 }

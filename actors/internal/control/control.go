@@ -11,6 +11,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"example.com/rd/actors/internal/lib/activity"
 	"example.com/rd/actors/internal/lib/latest"
 	"example.com/rd/actors/internal/lib/socket"
 	"example.com/rd/config/paths"
@@ -30,8 +31,9 @@ const (
 
 // Server is the actor's worker.
 type Server struct {
-	Paths paths.Paths
-	Log   *zap.Logger
+	Paths    paths.Paths
+	Log      *zap.Logger
+	Activity *activity.Gate
 	// Exit ends the daemon. It must not block.
 	Exit func(supervisor.StopReason)
 	// Respawns and LastDeath are the root's restarts and last error, which only the heart knows.

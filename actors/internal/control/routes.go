@@ -35,6 +35,7 @@ func (s *Server) handler() http.Handler {
 		"/v1/delete":         {http.MethodPost, s.change(messages.Delete)},
 		"/v1/check":          {http.MethodPost, s.change(messages.Check)},
 		"/v1/reload":         {http.MethodPost, s.change(messages.Reload)},
+		"/v1/wake":           {http.MethodPost, endpoint(s.wake)},
 		"/v1/actors/restart": {http.MethodPost, s.onActor(s.tree.Restart)},
 		"/v1/actors/kill":    {http.MethodPost, s.onActor(s.tree.Kill)},
 		"/v1/daemon/stop":    {http.MethodPost, s.exit(supervisor.ReasonShutdown)},
@@ -144,6 +145,13 @@ func getRuntime(context.Context, none) (api.Runtime, error) {
 	var memory runtime.MemStats
 	runtime.ReadMemStats(&memory)
 	return api.Runtime{Goroutines: runtime.NumGoroutine(), HeapBytes: memory.HeapAlloc}, nil
+}
+
+// wake uses the guest as a Docker request would. Unlike a change, it retries no parked actor.
+func (s *Server) wake(ctx context.Context, _ none) (none, error) {
+	defer s.Activity.Enter(ctx)()
+	_, err := s.status.Await(ctx, func(status *api.Status) bool { return status != nil && !status.Sleeping() })
+	return none{}, err
 }
 
 // change gives every parked actor another try, and then asks the app.

@@ -12,6 +12,8 @@ import (
 	"go.uber.org/zap"
 
 	"example.com/rd/actors/journal"
+	"example.com/rd/config/timeouts"
+	"example.com/rd/lima"
 	"example.com/rd/messages"
 	"example.com/rd/messages/control"
 	"example.com/rd/supervisor"
@@ -27,14 +29,19 @@ type History struct {
 	outages map[string]*outage
 }
 
-// outage runs from an actor's first crash until it has started and all is settled again.
+// outage runs from an actor's first crash until it has served again.
 type outage struct {
-	since   time.Time
-	cause   string
-	started bool
+	since time.Time
+	cause string
+	// started is zero while the actor is down.
+	started time.Time
 }
 
-// affectsSettled lists the actors whose crash makes Settled false. Any other has recovered once it has started again.
+// provenAfter is as long as an actor must run for its supervisor to reset its backoff.
+var provenAfter = timeouts.Recovery.Or(10 * time.Second)
+
+// affectsSettled lists the actors whose crash makes Settled false. Such an actor has served once all is settled again,
+// and any other once it has run for provenAfter.
 var affectsSettled = []string{
 	"root", "app", "app/docker-proxy", "app/vm", "app/vm/hostagent", "app/vm/ssh-forwarder", "app/engine", "app/ports", "app/kubernetes", "processes",
 	"app/kubernetes/images", "app/kubernetes/api-port", "app/kubernetes/setup", "app/kubernetes/monitor",
@@ -64,6 +71,10 @@ func (h *History) Lifecycle(event supervisor.Event) {
 	if crash, ok := errors.AsType[*supervisor.StuckError](event.Err); ok && event.Kind == supervisor.Crashed {
 		h.log.Error(actor + " is " + crash.Error() + "\n" + crash.Stack)
 	}
+	if end, ok := errors.AsType[*lima.Ended](event.Err); ok && event.Kind == supervisor.Crashed && len(end.Panic) > 0 {
+		entry.Console = end.Panic
+		h.log.Error("the guest's kernel reported:\n" + strings.Join(end.Panic, "\n"))
+	}
 	h.write(entry)
 
 	switch open := h.outages[actor]; {
@@ -71,8 +82,15 @@ func (h *History) Lifecycle(event supervisor.Event) {
 		h.outages[actor] = &outage{since: event.Time, cause: entry.Message}
 	case event.Kind == supervisor.Removed:
 		delete(h.outages, actor)
+	case open != nil && event.Kind == supervisor.Started:
+		open.started = event.Time
+		time.AfterFunc(provenAfter, func() {
+			h.mu.Lock()
+			defer h.mu.Unlock()
+			h.closeOutages(time.Now())
+		})
 	case open != nil:
-		open.started = event.Kind == supervisor.Started
+		open.started = time.Time{}
 	}
 	h.closeOutages(event.Time)
 }
@@ -112,8 +130,12 @@ func (h *History) Status(status control.Status) {
 func (h *History) closeOutages(now time.Time) {
 	settled := h.status.Condition(control.Settled)
 	for actor, o := range h.outages {
-		if o.started && (!slices.Contains(affectsSettled, actor) || settled.Status == control.True && settled.LastTransitionTime.After(o.since)) {
-			took := now.Sub(o.since).Round(time.Microsecond)
+		back, served := o.started, now.Sub(o.started) >= provenAfter
+		if slices.Contains(affectsSettled, actor) {
+			back, served = now, settled.Status == control.True && settled.LastTransitionTime.After(o.since)
+		}
+		if served && !o.started.IsZero() {
+			took := back.Sub(o.since).Round(time.Microsecond)
 			h.write(journal.Event{
 				Time: now, Actor: actor, Type: journal.Recovered, RecoverySeconds: took.Seconds(),
 				Message: fmt.Sprintf("in %v from: %s", took.Round(time.Millisecond), o.cause),

@@ -3,6 +3,7 @@ package root
 import (
 	"errors"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"go.uber.org/zap"
@@ -10,6 +11,7 @@ import (
 	"gotest.tools/v3/assert"
 
 	"example.com/rd/actors/journal"
+	"example.com/rd/lima"
 	"example.com/rd/messages/control"
 	"example.com/rd/supervisor"
 )
@@ -21,19 +23,41 @@ func TestTheStackOfAStuckActorIsInTheLog(t *testing.T) {
 	assert.Equal(t, logs.FilterMessageSnippet("app.(*App).Receive").Len(), 1)
 }
 
-func TestOnlyAnActorThatSettledDependsOnWaitsForItToRecover(t *testing.T) {
-	var recovered []string
-	h := NewHistory(zap.NewNop(), func(event journal.Event) {
-		if event.Type == journal.Recovered {
-			recovered = append(recovered, event.Actor)
+func TestAPanicsReportIsInTheEventAndTheLog(t *testing.T) {
+	core, logs := observer.New(zap.ErrorLevel)
+	var recorded journal.Event
+	h := NewHistory(zap.New(core), func(event journal.Event) { recorded = event })
+	report := []string{"Kernel panic - not syncing: why", "Call Trace:"}
+	h.Lifecycle(supervisor.Event{Kind: supervisor.Crashed, Path: "app/vm/hostagent", Err: &lima.Ended{Panic: report}})
+	assert.DeepEqual(t, recorded.Console, report)
+	assert.Equal(t, logs.FilterMessageSnippet("why\nCall Trace:").Len(), 1)
+}
+
+func TestAnActorHasRecoveredOnlyOnceItHasServed(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		recovered := make(chan journal.Event, 10)
+		h := NewHistory(zap.NewNop(), func(event journal.Event) {
+			if event.Type == journal.Recovered {
+				recovered <- event
+			}
+		})
+		crashAndRun := func(length time.Duration) {
+			for _, path := range []string{"app/engine", "processes/web"} {
+				h.Lifecycle(supervisor.Event{Kind: supervisor.Crashed, Path: path, Time: time.Now(), Err: errors.New("broken")})
+				h.Lifecycle(supervisor.Event{Kind: supervisor.Started, Path: path, Time: time.Now()})
+			}
+			time.Sleep(length)
+			synctest.Wait()
 		}
+		crashAndRun(provenAfter - time.Second)
+		crashAndRun(provenAfter - time.Second)
+		assert.Equal(t, len(recovered), 0)
+
+		crashAndRun(provenAfter)
+		assert.Equal(t, len(recovered), 1)
+		assert.Equal(t, (<-recovered).Message, "in 18s from: broken")
+
+		h.Status(control.Status{Conditions: []control.Condition{{Type: control.Settled, Status: control.True, LastTransitionTime: time.Now()}}})
+		assert.Equal(t, (<-recovered).Actor, "app/engine")
 	})
-	crashedAt := time.Now().Add(-time.Minute)
-	for _, path := range []string{"app/engine", "app/upkeep/clock"} {
-		h.Lifecycle(supervisor.Event{Kind: supervisor.Crashed, Path: path, Time: crashedAt, Err: errors.New("broken")})
-		h.Lifecycle(supervisor.Event{Kind: supervisor.Started, Path: path, Time: crashedAt})
-	}
-	assert.DeepEqual(t, recovered, []string{"app/upkeep/clock"})
-	h.Status(control.Status{Conditions: []control.Condition{{Type: control.Settled, Status: control.True, LastTransitionTime: time.Now()}}})
-	assert.DeepEqual(t, recovered, []string{"app/upkeep/clock", "app/engine"})
 }

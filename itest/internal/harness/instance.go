@@ -63,7 +63,7 @@ func New(t testing.TB, o Options) *Instance {
 	})
 	in.Env = append(in.Env,
 		"HOME="+filepath.Join(root, "home"), "RD_HOME="+in.Home, "RD_CACHE="+cmp.Or(o.Cache, filepath.Join(root, "cache")),
-		rootVariable+"="+root, "GORACE=atexit_sleep_ms=0 log_path="+filepath.Join(root, "race"))
+		"RD_TEST_TIMEOUTS=recovery=500ms", rootVariable+"="+root, "GORACE=atexit_sleep_ms=0 log_path="+filepath.Join(root, "race"))
 	in.paths = Decode[map[string]string](t, in.RD("paths", "-o", "json"))
 	t.Cleanup(in.cleanUp)
 	return in

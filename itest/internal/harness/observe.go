@@ -48,6 +48,7 @@ type Event struct {
 	Time                 time.Time
 	Actor, Type, Message string
 	RecoverySeconds      float64
+	Console              []string
 }
 
 // Events lists the history after a moment.

@@ -70,7 +70,8 @@ type Prepared struct {
 
 // Machine is one run of a VM's process. It outlives the hostagent that started it.
 type Machine struct {
-	Process process.Identity
+	Process  process.Identity
+	Hardware Hardware
 	Handle
 }
 
@@ -110,6 +111,8 @@ type Ended struct {
 	Cause string
 	// Console holds the last lines that the guest printed.
 	Console []string
+	// Panic holds the kernel's report, if that is why the guest ended.
+	Panic []string
 }
 
 func (e *Ended) Error() string { return e.Cause }

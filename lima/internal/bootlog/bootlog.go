@@ -6,6 +6,7 @@ import (
 	"io"
 	"os"
 	"regexp"
+	"slices"
 	"strings"
 	"time"
 	"unicode"
@@ -64,15 +65,21 @@ func readEnd(path string) string {
 // KernelPanicked is the cause that is given for a kernel panic.
 const KernelPanicked = "the guest's kernel panicked"
 
+const (
+	// longestReport is how many of the console's last lines are searched for a panic, and maxKept how many of its report are kept.
+	longestReport = 200
+	maxKept       = 60
+)
+
 var (
-	panicLine = regexp.MustCompile(`Kernel panic - not syncing: (.*)`)
-	oopsLine  = regexp.MustCompile(`Oops: [^:\[\n]*\w`)
+	panicLine   = regexp.MustCompile(`Kernel panic - not syncing: (.*)`)
+	oopsLine    = regexp.MustCompile(`Oops: [^:\[\n]*\w`)
+	reportStart = regexp.MustCompile(`Kernel panic - |Oops: |BUG: |kernel BUG at |Unable to handle kernel `)
 )
 
 // PanicOr returns the kernel panic at the end of the console, or else the given cause. QEMU mistakes a panic
 // for a reboot until the guest has loaded pvpanic, and on arm64 always.
 func PanicOr(dirs paths.Paths, cause string) string {
-	const longestReport = 200
 	console := strings.Join(LastLines(dirs.Log(paths.SerialLog), longestReport), "\n")
 	reason := panicLine.FindStringSubmatch(console)
 	if reason == nil {
@@ -86,5 +93,12 @@ func PanicOr(dirs paths.Paths, cause string) string {
 
 // Ended returns the error for a guest that has ended, with the last lines of its console.
 func Ended(dirs paths.Paths, cause string) *backend.Ended {
-	return &backend.Ended{Cause: cause, Console: LastLines(dirs.Log(paths.SerialLog), 25)}
+	const shown = 25
+	lines := LastLines(dirs.Log(paths.SerialLog), longestReport)
+	end := &backend.Ended{Cause: cause, Console: lines[max(len(lines)-shown, 0):]}
+	if slices.ContainsFunc(lines, panicLine.MatchString) {
+		report := lines[slices.IndexFunc(lines, reportStart.MatchString):]
+		end.Panic = report[:min(len(report), maxKept)]
+	}
+	return end
 }

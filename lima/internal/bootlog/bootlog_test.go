@@ -2,6 +2,7 @@ package bootlog
 
 import (
 	"os"
+	"strings"
 	"testing"
 
 	"gotest.tools/v3/assert"
@@ -28,5 +29,14 @@ func TestAPanicIsNotTakenForAReboot(t *testing.T) {
 		dirs := paths.Paths{Logs: t.TempDir()}
 		assert.NilError(t, os.WriteFile(dirs.Log(paths.SerialLog), []byte(console), 0o600))
 		assert.Check(t, cmp.Equal(PanicOr(dirs, "rebooted"), cause))
+	}
+}
+
+func TestAPanicsReportIsKeptFromItsFirstLine(t *testing.T) {
+	dirs := paths.Paths{Logs: t.TempDir()}
+	report := []string{"BUG: kernel NULL pointer dereference", "Oops: 0002", "Call Trace:", "Kernel panic - not syncing: Fatal exception"}
+	for lines, want := range map[int][]string{3: nil, 4: report} {
+		assert.NilError(t, os.WriteFile(dirs.Log(paths.SerialLog), []byte("earlier\r\n"+strings.Join(report[:lines], "\r\n")), 0o600))
+		assert.DeepEqual(t, Ended(dirs, "").Panic, want)
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"time"
 
 	"github.com/opencontainers/go-digest"
 
@@ -16,7 +17,28 @@ import (
 	"example.com/rd/config/download"
 )
 
-const maxDownload = 16 * config.GiB
+const (
+	maxDownload = 16 * config.GiB
+	// reachTimeout is short, as a request to the daemon waits for it.
+	reachTimeout = 10 * time.Second
+)
+
+// Reach fails if the image must be downloaded, and its server does not offer it with its checksum.
+func (r Request) Reach(ctx context.Context) error {
+	if !r.needsCloudImage() || filepath.IsAbs(r.source()) {
+		return nil
+	}
+	ctx, cancel := context.WithTimeoutCause(ctx, reachTimeout, fmt.Errorf("no answer came within %v", reachTimeout))
+	defer cancel()
+	client := download.Client{Network: r.Settings.Network, Paths: r.Paths}
+	if _, err := publishedSum(ctx, client, r.source()); err != nil {
+		return err
+	}
+	if err := client.Reach(ctx, r.source()); err != nil {
+		return fmt.Errorf("cannot download the cloud image: %w; check the URL", err)
+	}
+	return nil
+}
 
 // fetch returns the path of the cloud image, and downloads it unless the cache has the published version.
 func (r Request) fetch(ctx context.Context, stage func(string)) (string, error) {

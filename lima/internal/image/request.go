@@ -63,10 +63,15 @@ func (r Request) Tools() []hosttool.Tool {
 	return nil
 }
 
-// Check returns why the instance cannot get this image. It does not test whether a URL answers or an image boots.
+// needsCloudImage reports whether the settings rule out a build here, and no image that satisfies them exists yet.
+func (r Request) needsCloudImage() bool {
+	return r.Settings.VM.Image != config.Auto && !r.SatisfiedBy(r.Paths.System()) && !r.mustBuild() && r.cached() == ""
+}
+
+// Check returns why the instance cannot get this image. It uses no network, and does not test whether an image boots.
 func (r Request) Check() error {
 	switch image := r.Settings.VM.Image; {
-	case image == config.Auto || r.SatisfiedBy(r.Paths.System()) || r.mustBuild() || r.cached() != "":
+	case !r.needsCloudImage():
 		return nil
 	case image == config.Build:
 		return errNotLinux

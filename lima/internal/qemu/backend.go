@@ -130,7 +130,7 @@ func (b Backend) StartHostagent(args []string, log io.Writer) (*hostagent.Proces
 // Machine implements lima.Runner.
 func (b Backend) Machine() (backend.Machine, error) {
 	m, err := readMachine(b.Paths)
-	return backend.Machine{Process: m.process, Handle: m}, err
+	return backend.Machine{Process: m.process, Hardware: m.Plan.Hardware, Handle: m}, err
 }
 
 // Idle implements lima.Sleeper.

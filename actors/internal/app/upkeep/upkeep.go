@@ -7,6 +7,7 @@ package upkeep
 import (
 	"example.com/rd/actors/internal/app/upkeep/clock"
 	"example.com/rd/actors/internal/app/upkeep/diskspace"
+	"example.com/rd/actors/internal/app/upkeep/subnets"
 	"example.com/rd/actors/internal/lib/actor"
 	"example.com/rd/messages"
 	"example.com/rd/supervisor"
@@ -17,5 +18,6 @@ func Spec() supervisor.Spec {
 	return actor.Spec(messages.Upkeep, actor.Group,
 		clock.Spec(),
 		diskspace.Spec(),
+		subnets.Spec(),
 	)
 }

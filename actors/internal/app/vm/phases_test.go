@@ -126,7 +126,8 @@ func TestWhatNext(t *testing.T) {
 	}{
 		"a new daemon looks for a stray QEMU":   {all(), stopping, stop, messages.ReasonStopping},
 		"stopped":                               {done, stopped, noEffect, messages.ReasonStopped},
-		"start during a stop's task":            {askStart, stopping, noEffect, messages.ReasonStopping},
+		"a first start stops nothing":           {askStart, stopping, noEffect, messages.ReasonStarting},
+		"start during a stop's task":            {all(up, askStop, childrenGone, askStart), stopping, noEffect, messages.ReasonStopping},
 		"start after a stop's task":             {all(askStart, done), preparing, prepare, messages.ReasonStarting},
 		"fast start is turned off":              {all(done, slowStart), stopping, stop, messages.ReasonStopping},
 		"the saved guest has been dropped":      {all(done, slowStart, done), stopped, noEffect, messages.ReasonStopped},

@@ -27,7 +27,9 @@ type state struct {
 	stage       string
 	taskFailure error
 
-	created   bool
+	created bool
+	// mayRun is false while it is known that there is no guest to stop.
+	mayRun    bool
 	deletedAt int64
 	// hardware is that of the guest which is being prepared, or runs.
 	hardware lima.Hardware
@@ -101,7 +103,7 @@ func (s *state) noteEffect(e effect) {
 	if !s.woken || !s.hardwareWanted() {
 		s.unsaved = ""
 	}
-	s.hardware, s.stage = s.wantedHardware(), "preparing the VM"
+	s.hardware, s.stage, s.mayRun = s.wantedHardware(), preparingVM, true
 }
 
 func (s *state) finishTask(done taskDone) {
@@ -140,7 +142,7 @@ func (s *state) finishPreparing(prepared lima.Prepared) {
 }
 
 func (s *state) finishStopping(done taskDone) {
-	s.boots.everConnected, s.woken, s.unsaved = false, false, ""
+	s.boots.everConnected, s.woken, s.unsaved, s.mayRun = false, false, "", false
 	s.mayBeSaved = s.phase == stopping && done.spec.Settings.VM.FastStart
 	if done.unsaved != nil {
 		s.unsaved = "the guest was powered off and not saved, so the next start boots it: " + done.unsaved.Error()

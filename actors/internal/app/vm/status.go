@@ -14,7 +14,10 @@ import (
 // usualRefusals come while sshd starts, and are not worth showing.
 const usualRefusals = 10
 
-const resuming = "resuming the guest"
+const (
+	resuming    = "resuming the guest"
+	preparingVM = "preparing the VM"
+)
 
 // status builds the whole report. Of previous it uses only the conditions' times.
 func (s *state) status(previous messages.VMStatus, now time.Time) messages.VMStatus {
@@ -100,6 +103,10 @@ func (s *state) runningFinding() messages.Finding {
 		return messages.No(messages.ReasonStopping, "deleting the VM")
 	case s.phase == stopped:
 		return messages.No(messages.ReasonStopped, "")
+	case s.phase == stopping && !s.mayRun && s.spec.Running:
+		return messages.No(starting, preparingVM)
+	case s.phase == stopping && !s.mayRun:
+		return messages.No(messages.ReasonStopping, "checking for leftovers")
 	case !s.hardwareWanted() || s.phase.is(stopping, deleting):
 		return messages.No(messages.ReasonStopping, "stopping the VM")
 	case s.phase.is(preparing, repairing):

@@ -22,6 +22,7 @@ const retryDelay = 15 * time.Second
 type Instance interface {
 	lima.Lifecycle
 	lima.Sleeper
+	GuestAlive() bool
 }
 
 // VM is the actor's worker.
@@ -30,6 +31,8 @@ type VM struct {
 	Activity *activity.Gate
 	// GuestChildren are the specs of the hostagent, the ssh-forwarder and the dns, which are added to run a guest.
 	GuestChildren []supervisor.Spec
+	// Warn records an event. It may block.
+	Warn func(message string)
 
 	self   *supervisor.Self
 	state  state
@@ -47,7 +50,7 @@ type (
 // Start implements supervisor.Worker.
 func (v *VM) Start(_ context.Context, self *supervisor.Self) error {
 	v.self, v.cancelWatch = self, func() {}
-	v.state = state{phase: idle, created: v.Instance.Created(), sleptAt: v.Instance.SleptAt()}
+	v.state = state{phase: idle, created: v.Instance.Created(), sleptAt: v.Instance.SleptAt(), mayRun: v.Instance.GuestAlive()}
 	v.status.Created.Type, v.status.Running.Type = control.Created, control.Running
 	self.Defer(v.Activity.Open)
 	return nil
@@ -56,6 +59,7 @@ func (v *VM) Start(_ context.Context, self *supervisor.Self) error {
 // Receive implements supervisor.Worker.
 func (v *VM) Receive(msg supervisor.Message) error {
 	s := &v.state
+	unsaved := s.unsaved
 	switch msg := msg.(type) {
 	case messages.VMSpec:
 		s.setSpec(msg)
@@ -80,6 +84,12 @@ func (v *VM) Receive(msg supervisor.Message) error {
 	}
 	if s.spec == nil {
 		return nil
+	}
+	if why := s.unsaved; why != unsaved && why != "" {
+		v.self.Go(func(context.Context) error {
+			v.Warn(why)
+			return nil
+		})
 	}
 	s.fire(s.wanted())
 	for _, e := range s.effects {

@@ -71,10 +71,11 @@ func Status(status control.Status, style Style, now time.Time) string {
 	return table.String() + notes.String()
 }
 
-var eventColours = map[journal.Type]colour{"crashed": red, "parked": red, journal.Recovered: green, journal.Condition: dim}
+var eventColours = map[journal.Type]colour{"crashed": red, "parked": red, journal.Warning: yellow, journal.Recovered: green, journal.Condition: dim}
 
-// Event formats one line of the history. Its columns have fixed widths, because more lines may follow.
+// Event formats an entry of the history. Its columns have fixed widths, because more lines may follow.
 func Event(event journal.Event, style Style) string {
-	return strings.TrimSpace(fmt.Sprintf("%s  %-26s  %s  %s", event.Time.Local().Format("2006-01-02 15:04:05.000"), event.Actor,
+	line := strings.TrimSpace(fmt.Sprintf("%s  %-26s  %s  %s", event.Time.Local().Format("2006-01-02 15:04:05.000"), event.Actor,
 		style.paint(eventColours[event.Type], fmt.Sprintf("%-10s", event.Type)), oneLine(event.Message)))
+	return strings.Join(append([]string{line}, event.Console...), "\n    ")
 }

@@ -1,0 +1,88 @@
+package faults
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+
+	"gotest.tools/v3/assert"
+	"gotest.tools/v3/assert/cmp"
+
+	"example.com/rd/itest/internal/harness"
+	"example.com/rd/messages/control"
+)
+
+// The rows of the fault matrix about what rd reports.
+
+func (r *row) stateLost() {
+	assert.NilError(r.t, os.Remove(filepath.Join(r.Path("data"), "state.json")))
+	r.RD("daemon", "restart")
+	const report = "state.json was missing, so rd adopted the running VM"
+	assert.Assert(r.t, cmp.Contains(r.AwaitEvent(r.began, "app", "warning").Message, report))
+	r.AwaitSettled()
+	assert.Assert(r.t, cmp.Contains(strings.Join(r.Status().Warnings, "\n"), report))
+	r.expectSameGuest()
+	r.RD("daemon", "restart")
+	assert.Assert(r.t, cmp.Len(r.Status().Warnings, 0))
+}
+
+// park crashes an actor until it is past its limit of restarts.
+func (r *row) park(actor string) {
+	r.Await(actor+" is parked", func() bool {
+		r.Try("kill", actor, "--wait=false")
+		return r.isParked(actor)
+	})
+}
+
+func (r *row) isParked(actor string) bool {
+	node, _ := r.Tree().Find(actor)
+	return node.State == control.ActorFailed
+}
+
+func (r *row) parkedEngine() {
+	r.RD("daemon", "restart") // This forgets the restarts of earlier rows.
+	r.RD("set", "supervisor.maxRestarts=5")
+	r.park(harness.Engine)
+	r.expectDocker()
+	r.Try("shell", "--", "sudo", "reboot")
+	r.Await("the guest has rebooted", func() bool {
+		bootID := r.Try("shell", "--", "cat", "/proc/sys/kernel/random/boot_id")
+		return bootID.Code == 0 && strings.TrimSpace(bootID.Stdout) != r.bootID
+	})
+	_, err := r.Get("/_ping")
+	assert.Assert(r.t, cmp.Regexp("^503 .*engine.*`rd start`", err.Error()))
+	r.RD("start")
+}
+
+func (r *row) wakingRevivesNothing() {
+	r.Docker("stop", "server")
+	r.RD("set", "vm.sleepAfter=5s", "supervisor.maxRestarts=1")
+	actors := words(harness.Watcher, harness.FileEvents)
+	for _, actor := range actors {
+		r.park(actor)
+	}
+	r.awaitAsleep()
+	r.expectResumed()
+	r.AwaitSettled()
+	for _, actor := range actors {
+		assert.Assert(r.t, r.isParked(actor), actor)
+	}
+	r.RD("set", "vm.sleepAfter=", "supervisor.maxRestarts=100")
+	for _, actor := range actors {
+		assert.Assert(r.t, !r.isParked(actor), actor)
+	}
+	r.Docker("start", "server")
+}
+
+func (r *row) savedOrSaysWhy() {
+	r.ExpectExit(1, words("set", "vm.sysctls=vm.nonsense=1"), "the guest has no vm.nonsense")
+	r.RD("stop")
+	assert.Assert(r.t, r.saved())
+	r.RD("set", "vm.sysctls=", "running=true")
+	r.expectResumed()
+
+	r.RD("shell", "--", "sudo", "systemd-run", "--quiet", "sh", "-c", `exec sleep 1000 <"$0"`, filepath.Join(r.Root, "home"))
+	r.RD("stop")
+	assert.Assert(r.t, cmp.Regexp("not saved.*has a shared file open", r.AwaitEvent(r.began, "app/vm", "warning").Message))
+	r.RD("start")
+}
