@@ -150,7 +150,7 @@ func (o Offline) CleanUp(ctx context.Context) error {
 		problems = errors.Join(problems, store.Remove(socket))
 	}
 	if problems == nil && readErr == nil && !o.state.Close(desired) && !desired.Running && desired.DeleteAt == 0 && !o.instance.Created() {
-		problems = store.Remove(o.paths.State())
+		problems = errors.Join(store.Remove(o.paths.State()), store.Remove(o.paths.StoppedState()))
 	}
 	leave := dockercontext.Of(o.paths).Deselect
 	if !o.instance.Created() {

@@ -61,8 +61,14 @@ func (s Settings) Base(source config.Source) config.Source {
 
 // Check says whether the instance would accept a text. Its error is a *config.Error.
 func (s Settings) Check(source config.Source) error {
-	_, err := s.state.Check(s.desired, source)
-	return err
+	file, err := s.state.Check(s.desired, source)
+	if err != nil {
+		return err
+	}
+	if problem := s.state.CheckReach(s.desired, file); problem != nil {
+		return problem
+	}
+	return nil
 }
 
 // With returns the file after some assignments, and what they would do to the instance, a line each.

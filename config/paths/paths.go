@@ -155,6 +155,9 @@ func (p Paths) QEMUSocket(number int) string {
 // State holds what the user last asked for.
 func (p Paths) State() string { return filepath.Join(p.Data, "state.json") }
 
+// StoppedState is the name that State gets when a stop cannot be stored, as on a full disk. It tells that from a lost record.
+func (p Paths) StoppedState() string { return filepath.Join(p.Data, "state.stopped") }
+
 // Intent names the folders that are being created or deleted.
 func (p Paths) Intent() string { return filepath.Join(p.Data, "intent.json") }
 

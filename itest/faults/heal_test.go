@@ -45,7 +45,7 @@ func (r *row) heals(fault harness.Fault) {
 		assert.Assert(t, r.BootID() != r.bootID)
 		if strings.Contains(fault.Name, "panic") {
 			assert.Assert(t, cmp.Contains(r.RD("logs", "serial"), "Kernel panic"), "the console of the boot that crashed is gone")
-			assert.Assert(t, cmp.Contains(r.AwaitEvent(r.began, fault.Actor, "crashed").Console[0], "Kernel panic - not syncing: sysrq"))
+			assert.Assert(t, cmp.Contains(strings.Join(r.AwaitEvent(r.began, fault.Actor, "crashed").Console, "\n"), "Kernel panic - not syncing: sysrq"))
 			assert.Assert(t, cmp.Regexp(`\n    \[.*Kernel panic`, r.RD("events")))
 			assert.Assert(t, cmp.Contains(r.RD("logs", "daemon"), "Kernel panic"))
 		}

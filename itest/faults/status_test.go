@@ -1,6 +1,7 @@
 package faults
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -50,7 +51,7 @@ func (r *row) parkedEngine() {
 		return bootID.Code == 0 && strings.TrimSpace(bootID.Stdout) != r.bootID
 	})
 	_, err := r.Get("/_ping")
-	assert.Assert(r.t, cmp.Regexp("^503 .*engine.*`rd start`", err.Error()))
+	assert.Assert(r.t, cmp.Regexp("^503 .*engine.*`rd start`", fmt.Sprint(err)))
 	r.RD("start")
 }
 

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"os"
 
 	"example.com/rd/actors/internal/lib/cluster"
 	"example.com/rd/actors/journal"
@@ -35,7 +36,7 @@ type Desired struct {
 	Problem *config.Error `json:"-"`
 	// Unsaved says that the record lacks these settings, as after an edit on a full disk.
 	Unsaved bool `json:"-"`
-	// Lost says what became of the instance after its record was lost. It lasts until the next stop or reboot.
+	// Lost says what became of the instance after its record was lost. It lasts until the VM is next started, stopped or rebooted.
 	Lost string `json:"-"`
 }
 
@@ -78,7 +79,7 @@ func (s StateStore) Open() (Desired, error) {
 		return Desired{}, err
 	}
 	next := s.WithFile(stored)
-	if _, lost := store.Read[Desired](s.Paths.State()); lost != nil && s.Instance.Created() {
+	if _, lost := store.Read[Desired](s.Paths.State()); lost != nil && s.Instance.Created() && store.Stamp(s.Paths.StoppedState()) == "" {
 		next, stored.Unsaved = s.recover(next, lost), true
 	} else if s.Instance.GuestAlive() {
 		next.SettingsText, next.Settings = stored.SettingsText, stored.Settings
@@ -120,7 +121,7 @@ func (s StateStore) ApplyEdit(from Desired, edited messages.Edited) Desired {
 	if !bytes.Equal(source.Data, edited.Data) {
 		return from
 	}
-	return s.commit(from, s.withSource(from, source, err))
+	return s.commit(from, s.inReach(from, s.withSource(from, source, err)))
 }
 
 // commit stores a state, with a new generation if its settings differ. They apply even if they cannot be stored, as the file has them too.
@@ -129,9 +130,17 @@ func (s StateStore) commit(from, next Desired) Desired {
 		next.Generation++
 	}
 	if next.SettingsText != from.SettingsText || next.Unwatched != from.Unwatched || from.Unsaved {
-		next.Unsaved = store.Write(s.Paths.State(), next) != nil
+		next.Unsaved = s.write(next) != nil
 	}
 	return next
+}
+
+func (s StateStore) write(d Desired) error {
+	if err := store.Write(s.Paths.State(), d); err != nil {
+		return err
+	}
+	_ = os.Remove(s.Paths.StoppedState()) // There is seldom one.
+	return nil
 }
 
 // WithFile returns a state with the settings of rd.toml as it is now, or else with its Problem.
@@ -169,16 +178,32 @@ func (s StateStore) Check(d Desired, source config.Source) (config.File, error) 
 		problem.File = source.Path
 		return file, file.Place(config.DiskKey, problem)
 	}
-	if err = s.Instance.CheckImage(file.Settings); err == nil && d.Running && file.Settings.VM.Image != d.Settings.VM.Image && s.Instance.GuestAlive() {
-		err = s.Instance.ReachImage(file.Settings)
-	}
-	if err != nil {
+	if err := s.Instance.CheckImage(file.Settings); err != nil {
 		return file, file.Place(config.ImageKey, &config.Error{File: source.Path, Cause: err.Error()})
 	}
 	if key, err := cluster.Check(s.Paths, file.Settings); err != nil {
 		return file, file.Place(key, &config.Error{File: source.Path, Cause: err.Error()})
 	}
 	return file, nil
+}
+
+// CheckReach refuses a change of vm.image that would stop a running guest for an image that cannot be downloaded.
+// It is apart from Check, as it may wait for the network.
+func (s StateStore) CheckReach(d Desired, file config.File) *config.Error {
+	if d.Running && file.Settings.VM.Image != d.Settings.VM.Image && s.Instance.GuestAlive() {
+		if err := s.Instance.ReachImage(file.Settings); err != nil {
+			return file.Place(config.ImageKey, &config.Error{File: s.Paths.Config, Cause: err.Error()})
+		}
+	}
+	return nil
+}
+
+// inReach returns next, or else from with the reason why next's image cannot be had.
+func (s StateStore) inReach(from, next Desired) Desired {
+	if from.Problem = s.CheckReach(from, config.File{Text: next.SettingsText, Settings: next.Settings}); from.Problem != nil {
+		return from
+	}
+	return next
 }
 
 // IgnoresBlank reports whether the file is empty or missing, and the last good settings stay in force for that reason.
@@ -191,7 +216,7 @@ func (s StateStore) Apply(from Desired, change messages.Change) (Desired, error)
 	next := from
 	switch change {
 	case messages.Start, messages.Reboot, messages.Reload:
-		if next = s.WithFile(from); next.Problem != nil && !next.Problem.Blank {
+		if next = s.inReach(from, s.WithFile(from)); next.Problem != nil && !next.Problem.Blank {
 			return next, next.Problem
 		}
 		next.Running = next.Running || change != messages.Reload
@@ -206,7 +231,7 @@ func (s StateStore) Apply(from Desired, change messages.Change) (Desired, error)
 		next.DeleteAt = 0
 	case messages.Check:
 	}
-	if change == messages.Stop || change == messages.Reboot || change == messages.Delete {
+	if next.Running != from.Running || change == messages.Reboot || change == messages.Delete {
 		next.Lost = ""
 	}
 	if change != Deleted {
@@ -218,14 +243,15 @@ func (s StateStore) Apply(from Desired, change messages.Change) (Desired, error)
 		}
 	}
 
-	err := store.Write(s.Paths.State(), next)
+	err := s.write(next)
 	switch next.Unsaved = err != nil; {
 	case err == nil, change == messages.Check, change == messages.Reload:
 	case next.Running && change != Deleted:
 		return from, fmt.Errorf("saving the request: %w", err)
 	default:
 		// A full disk must not prevent a stop, nor leave a finished deletion to be done again
-		// on a new disk. No record means stopped, and removing one takes no room.
+		// on a new disk. No record means stopped, and renaming or removing one takes no room.
+		_ = os.Rename(s.Paths.State(), s.Paths.StoppedState()) // Without the marker, the record counts as lost.
 		if store.Remove(s.Paths.State()) != nil {
 			next.Running = false
 		}

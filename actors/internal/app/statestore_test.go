@@ -147,15 +147,32 @@ func TestAGuestWhoseStateIsLostIsAdoptedOrStopped(t *testing.T) {
 	}
 }
 
+func TestAStopThatCouldNotBeStoredIsNoLoss(t *testing.T) {
+	l := newStateStore(t)
+	l.Instance = agreeable{alive: true, created: true}
+	assert.NilError(t, os.WriteFile(l.Paths.Config, []byte("vm.cpus = 3"), 0o600))
+	assert.NilError(t, os.WriteFile(l.Paths.StoppedState(), nil, 0o600))
+	opened, err := l.Open()
+	assert.NilError(t, err)
+	assert.Assert(t, !opened.Running && opened.Lost == "")
+	_, err = l.Apply(opened, messages.Start)
+	assert.NilError(t, err)
+	_, err = os.Stat(l.Paths.StoppedState())
+	assert.ErrorIs(t, err, os.ErrNotExist)
+}
+
 func TestOnlyANewImageForARunningGuestMustBeInReach(t *testing.T) {
 	l, running := newStateStore(t), Desired{Running: true, Settings: config.Defaults()}
-	source := config.Source{Data: []byte("vm.image = 'https://images.example/a.qcow2'")}
-	file, err := l.Check(running, source)
+	text := []byte("vm.image = 'https://images.example/a.qcow2'")
+	assert.NilError(t, os.WriteFile(l.Paths.Config, text, 0o600))
+	changed, err := l.Apply(running, messages.Reload)
 	assert.NilError(t, err)
+
 	l.Instance = agreeable{alive: true}
-	_, err = l.Check(running, source)
-	assert.ErrorContains(t, err, "out of reach")
-	running.Settings = file.Settings
-	_, err = l.Check(running, source)
+	_, err = l.Apply(running, messages.Reload)
+	assert.ErrorContains(t, err, "rd.toml:1:1: it is out of reach")
+	edited := l.ApplyEdit(running, messages.Edited{Data: text})
+	assert.Assert(t, edited.Problem != nil && edited.Settings.Equal(running.Settings))
+	_, err = l.Apply(changed, messages.Reload)
 	assert.NilError(t, err)
 }

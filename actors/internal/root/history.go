@@ -13,7 +13,6 @@ import (
 
 	"example.com/rd/actors/journal"
 	"example.com/rd/config/timeouts"
-	"example.com/rd/lima"
 	"example.com/rd/messages"
 	"example.com/rd/messages/control"
 	"example.com/rd/supervisor"
@@ -35,6 +34,12 @@ type outage struct {
 	cause string
 	// started is zero while the actor is down.
 	started time.Time
+}
+
+// guestEnd is the error with which an actor crashes when its guest has ended.
+type guestEnd interface {
+	error
+	PanicReport() []string
 }
 
 // provenAfter is as long as an actor must run for its supervisor to reset its backoff.
@@ -71,9 +76,9 @@ func (h *History) Lifecycle(event supervisor.Event) {
 	if crash, ok := errors.AsType[*supervisor.StuckError](event.Err); ok && event.Kind == supervisor.Crashed {
 		h.log.Error(actor + " is " + crash.Error() + "\n" + crash.Stack)
 	}
-	if end, ok := errors.AsType[*lima.Ended](event.Err); ok && event.Kind == supervisor.Crashed && len(end.Panic) > 0 {
-		entry.Console = end.Panic
-		h.log.Error("the guest's kernel reported:\n" + strings.Join(end.Panic, "\n"))
+	if end, ok := errors.AsType[guestEnd](event.Err); ok && event.Kind == supervisor.Crashed && len(end.PanicReport()) > 0 {
+		entry.Console = end.PanicReport()
+		h.log.Error("the guest's kernel reported:\n" + strings.Join(entry.Console, "\n"))
 	}
 	h.write(entry)
 

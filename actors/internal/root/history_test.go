@@ -11,7 +11,6 @@ import (
 	"gotest.tools/v3/assert"
 
 	"example.com/rd/actors/journal"
-	"example.com/rd/lima"
 	"example.com/rd/messages/control"
 	"example.com/rd/supervisor"
 )
@@ -23,12 +22,17 @@ func TestTheStackOfAStuckActorIsInTheLog(t *testing.T) {
 	assert.Equal(t, logs.FilterMessageSnippet("app.(*App).Receive").Len(), 1)
 }
 
+type kernelPanic []string
+
+func (kernelPanic) Error() string           { return "panicked" }
+func (p kernelPanic) PanicReport() []string { return p }
+
 func TestAPanicsReportIsInTheEventAndTheLog(t *testing.T) {
 	core, logs := observer.New(zap.ErrorLevel)
 	var recorded journal.Event
 	h := NewHistory(zap.New(core), func(event journal.Event) { recorded = event })
 	report := []string{"Kernel panic - not syncing: why", "Call Trace:"}
-	h.Lifecycle(supervisor.Event{Kind: supervisor.Crashed, Path: "app/vm/hostagent", Err: &lima.Ended{Panic: report}})
+	h.Lifecycle(supervisor.Event{Kind: supervisor.Crashed, Path: "app/vm/hostagent", Err: kernelPanic(report)})
 	assert.DeepEqual(t, recorded.Console, report)
 	assert.Equal(t, logs.FilterMessageSnippet("why\nCall Trace:").Len(), 1)
 }

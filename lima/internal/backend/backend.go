@@ -116,3 +116,6 @@ type Ended struct {
 }
 
 func (e *Ended) Error() string { return e.Cause }
+
+// PanicReport returns Panic, for the history.
+func (e *Ended) PanicReport() []string { return e.Panic }

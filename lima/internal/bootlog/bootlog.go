@@ -68,13 +68,13 @@ const KernelPanicked = "the guest's kernel panicked"
 const (
 	// longestReport is how many of the console's last lines are searched for a panic, and maxKept how many of its report are kept.
 	longestReport = 200
-	maxKept       = 60
+	maxKept       = 100
 )
 
 var (
 	panicLine   = regexp.MustCompile(`Kernel panic - not syncing: (.*)`)
 	oopsLine    = regexp.MustCompile(`Oops: [^:\[\n]*\w`)
-	reportStart = regexp.MustCompile(`Kernel panic - |Oops: |BUG: |kernel BUG at |Unable to handle kernel `)
+	reportStart = regexp.MustCompile(`Kernel panic - |Oops: |\bBUG: |kernel BUG at |Unable to handle kernel `)
 )
 
 // PanicOr returns the kernel panic at the end of the console, or else the given cause. QEMU mistakes a panic
@@ -96,8 +96,10 @@ func Ended(dirs paths.Paths, cause string) *backend.Ended {
 	const shown = 25
 	lines := LastLines(dirs.Log(paths.SerialLog), longestReport)
 	end := &backend.Ended{Cause: cause, Console: lines[max(len(lines)-shown, 0):]}
-	if slices.ContainsFunc(lines, panicLine.MatchString) {
-		report := lines[slices.IndexFunc(lines, reportStart.MatchString):]
+	if at := slices.IndexFunc(lines, panicLine.MatchString); at >= 0 {
+		// An oops comes before its panic, but so may the report of something that the kernel survived.
+		report := lines[max(at-maxKept+1, 0):]
+		report = report[slices.IndexFunc(report, reportStart.MatchString):]
 		end.Panic = report[:min(len(report), maxKept)]
 	}
 	return end

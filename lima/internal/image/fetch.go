@@ -19,8 +19,8 @@ import (
 
 const (
 	maxDownload = 16 * config.GiB
-	// reachTimeout is short, as a request to the daemon waits for it.
-	reachTimeout = 10 * time.Second
+	// reachTimeout is short, as a request to the daemon may wait for it twice.
+	reachTimeout = 8 * time.Second
 )
 
 // Reach fails if the image must be downloaded, and its server does not offer it with its checksum.

@@ -96,6 +96,8 @@ func (d daemon) diagnose(samples []sample, answeredBefore bool) (messages.Findin
 			" See `rd shell -- journalctl -u "+d.service+"`. `rd restart` now replaces the system disk, and keeps your data.")
 		if down && len(sinceRepair) >= failedRepairSamples {
 			return failed, startService
+		} else if hung(samples) {
+			return failed, killService
 		}
 		return failed, noRepair
 	case down:

@@ -74,8 +74,8 @@ func (s setup) apply(ctx context.Context, guest messages.Guest) error {
 	}
 	_, err := guest.Feed(ctx, files, args...)
 	if exit, ok := errors.AsType[*messages.ExitError](err); ok && exit.Status == exitInvalidSettings {
-		// A guest with no hash at all counts as broken, and is not saved. If this fails, the stop says so.
-		_, _ = guest.Run(ctx, "sudo", "sh", "-c", "echo refused >"+hashFile)
+		// A guest without that file counts as broken, and is not saved. If this fails, the stop says so.
+		_, _ = guest.Run(ctx, "sudo", "touch", hashFile)
 		return invalidSettings{errors.New(exit.Stderr)}
 	}
 	return err

@@ -194,10 +194,10 @@ func (t *table) wanted() forwards {
 			}
 		}
 	}
-	// A client may take either address for localhost.
+	// A client may take either address for localhost, so this comes before a port that dockerd chose for IPv6 alone.
 	for e, f := range maps.Clone(wanted) {
 		e.address, f.Implied = netip.AddrPortFrom(netip.IPv6Loopback(), f.Port), true
-		if !f.Address.IsValid() && t.bothLoopbacks() && !wanted[e].Target.IsValid() {
+		if !f.Address.IsValid() && t.bothLoopbacks() && (!wanted[e].Target.IsValid() || wanted[e].Implied) {
 			wanted[e] = f
 		}
 	}

@@ -79,3 +79,14 @@ func TestAPortWithoutAnAddressOpensOnBothLoopbacks(t *testing.T) {
 		assert.Assert(t, cmp.Contains(status.Warnings[0], ipv6.address.String()+"/tcp is taken"))
 	}
 }
+
+func TestLocalhostLeadsToOneContainerInBothFamilies(t *testing.T) {
+	table := newTable(t.Context(), nil)
+	table.hasIPv6 = true
+	target := netip.MustParseAddrPort("172.17.0.2:80")
+	table.containers.routes = []messages.Route{
+		{HostPort: messages.HostPort{Protocol: control.TCP, Address: netip.IPv6Loopback(), Port: 61001}, Target: target, Implied: true, Container: "a"},
+		{HostPort: messages.HostPort{Protocol: control.TCP, Port: 61001}, Target: target, Container: "b"},
+	}
+	assert.Equal(t, table.wanted()[endpoint{control.TCP, netip.MustParseAddrPort("[::1]:61001")}].Container, "b")
+}

@@ -12,6 +12,7 @@ import (
 	"fmt"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 
 	"example.com/rd/config"
@@ -69,13 +70,12 @@ func (f File) Enable(ctx context.Context) error {
 func (f File) Disable(ctx context.Context) error {
 	return f.update(ctx, func(lines []string, _ string) (edited []string) {
 		// Java's library escapes the colon when it writes the file again.
-		if !strings.Contains(strings.ReplaceAll(strings.Join(lines, ""), `\:`, ":"), f.hostLine()) {
+		isOwn := func(line string) bool { return strings.ReplaceAll(strings.TrimSpace(line), `\:`, ":") == f.hostLine() }
+		if !slices.ContainsFunc(lines, isOwn) {
 			return lines
 		}
-		for _, line := range withoutOwnLines(lines) {
-			if text := strings.ReplaceAll(strings.TrimSpace(line), `\:`, ":"); text != f.hostLine() {
-				edited = append(edited, strings.TrimPrefix(line, replacedPrefix))
-			}
+		for _, line := range slices.DeleteFunc(withoutOwnLines(lines), isOwn) {
+			edited = append(edited, strings.TrimPrefix(line, replacedPrefix))
 		}
 		return edited
 	})

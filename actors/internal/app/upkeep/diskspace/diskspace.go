@@ -37,26 +37,34 @@ func Spec() supervisor.Spec {
 func run(ctx context.Context, self *supervisor.Self, spec messages.ServiceSpec) error {
 	return guestscript.Run(ctx, spec.Guest, "upkeep", func(ctx context.Context, pipes io.ReadWriter) error {
 		ask := guestscript.Asker(pipes)
-		for wasFull := false; ; {
+		// The engine actor may have lowered the reserve for a start on a full disk, during this run or before it.
+		for mayBeLow := true; ; {
 			answer, err := ask("disk")
 			if err != nil {
 				return err
 			}
 			status := statusFor(answer)
-			full := len(status.Warnings) > 0
-			if wasFull && !full {
-				// The engine actor may have lowered the reserve for a start on the full disk.
-				if _, err := spec.Guest.Run(ctx, "sudo", "sh", "-c", "echo "+defaultReserve+" >"+config.GuestDiskReserve); err != nil {
+			if full := len(status.Warnings) > 0; full {
+				mayBeLow = true
+			} else if mayBeLow && status.Disk != nil {
+				if err := restoreReserve(ctx, spec.Guest); err != nil {
 					return fmt.Errorf("cannot restore the data disk's reserve: %w", err)
 				}
+				mayBeLow = false
 			}
-			wasFull = full
 			actor.Report(self, status)
 			if !actor.Sleep(ctx, interval) {
 				return nil
 			}
 		}
 	})
+}
+
+// restoreReserve uses sudo only if it must, as that is slow under emulation.
+func restoreReserve(ctx context.Context, guest messages.Guest) error {
+	const script = `read -r kept <"$0" && [ "$kept" = "$1" ] || echo "$1" | sudo tee "$0"`
+	_, err := guest.Run(ctx, "sh", "-c", script, config.GuestDiskReserve, defaultReserve)
+	return err
 }
 
 // statusFor reads the script's answer. That has no sizes while the disk is not mounted, which the engine reports.
