@@ -89,11 +89,12 @@ func (f fixture) declinedUpgrade() {
 	}
 }
 
-// Node's library gets no variable, as in an IDE.
+// Node's library gets no DOCKER_HOST, as in an IDE. The override is for tests that run in a container, where it would dial the bridge's gateway.
 func (f fixture) nodeAndPython() {
 	f.RD("testcontainers", "enable")
 	defer f.RD("testcontainers", "disable")
-	node := words("env", "-u", "DOCKER_HOST", "TESTCONTAINERS_RYUK_DISABLED=true", "node", harness.Built("node/testcontainers.mjs"))
+	node := words("env", "-u", "DOCKER_HOST", "TESTCONTAINERS_RYUK_DISABLED=true", "TESTCONTAINERS_HOST_OVERRIDE=localhost",
+		"node", harness.Built("node/testcontainers.mjs"))
 	for _, client := range [][]string{node, {"/usr/bin/python3", harness.Built("docker_sdk.py")}} {
 		output := f.Must(f.runIn("/", append(client, harness.Image)...))
 		assert.Assert(f.t, cmp.Regexp(`(?s)^port: hello\nexec: hello\nbind: .*/not/shared is not shared`, output))
