@@ -72,8 +72,8 @@ func TestConditions(t *testing.T) {
 		"it gave up on an older generation": {
 			func(o *observed) { o.vm.Guest, o.vm.Failure, o.desired.Generation = nil, "no", 8 }, control.False, control.ReasonProgressing, false,
 		},
-		"a parked engine actor does not cut off Docker": {
-			func(o *observed) { o.park(messages.Engine) }, control.Unknown, control.ReasonFailed, false,
+		"the engine actor is parked, and clients are refused if no dockerd answers": {
+			func(o *observed) { o.park(messages.Engine) }, control.Unknown, control.ReasonFailed, true,
 		},
 	} {
 		o := healthy()
@@ -127,7 +127,7 @@ func TestARebootWaitsForTheProcessesThatItsEditStops(t *testing.T) {
 	assert.Assert(t, !o.rebootWaits())
 }
 
-func TestClientsDoNotWaitForAnEngineThatIsParked(t *testing.T) {
+func TestAParkedEngineActorNeitherCutsOffDockerNorHoldsClients(t *testing.T) {
 	o := healthy()
 	o.park(messages.Engine)
 	spec := o.proxySpec()
