@@ -124,6 +124,7 @@ func (c cluster) keepsAVolume() {
 
 func (c cluster) faults() {
 	bootID, server := c.BootID(), c.Guest("pidof httpd")
+	assert.Equal(c.t, c.Guest("cat /sys/fs/cgroup$(cut -d: -f3 /proc/$(pidof kube-apiserver)/cgroup)/cpu.weight"), "5000")
 	for _, fault := range []struct{ signal, part string }{
 		{"KILL", "kubelet"}, {"KILL", "kube-apiserver"}, {"STOP", "kubelet"}, {"KILL", "etcd"},
 	} {

@@ -18,9 +18,21 @@ var ErrDisconnected = errors.New("the connection to the guest was lost")
 
 // Script runs a command of the guest's kubernetes script, and returns its output. The input may be nil.
 func Script(ctx context.Context, guest messages.Guest, input io.Reader, args ...string) (string, error) {
-	output, err := guest.Feed(ctx, cmp.Or[io.Reader](input, strings.NewReader("")), append([]string{"sudo", config.GuestPrograms + "kubernetes"}, args...)...)
+	return runStep(ctx, guest, args[0], input, append([]string{config.GuestPrograms + "kubernetes"}, args...)...)
+}
+
+// PreferAPIServer gives the API server and etcd the processors before the cluster's other components, until the guest reboots.
+// An API server exits if it is not up within a fixed time, and the others retry at full speed while it is away.
+func PreferAPIServer(ctx context.Context, guest messages.Guest) error {
+	const script = `for part in kube-apiserver etcd; do systemctl set-property --runtime kubernetes@$part.service CPUWeight=5000; done`
+	_, err := runStep(ctx, guest, "priorities", nil, "sh", "-ec", script)
+	return err
+}
+
+func runStep(ctx context.Context, guest messages.Guest, step string, input io.Reader, command ...string) (string, error) {
+	output, err := guest.Feed(ctx, cmp.Or[io.Reader](input, strings.NewReader("")), append([]string{"sudo"}, command...)...)
 	if exit, ran := errors.AsType[*messages.ExitError](err); ran {
-		return "", fmt.Errorf("the guest failed at the step %q of Kubernetes: %s", args[0], exit.Stderr)
+		return "", fmt.Errorf("the guest failed at the step %q of Kubernetes: %s", step, exit.Stderr)
 	} else if err != nil {
 		return "", fmt.Errorf("%w: %w", ErrDisconnected, err)
 	}

@@ -126,6 +126,9 @@ func (s *setup) start(ctx context.Context) error {
 			return err
 		}
 	}
+	if err := cluster.PreferAPIServer(ctx, s.spec.Guest); err != nil {
+		return err
+	}
 	if _, err := cluster.Script(ctx, s.spec.Guest, nil, "node"); err != nil {
 		return err
 	}
