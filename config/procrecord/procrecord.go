@@ -5,7 +5,13 @@
 package procrecord
 
 import (
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
 	"path/filepath"
+	"strings"
 
 	"example.com/rd/config/store"
 )
@@ -54,4 +60,24 @@ func Kill[P Process](path string) error {
 		return err
 	}
 	return store.Remove(path)
+}
+
+// Label returns process.Command's Label for the process that is recorded at path, below an instance's data folder.
+func Label(data, path string) string { return labelPrefix(data) + strings.TrimPrefix(path, data) }
+
+func labelPrefix(data string) string {
+	return fmt.Sprintf("%.8x", sha256.Sum256([]byte(store.FolderID(data)+data)))
+}
+
+// Lost takes the result of process.Labelled, and returns the instance's processes whose records are missing or damaged, by the records' paths.
+func Lost[P Process](data string, labelled map[string]P) map[string]P {
+	lost, prefix := map[string]P{}, labelPrefix(data)
+	for label, id := range labelled {
+		if below, ours := strings.CutPrefix(label, prefix); ours {
+			if _, err := store.Read[json.RawMessage](data + below); errors.Is(err, fs.ErrNotExist) || errors.Is(err, store.ErrDamaged) {
+				lost[data+below] = id
+			}
+		}
+	}
+	return lost
 }

@@ -16,6 +16,8 @@ const (
 	awaitGate      = `read -r ` + familyVariable + ` <&3 && export ` + familyVariable
 )
 
+func (id Identity) startLine(string) string { return fmt.Sprint(id.markValue()) }
+
 func (*Process) mark() error { return nil }
 
 // family lists the live ones among the process and its descendants.

@@ -14,8 +14,6 @@ import (
 // setproctitle and our own death. Unlike a cgroup it needs no privilege. A
 // process that resets that limit or changes user escapes.
 
-const awaitGate = `read -r _ <&3`
-
 func (p *Process) mark() error {
 	id := p.Identity
 	var limit unix.Rlimit

@@ -27,8 +27,8 @@ func (g gate) command(program string, c Command) *exec.Cmd {
 	return cmd
 }
 
-func (g gate) open(id Identity) error {
-	_, err := fmt.Fprintln(g.in, id.markValue())
+func (g gate) open(id Identity, label string) error {
+	_, err := fmt.Fprintln(g.in, id.startLine(label))
 	return err
 }
 

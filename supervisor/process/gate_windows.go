@@ -22,7 +22,7 @@ func (gate) command(program string, c Command) *exec.Cmd {
 	return cmd
 }
 
-func (gate) open(id Identity) error {
+func (gate) open(id Identity, _ string) error {
 	return id.with(windows.PROCESS_SUSPEND_RESUME, func(process windows.Handle) error {
 		if status, _, _ := resumeProcess.Call(uintptr(process)); status != 0 {
 			return windows.NTStatus(status)

@@ -40,6 +40,8 @@ type Command struct {
 	// Record, if set, is called before the program runs. If it fails, or we die
 	// first, the program never runs, so no process exists unrecorded.
 	Record func(Identity) error
+	// Label, if set, is one line by which Labelled finds the process should its record be lost.
+	Label string
 }
 
 // Process is a child that Start started. Stop or Kill must follow.
@@ -81,7 +83,7 @@ func Start(c Command) (*Process, error) {
 		close(p.exited)
 	}()
 	if err == nil {
-		err = gate.open(p.Identity)
+		err = gate.open(p.Identity, c.Label)
 	}
 	if err != nil {
 		_ = cmd.Process.Kill() // it may have gone

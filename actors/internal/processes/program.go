@@ -50,6 +50,7 @@ func (w *program) Start(ctx context.Context, self *supervisor.Self) error {
 	log := logfile.NewWriter(w.paths.Log(paths.ProcessLog(w.definition.Name)))
 	if err == nil {
 		command.Output, command.Record = log, procrecord.Writer[process.Identity](path)
+		command.Label = procrecord.Label(w.paths.Data, path)
 		w.process, err = process.Start(command)
 	}
 	if err != nil {

@@ -6,14 +6,17 @@ import (
 	"fmt"
 	"maps"
 	"os"
+	"path/filepath"
 	"strings"
 	"sync"
 	"syscall"
 
+	"example.com/rd/actors/journal"
 	"example.com/rd/config"
 	"example.com/rd/config/paths"
 	"example.com/rd/config/procrecord"
 	"example.com/rd/config/store"
+	"example.com/rd/messages"
 	"example.com/rd/supervisor/process"
 )
 
@@ -57,6 +60,12 @@ func records(paths paths.Paths) map[string]process.Identity {
 // Clear ends what an earlier daemon has left of the programs. It needs the daemon's lock.
 func Clear(ctx context.Context, paths paths.Paths, known config.Processes) error {
 	recorded := records(paths)
+	for path, identity := range procrecord.Lost(paths.Data, process.Labelled()) {
+		if id := strings.TrimSuffix(filepath.Base(path), ".json"); path == paths.ProcessRecord(id) {
+			journal.Warn(paths, messages.Processes, fmt.Sprintf("%s was missing or damaged; rd found the process %s without it, and stopped it", path, id))
+			recorded[id] = identity
+		}
+	}
 	problems := make(chan error, len(recorded))
 	var stops sync.WaitGroup
 	for id, identity := range recorded {

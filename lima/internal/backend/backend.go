@@ -54,6 +54,8 @@ type Preparation struct {
 	RebuildSystem bool
 	// Stage is called with the name of each slow step.
 	Stage func(string)
+	// Warn is called with each loss that the user should know of.
+	Warn func(string)
 }
 
 // Prepared describes a VM for which a hostagent can start.

@@ -33,6 +33,7 @@ func Start(dirs paths.Paths, args []string, log io.Writer, machine func() (backe
 	output := &process.Tail{Keep: 1}
 	started, err := process.Start(process.Command{
 		Args: args, Output: io.MultiWriter(output, log), Record: procrecord.Writer[process.Identity](dirs.HostagentRecord()),
+		Label: procrecord.Label(dirs.Data, dirs.HostagentRecord()),
 	})
 	if err != nil {
 		return nil, err

@@ -101,6 +101,7 @@ func probe(ctx context.Context, dirs paths.Paths) (problem string, err error) {
 		}),
 		Output: output,
 		Record: procrecord.Writer[process.Identity](dirs.ProbeRecord()),
+		Label:  procrecord.Label(dirs.Data, dirs.ProbeRecord()),
 	})
 	if err != nil {
 		return "", err

@@ -52,7 +52,11 @@ func (p bootPlan) prepared(keys sshkeys.Keys, adopting bool) backend.Prepared {
 
 // Prepare implements lima.Lifecycle.
 func (b Backend) Prepare(ctx context.Context, p backend.Preparation) (none backend.Prepared, err error) {
-	if err := b.recover(); err != nil {
+	lost, err := b.recover()
+	for _, path := range lost {
+		p.Warn(path + " was missing or damaged; rd found the process without it, and stopped it")
+	}
+	if err != nil {
 		return none, err
 	}
 	if err := errors.Join(owned.Check(b.Paths), CheckHost(b.Paths, p.Settings)); err != nil {
@@ -155,10 +159,13 @@ func (b Backend) SleptAt() int64 { return savedGuest{b.Paths}.recordOrZero().Sle
 
 // Stop implements lima.Lifecycle.
 func (b Backend) Stop(ctx context.Context, fastStart bool) (unsaved, err error) {
-	if err := b.recover(); err != nil {
+	lost, err := b.recover()
+	if err != nil {
 		return nil, err
 	}
-	if m, _ := readMachine(b.Paths); fastStart && m.process.Alive() {
+	if slices.Contains(lost, b.Paths.QEMURecord()) {
+		unsaved = errors.New(b.Paths.QEMURecord() + " was missing or damaged")
+	} else if m, _ := readMachine(b.Paths); fastStart && m.process.Alive() {
 		unsaved = save(ctx, b.Paths, requestStop, 0)
 	}
 	if err := b.Halt(ctx); err != nil || fastStart {
@@ -176,15 +183,25 @@ func (b Backend) Halt(ctx context.Context) error {
 	return nil
 }
 
-// recover ends what a daemon that died may have left half done.
-func (b Backend) recover() error {
+// recover ends what a daemon that died may have left half done. It also returns the lost records of processes that still ran.
+// A QEMU's is written again without its plan, so that the guest is powered off cleanly and never adopted.
+func (b Backend) recover() (lost []string, err error) {
+	for path, id := range procrecord.Lost(b.Paths.Data, process.Labelled()) {
+		switch path {
+		case b.Paths.QEMURecord():
+			lost, err = append(lost, path), errors.Join(err, machine{paths: b.Paths, process: id}.write())
+		case b.Paths.HostagentRecord(), b.Paths.ProbeRecord():
+			lost, err = append(lost, path), errors.Join(err, id.Kill())
+		}
+	}
 	kill := procrecord.Kill[process.Identity]
-	return errors.Join(kill(b.Paths.HostagentRecord()), kill(b.Paths.ProbeRecord()), owned.Recover(b.Paths))
+	return lost, errors.Join(err, kill(b.Paths.HostagentRecord()), kill(b.Paths.ProbeRecord()), owned.Recover(b.Paths))
 }
 
 // endProcesses is Halt, except that a sleeping guest stays asleep.
 func (b Backend) endProcesses(ctx context.Context) error {
-	if err := errors.Join(b.recover(), powerOff(ctx, b.Paths)); err != nil {
+	_, err := b.recover()
+	if err := errors.Join(err, powerOff(ctx, b.Paths)); err != nil {
 		return err
 	}
 	for s := range socketCount {

@@ -17,6 +17,7 @@ import (
 	"go.uber.org/zap"
 
 	"example.com/rd/config/paths"
+	"example.com/rd/config/procrecord"
 	"example.com/rd/config/store"
 	"example.com/rd/lima/internal/bootlog"
 	"example.com/rd/lima/internal/hostagent"
@@ -133,6 +134,7 @@ func launch(dirs paths.Paths, sshPort int) (*process.Process, error) {
 	command := process.Command{
 		Args:   append([]string{qemu}, qemuArgs(dirs, plan, sshPort)...),
 		Output: output,
+		Label:  procrecord.Label(dirs.Data, dirs.QEMURecord()),
 		Record: func(id process.Identity) error {
 			m.process = id
 			return m.write()

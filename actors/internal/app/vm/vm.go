@@ -120,7 +120,7 @@ func (v *VM) do(e effect) {
 	case prepare:
 		p := lima.Preparation{
 			Hardware: s.hardware, Settings: s.spec.Settings, RebuildSystem: s.shouldRebuild(),
-			Stage: func(stage string) { v.self.Send(stageReached(stage)) },
+			Stage: func(stage string) { v.self.Send(stageReached(stage)) }, Warn: v.Warn,
 		}
 		v.startTask(func(ctx context.Context, done *taskDone) { done.prepared, done.err = v.Instance.Prepare(ctx, p) })
 	case stop:

@@ -24,9 +24,18 @@ func Script(ctx context.Context, guest messages.Guest, input io.Reader, args ...
 // PreferAPIServer gives the API server and etcd the processors before the cluster's other components, until the guest reboots.
 // An API server exits if it is not up within a fixed time, and the others retry at full speed while it is away.
 func PreferAPIServer(ctx context.Context, guest messages.Guest) error {
-	const script = `for part in kube-apiserver etcd; do systemctl set-property --runtime kubernetes@$part.service CPUWeight=5000; done`
-	_, err := runStep(ctx, guest, "priorities", nil, "sh", "-ec", script)
-	return err
+	for _, unit := range []string{"kubernetes@kube-apiserver.service", "kubernetes@etcd.service"} {
+		if _, err := runStep(ctx, guest, "priorities", nil, "systemctl", "set-property", "--runtime", unit, "CPUWeight=5000"); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// HasData reports whether the data disk holds a cluster.
+func HasData(ctx context.Context, guest messages.Guest) (bool, error) {
+	found, err := runStep(ctx, guest, "looking for data", nil, "find", "/var/lib/rd/kubernetes", "-maxdepth", "1", "-name", "etcd")
+	return found != "", err
 }
 
 func runStep(ctx context.Context, guest messages.Guest, step string, input io.Reader, command ...string) (string, error) {

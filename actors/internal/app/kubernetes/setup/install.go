@@ -11,6 +11,7 @@ import (
 
 	"example.com/rd/actors/internal/lib/cluster"
 	"example.com/rd/actors/internal/lib/release"
+	"example.com/rd/actors/journal"
 	"example.com/rd/config"
 	"example.com/rd/lima/guest/archive"
 )
@@ -19,6 +20,9 @@ import (
 func (s *setup) installOrKeep(ctx context.Context) (config.Version, error) {
 	installed, err := cluster.Script(ctx, s.spec.Guest, nil, "installed")
 	if err != nil {
+		return config.Version{}, err
+	}
+	if err := s.noticeLostRecord(ctx, installed); err != nil {
 		return config.Version{}, err
 	}
 	present, wanted := s.record.Version, s.record.Wanted(s.spec.Settings.Version)
@@ -35,6 +39,20 @@ func (s *setup) installOrKeep(ctx context.Context) (config.Version, error) {
 		s.status.Failure = err.Error()
 	}
 	return present, nil
+}
+
+// noticeLostRecord takes the version from the guest if it has a cluster and the host has no keys, so that no upgrade skips a step.
+func (s *setup) noticeLostRecord(ctx context.Context, installed string) error {
+	if len(s.record.Keys) > 0 || installed == "" {
+		return nil
+	}
+	if lost, err := cluster.HasData(ctx, s.spec.Guest); !lost {
+		return err
+	}
+	journal.Warn(s.paths, s.self.Path(), s.paths.ClusterRecord()+" was missing or damaged, so the cluster gets new keys. Its data is kept; restart the pods that use its API")
+	var err error
+	s.record.Version, err = config.ParseVersion(installed)
+	return err
 }
 
 func (s *setup) install(ctx context.Context, wanted config.Version, installed string) (config.Version, error) {

@@ -1,0 +1,6 @@
+//go:build !linux
+
+package process
+
+// Labelled finds processes on Linux only.
+func Labelled() map[string]Identity { return nil }
