@@ -18,6 +18,8 @@ const (
 	GuestPrograms = "/usr/libexec/rd/"
 	// GuestDiskReserve holds the number of blocks that ext4 keeps free on the data disk, even from root.
 	GuestDiskReserve = "/sys/fs/ext4/vdb/reserved_clusters"
+	// GuestImageStore names the image store of the Docker data beside it, as an ImageStore.
+	GuestImageStore = "/var/lib/rd/image-store"
 	// GuestNerdctl is the nerdctl program, on the data disk. Its checksum is in the name of a file beside it.
 	GuestNerdctl = "/var/lib/rd/bin/nerdctl"
 
@@ -25,6 +27,18 @@ const (
 	GuestNetwork = "192.168.5.0/24"
 	// GuestAddress is the guest's IP address.
 	GuestAddress = "192.168.5.15"
+	// GuestSSHPort and GuestDNSPort are rare ones, so that containers can publish the usual ports.
+	// The guest sends what reaches port 53 of GuestAddress to the second.
+	GuestSSHPort, GuestDNSPort = 16422, 16053
 	// HostAddress is the host's loopback, as the guest sees it.
 	HostAddress = "192.168.5.2"
+)
+
+// ImageStore is where Docker keeps images. Each store hides the images and containers of the other.
+type ImageStore string
+
+// These words are stored on the data disk.
+const (
+	ClassicStore    ImageStore = "classic"
+	ContainerdStore ImageStore = "containerd"
 )

@@ -43,6 +43,8 @@ type Route struct {
 type Publisher interface {
 	// CheckAvailable returns an error if one of the ports cannot be opened on the host.
 	CheckAvailable(ports []HostPort) error
+	// AvoidTaken keeps the engine, until ctx ends, from choosing a random port that is taken on the host for one of these protocols and addresses.
+	AvoidTaken(ctx context.Context, random []HostPort)
 	// Publish returns once the host's ports match the running containers. It fails if a port of the given container could not be opened.
 	Publish(ctx context.Context, containerID string) error
 }

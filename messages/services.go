@@ -6,5 +6,6 @@ const (
 	Upkeep     = "upkeep"
 	Clock      = "clock"
 	DiskSpace  = "disk-space"
+	Memory     = "memory"
 	Subnets    = "subnets"
 )

@@ -60,12 +60,22 @@ func TestFaultMatrix(t *testing.T) {
 			quick(fault.Name, func(r *row) { r.heals(fault) })
 		}
 	}
+	for i, overload := range harness.Overloads {
+		if harness.Slow || i == 0 {
+			quick(overload.Name, func(r *row) {
+				overload.Run(r.Instance)
+				assert.Assert(r.t, cmp.Len(r.crashed(), 0))
+				r.expectSameGuest()
+			})
+		}
+	}
 	quick("a script in the guest killed", (*row).guestScriptKilled)
 	quick("a client waits for the forwarder", (*row).clientWaits)
 	quick("every socket deleted", (*row).socketsDeleted)
 	quick("daemon restart", (*row).daemonRestart)
 	quick("a parked actor leaves the guest alone", (*row).parkedActor)
 	quick("the state is lost", (*row).stateLost)
+	slow("every other record is lost", (*row).recordsLost)
 	slow("clients do not wait for a parked engine", (*row).parkedEngine)
 	quick("logs rotate and lose no line", (*row).logsRotate)
 	quick("a process's log is rotated while the vm is parked", (*row).logStaysWithinItsLimit)

@@ -5,6 +5,8 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
+	"time"
 
 	"gotest.tools/v3/assert"
 	"gotest.tools/v3/assert/cmp"
@@ -25,6 +27,34 @@ func (r *row) stateLost() {
 	r.expectSameGuest()
 	r.RD("daemon", "restart")
 	assert.Assert(r.t, cmp.Len(r.Status().Warnings, 0))
+}
+
+func (r *row) recordsLost() {
+	r.RD("set", harness.Script("worker", "sleep 4711 & wait"))
+	data := r.Path("data")
+	r.Signal(syscall.SIGKILL, "heart", "daemon")
+	records, err := filepath.Glob(data + "/*.json")
+	assert.NilError(r.t, err)
+	for _, record := range append(records, data+"/processes") {
+		if filepath.Base(record) != "state.json" {
+			assert.NilError(r.t, os.RemoveAll(record))
+		}
+	}
+	r.RD("start")
+	for _, record := range words("qemu.json", "hostagent.json", "processes/worker.json") {
+		assert.Check(r.t, cmp.Contains(r.RD("events"), record+" was missing"))
+	}
+	assert.Equal(r.t, r.Count("qemu-system"), 1)
+	assert.Assert(r.t, r.BootID() != r.bootID)
+	r.RD("set", "processes.worker=")
+	assert.Equal(r.t, r.Count("sleep 4711"), 0)
+
+	assert.NilError(r.t, os.WriteFile(data+"/qemu.json", []byte("damaged"), 0o600))
+	began := time.Now()
+	r.RD("stop")
+	r.ExpectNoVMProcess()
+	assert.Assert(r.t, cmp.Regexp("not saved.*qemu.json was missing or damaged", r.AwaitEvent(began, "app/vm", "warning").Message))
+	r.RD("start")
 }
 
 // park crashes an actor until it is past its limit of restarts.

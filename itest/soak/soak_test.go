@@ -96,6 +96,12 @@ func TestSoak(t *testing.T) {
 			break
 		}
 	}
+	for _, overload := range harness.Overloads {
+		t.Run(overload.Name, func(t *testing.T) {
+			overload.Run(in.For(t))
+			work.awaitProgress(in.For(t))
+		})
+	}
 	last := measure(in)
 	acknowledged, lost := work.finish(in)
 

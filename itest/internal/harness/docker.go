@@ -58,13 +58,13 @@ func (in *Instance) ImportBusybox(programs ...string) {
 	in.Must(Run(cmd))
 }
 
-// ExpectBothArchitecturesRun checks `docker run --platform`, with the arch command that a folder has for each.
+// ExpectBothArchitecturesRun checks `docker run --platform`, with the arch command that a folder has for each. That is made setuid root.
 func (in *Instance) ExpectBothArchitecturesRun(folder string) {
 	in.T.Helper()
 	for _, arch := range []string{"amd64", "arm64"} {
-		const pipeline = `tar --create --directory "$0/$1" arch | docker import --platform "linux/$1" - "arch:$1"`
+		const pipeline = `tar --create --directory "$0/$1" --owner 0 --mode u+s arch | docker import --platform "linux/$1" - "arch:$1"`
 		in.Must(Run(in.Command("sh", "-c", pipeline, folder, arch)))
-		assert.Equal(in.T, in.Docker("run", "--rm", "--platform", "linux/"+arch, "arch:"+arch, "/arch"), arch)
+		assert.Equal(in.T, in.Docker("run", "--rm", "--user", "1000", "--platform", "linux/"+arch, "arch:"+arch, "/arch"), arch+" 0")
 	}
 }
 

@@ -77,7 +77,7 @@ func Faults(tree control.Node) (faults []Fault) {
 	}
 	const kill, freeze = syscall.SIGKILL, syscall.SIGSTOP
 	return append(faults, []Fault{
-		{Name: "SSH connection cut", Inject: inGuest("ss --kill --tcp sport = :22"), Actor: Forwarder, Cause: "connection was lost", Weight: often},
+		{Name: "SSH connection cut", Inject: inGuest("ss --kill --tcp sport = :16422"), Actor: Forwarder, Cause: "connection was lost", Weight: often},
 		{Name: "sshd killed", Inject: inGuest("kill -KILL $(pidof sshd) $(pidof sshd-session)"), Actor: Forwarder, Cause: "connection was lost", Weight: sometimes},
 		{Name: "hostagent killed", Inject: signalling(kill, "hostagent"), Actor: Hostagent, Cause: "signal: killed", Weight: often},
 		{Name: "daemon killed", Inject: signalling(kill, "daemon"), Actor: "root", Cause: "signal: killed", Weight: often},

@@ -2,6 +2,8 @@
 package main
 
 import (
+	"bytes"
+	"crypto/rand"
 	"fmt"
 	"io"
 	"log"
@@ -21,6 +23,8 @@ func main() {
 			go echoUDP(must(net.ListenPacket("udp", ":"+port)))
 		}
 		select {}
+	case "ask":
+		ask(args[0], args[1])
 	case "watch":
 		watch(args)
 	case "keys":
@@ -60,6 +64,23 @@ func echoUDP(conn net.PacketConn) {
 			must(conn.WriteTo(buffer[:n], from))
 		}
 	}
+}
+
+// ask prints whether an echo server returns all that it is sent. Over TCP that is more than the buffers hold, and ends with a half-close.
+func ask(network, address string) {
+	conn, sent := must(net.Dial(network, address)), make([]byte, 4<<20)
+	must(rand.Read(sent))
+	if stream, ok := conn.(*net.TCPConn); ok {
+		go func() {
+			must(stream.Write(sent))
+			must(0, stream.CloseWrite())
+		}()
+		fmt.Println(bytes.Equal(must(io.ReadAll(stream)), sent))
+		return
+	}
+	sent, received := sent[:3000], make([]byte, 1<<16)
+	must(conn.Write(sent))
+	fmt.Println(bytes.Equal(received[:must(conn.Read(received))], sent))
 }
 
 func watch(paths []string) {

@@ -7,8 +7,8 @@ import (
 )
 
 // Change these values only with a deliberate change to the guest.
-func TestTheHashesAreThoseOfTheRelease(t *testing.T) {
+func TestTheGuestChangesOnlyOnPurpose(t *testing.T) {
 	const cost = "every user would build a new image and lose their saved guest"
-	assert.Equal(t, Hash(Recipe), "dd926b8cf126dc71", cost)
-	assert.Equal(t, Hash(Cloud), "c954613ccd02118a", cost)
+	assert.Equal(t, Hash(Recipe), "786e79f51239f8be", cost)
+	assert.Equal(t, Hash(Cloud), "8306fe083e2e4a75", cost)
 }

@@ -57,7 +57,7 @@ func listArgs(name string, paths []string) []string {
 // Any change to the arguments discards every saved guest.
 func qemuArgs(dirs paths.Paths, p bootPlan, sshPort int) []string {
 	h := p.Hardware
-	kernelArgs := qemuhost.Arch.Console + " loglevel=5 panic=-1 cryptomgr.notests lsm=landlock,yama audit=0 i8042.nokbd i8042.noaux"
+	kernelArgs := qemuhost.Arch.Console + " loglevel=5 panic=-1 cryptomgr.notests lsm=landlock,yama audit=0 i8042.nokbd i8042.noaux TERM=dumb"
 	if p.Emulated {
 		// Page-table isolation empties QEMU's TLB at each system call, and random
 		// addresses make it translate each library again for each process.
@@ -90,7 +90,7 @@ func qemuArgs(dirs paths.Paths, p bootPlan, sshPort int) []string {
 		disk("data", dirs.DataDisk()),
 		shareArgs(p.Sharing),
 		[]string{
-			"-netdev", fmt.Sprintf("user,id=net,net=%s,ipv6=off,restrict=%s,hostfwd=tcp:127.0.0.1:%d-:22", config.GuestNetwork, restrict, sshPort),
+			"-netdev", fmt.Sprintf("user,id=net,net=%s,ipv6=off,restrict=%s,hostfwd=tcp:127.0.0.1:%d-:%d", config.GuestNetwork, restrict, sshPort, config.GuestSSHPort),
 			"-device", "virtio-net-pci,netdev=net,romfile=",
 			"-device", "virtio-rng-pci",
 			"-device", "virtio-balloon-pci,free-page-reporting=on,guest-stats-polling-interval=10,id=" + balloonID,

@@ -21,7 +21,6 @@ const (
 	forwardLifetime = 10 * time.Second
 	// forwardTimeout is how long a dial may take, before SSH is the quicker way.
 	forwardTimeout = time.Second
-	guestSSHPort   = 22
 )
 
 // hostForwards implements backend.HostForwards with QEMU's hostfwd.
@@ -48,7 +47,7 @@ func (f *hostForwards) Dial(ctx context.Context, port uint16) (*net.TCPConn, err
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	// The ports of a QEMU that has ended may now belong to another program.
-	if port == guestSSHPort || !f.machine.process.Alive() {
+	if port == config.GuestSSHPort || !f.machine.process.Alive() {
 		return nil, net.ErrClosed
 	}
 	hostPort := f.open[port].hostPort
@@ -71,7 +70,7 @@ func (f *hostForwards) add(ctx context.Context, port uint16) (hostPort int, err 
 	err = f.machine.command(ctx, func(ctx context.Context, monitor *qmp.Monitor) error {
 		_, addErr := monitor.Human(ctx, fmt.Sprintf("hostfwd_add net tcp:127.0.0.1:0-%s:%d", config.GuestAddress, port))
 		table, err := monitor.Human(ctx, "info usernet")
-		for each, guestPort := range parseForwards(table) {
+		for each, guestPort := range parseForwards(table, f.machine.SSHPort) {
 			if guestPort == port {
 				hostPort = each
 			}
@@ -84,14 +83,14 @@ func (f *hostForwards) add(ctx context.Context, port uint16) (hostPort int, err 
 	return hostPort, err
 }
 
-// parseForwards maps the host's ports to the guest's, apart from that of SSH.
-func parseForwards(table string) map[int]uint16 {
+// parseForwards maps the host's ports to the guest's, apart from the host's port for SSH.
+func parseForwards(table string, sshPort int) map[int]uint16 {
 	forwards := map[int]uint16{}
 	for line := range strings.Lines(table) {
 		if fields := strings.Fields(line); len(fields) >= 6 && fields[0] == "TCP[HOST_FORWARD]" {
 			host, hostErr := strconv.Atoi(fields[3])
 			guest, guestErr := strconv.ParseUint(fields[5], 10, 16)
-			if hostErr == nil && guestErr == nil && guest != guestSSHPort {
+			if hostErr == nil && guestErr == nil && host != sshPort {
 				forwards[host] = uint16(guest)
 			}
 		}
@@ -118,7 +117,7 @@ func (f *hostForwards) removeOthers(ctx context.Context) error {
 	defer cancel()
 	return f.machine.command(ctx, func(ctx context.Context, monitor *qmp.Monitor) error {
 		table, err := monitor.Human(ctx, "info usernet")
-		for host, guest := range parseForwards(table) {
+		for host, guest := range parseForwards(table, f.machine.SSHPort) {
 			if err == nil && f.open[guest].hostPort != host {
 				_, err = monitor.Human(ctx, fmt.Sprint("hostfwd_remove net tcp:127.0.0.1:", host))
 			}

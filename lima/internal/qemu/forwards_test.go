@@ -14,5 +14,5 @@ func TestQEMUsForwardsAreReadWithoutThatOfSSH(t *testing.T) {
   TCP[HOST_FORWARD]  30       127.0.0.1 40001    192.168.5.15  8080     0     0
   TCP[HOST_FORWARD]  12       127.0.0.1 40000    192.168.5.15    22     0     0
 `
-	assert.Assert(t, cmp.DeepEqual(parseForwards(table), map[int]uint16{40001: 8080}))
+	assert.Assert(t, cmp.DeepEqual(parseForwards(table, 40000), map[int]uint16{40001: 8080}))
 }

@@ -23,6 +23,9 @@ const maxWarnings = 5
 
 var errOutdated = errors.New("the guest or the settings have changed")
 
+// guestsResolver always leads to the guest's own DNS server, so another server on that port is reached over the guest's loopback.
+var guestsResolver = netip.MustParseAddrPort(config.GuestAddress + ":53")
+
 // endpoint is a port of the host, with its address filled in.
 type endpoint struct {
 	protocol control.Protocol
@@ -189,6 +192,9 @@ func (t *table) wanted() forwards {
 			list.guest = nil
 		}
 		for _, route := range list.routes {
+			if route.Target == guestsResolver {
+				route.Target = netip.AddrPortFrom(netip.AddrFrom4([4]byte{127, 0, 0, 1}), guestsResolver.Port())
+			}
 			if e := t.endpointOf(route.HostPort); !wanted[e].Target.IsValid() && (!route.Implied || t.bothLoopbacks()) {
 				wanted[e] = forward{route, list.guest}
 			}

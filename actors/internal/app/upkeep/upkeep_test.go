@@ -10,6 +10,7 @@ import (
 
 	"example.com/rd/actors/internal/app/upkeep/testdata/failedunits"
 	"example.com/rd/actors/internal/lib/actor"
+	"example.com/rd/config/paths"
 	"example.com/rd/messages"
 	"example.com/rd/supervisor"
 )
@@ -36,7 +37,7 @@ func (w warnings) Receive(msg supervisor.Message) error {
 }
 
 func TestTheManualsExampleWorksAsAChild(t *testing.T) {
-	spec, seen := Spec(), make(warnings, 100)
+	spec, seen := Spec(paths.Paths{}), make(warnings, 100)
 	spec.Children = []supervisor.Spec{failedunits.Spec()}
 	tree, err := supervisor.Start(t.Context(), actor.Spec("app", func() supervisor.Worker { return seen }, spec), supervisor.Options{})
 	assert.NilError(t, err)

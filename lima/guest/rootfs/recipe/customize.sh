@@ -38,6 +38,11 @@ install -d -o rd -g rd /home/rd/.docker
 install -m 0644 -o rd -g rd /etc/nerdctl/config.json /home/rd/.docker
 ln -s /usr/libexec/rd/credentials.pl /usr/local/bin/docker-credential-rd
 
+# dockerd looks here first for the programs that it runs.
+mkdir /usr/lib/rd-dockerd
+tcc -Wall -Werror -o /usr/lib/rd-dockerd/docker-proxy /tmp/docker-proxy.c
+ln -s /usr/libexec/rd/runc /usr/lib/rd-dockerd/runc
+
 # Its user can change this copy, as `kubectl config set-context` does.
 install -d -o rd -g rd /home/rd/.kube
 install -m 0600 -o rd -g rd /etc/kubernetes/admin.conf /home/rd/.kube/config
@@ -55,7 +60,8 @@ mkdir -p /tmp/pause /usr/share/rd
 )
 
 if [[ $HOSTTYPE == x86_64 ]]; then other=aarch64; else other=x86_64; fi
-cp "/usr/share/qemu/binfmt.d/qemu-$other.conf" /usr/share/rd/emulator.conf
+# The flag C makes setuid programs work, such as sudo.
+sed '/:[A-Z]*$/s/$/C/' "/usr/share/qemu/binfmt.d/qemu-$other.conf" >/usr/share/rd/emulator.conf
 rm "/usr/bin/qemu-$HOSTTYPE"
 
 # Debian has dropped this file, and many compose files bind it.
@@ -73,7 +79,7 @@ find /var/log -type f -delete
 : >/etc/machine-id
 
 systemctl --quiet enable rd-setup.service rd-modules.service rd-data.service rd-ssh.service rd-lease.service \
-	rd-power.service rd-shares.service rd-dns.service rd-emulator.service rd-agent.socket
+	rd-power.service rd-shares.service rd-dns.service rd-dns-redirect.service rd-reserve.service rd-emulator.service rd-agent.socket
 systemctl --quiet set-default multi-user.target
 # No timer may contact anything or clean a share, and the rest only slows the boot.
 systemctl --quiet mask \

@@ -82,7 +82,8 @@ func follow(ctx context.Context, spec JobSpec) error {
 	group, ctx := errgroup.WithContext(ctx)
 	// dockerd answers before it subscribes. Asking for past events too closes that gap.
 	events := dockerapi.ForGuest(spec.Guest).Events(ctx, client.EventsListOptions{
-		Since: "1", Filters: client.Filters{}.Add("event", "start", "die", "rename", "connect", "disconnect"),
+		// The last three are for a swarm's services, and for leaving the swarm.
+		Since: "1", Filters: client.Filters{}.Add("event", "start", "die", "rename", "connect", "disconnect", "update", "remove", "reload"),
 	})
 	// All events that arrive during one refresh lead to one more.
 	changed := make(chan struct{}, 1)
@@ -103,6 +104,9 @@ func follow(ctx context.Context, spec JobSpec) error {
 	group.Go(func() error {
 		for range changed {
 			if err := spec.Lister.Refresh(ctx, spec.ServiceSpec); err != nil {
+				return err
+			}
+			if err := spec.Lister.refreshServices(ctx, spec.ServiceSpec); err != nil {
 				return err
 			}
 		}

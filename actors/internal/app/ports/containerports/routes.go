@@ -29,6 +29,8 @@ type Lister struct {
 	// inspected caches the containers that publish ports, by ID, as their bindings never change.
 	// The list alone is not enough: it shows 0.0.0.0 whether that address was asked for or none was.
 	inspected map[string]dockerapi.Container
+	// containers and services are the latest routes of each kind.
+	containers, services []messages.Route
 }
 
 // NewLister returns a Lister that gives each list of routes to apply.
@@ -63,8 +65,8 @@ func (l *Lister) Refresh(ctx context.Context, spec messages.ServiceSpec) error {
 		}
 		inspected[c.ID], routes = details, append(routes, routesOf(c, details)...)
 	}
-	l.inspected = inspected
-	return l.apply(spec, routes)
+	l.inspected, l.containers = inspected, routes
+	return l.apply(spec, slices.Concat(l.containers, l.services))
 }
 
 func routesOf(c container.Summary, details dockerapi.Container) (routes []messages.Route) {

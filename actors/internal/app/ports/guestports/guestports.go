@@ -64,9 +64,10 @@ func parseRoutes(lines []string) (routes []messages.Route) {
 		r := messages.Route{HostPort: messages.HostPort{Protocol: protocol, Port: port}, Target: netip.AddrPortFrom(guestAddress, port), ServerPort: port}
 		switch address = address.Unmap(); {
 		case slices.Contains(ignoredPrograms, program),
-			protocol == control.TCP && port == 22,
+			// A guest that an earlier release has booted has its own servers on the usual ports.
+			program == "sshd" && (port == config.GuestSSHPort || port == 22),
 			protocol == control.UDP && port >= firstEphemeralPort && program != nerdctlPortHolder,
-			address == guestAddress && port == 53:
+			address == guestAddress && (port == config.GuestDNSPort || port == 53):
 			continue
 		case address.Is4() && (address.IsLoopback() || program == nerdctlPortHolder && !address.IsUnspecified()):
 			r.Address, r.Target = address, netip.AddrPortFrom(address, port)

@@ -16,6 +16,8 @@ tlsCertFile: /run/rd/kubernetes/server.crt
 tlsPrivateKeyFile: /run/rd/kubernetes/server.key
 authentication:
   x509: {clientCAFile: /run/rd/kubernetes/ca.crt}
+# The pods together cannot take the process ids that the engine and SSH need.
+systemReserved: {pid: "2000"}
 # The usual share of a large disk would evict pods with gigabytes to spare.
 evictionHard: {memory.available: 100Mi, nodefs.available: 100Mi, imagefs.available: 100Mi}
 evictionPressureTransitionPeriod: 30s

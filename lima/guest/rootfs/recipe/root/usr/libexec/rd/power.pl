@@ -33,7 +33,7 @@ sub within {
 }
 
 sub processes_of {
-    my @pids = split ' ', content("/sys/fs/cgroup/system.slice/$_[0].service/cgroup.procs");
+    my @pids = split ' ', content("/sys/fs/cgroup/rd.slice/$_[0].service/cgroup.procs");
     return map { content("/proc/$_/stat") =~ /\((.*)\) \S (\d+)/s ? { pid => $_, name => "$1", parent => $2 } : () } @pids;
 }
 
