@@ -81,7 +81,7 @@ func (w wiring) tree() supervisor.Spec {
 			engine.Spec(w.paths),
 			ports.Spec(),
 			fileevents.Spec(),
-			upkeep.Spec(),
+			upkeep.Spec(w.paths),
 		),
 		actor.Spec(messages.Processes, func() supervisor.Worker { return &processes.Processes{Paths: w.paths} }),
 	)

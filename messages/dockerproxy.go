@@ -16,6 +16,8 @@ type ProxySpec struct {
 	// While Publisher is nil, a container's start is held, unless Unpublished says that the ports actor is parked.
 	Publisher   Publisher
 	Unpublished bool
+	// Swarm is nil while the engine actor is down.
+	Swarm SwarmPreparer
 	// Refusal is the error that clients get at once if no engine answers. It is set when waiting would not help.
 	Refusal string
 }

@@ -1,6 +1,8 @@
 package messages
 
 import (
+	"context"
+
 	"example.com/rd/config"
 	"example.com/rd/messages/control"
 )
@@ -28,4 +30,11 @@ func (s EngineSpec) Same(other EngineSpec) bool {
 type EngineStatus struct {
 	Status
 	Ready control.Condition
+	Swarm SwarmPreparer
+}
+
+// SwarmPreparer prepares the engine for a request that makes or joins a swarm. It is safe in any goroutine.
+type SwarmPreparer interface {
+	// AllowSwarm returns once dockerd accepts a swarm, which it does until ctx ends and then for as long as it is in one.
+	AllowSwarm(ctx context.Context) error
 }

@@ -1,11 +1,14 @@
 package main
 
 import (
+	"cmp"
+	"errors"
 	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
+	"example.com/rd/cmd/rd/internal/logins"
 	"example.com/rd/cmd/rd/internal/shell"
 	"example.com/rd/config"
 	"example.com/rd/messages/control"
@@ -30,14 +33,18 @@ func newDocker() *cobra.Command {
 				return err
 			}
 			defer guest.Close()
-			logins, err := guest.serveLogins()
+			helper, err := guest.serveLogins()
+			if err != nil {
+				return err
+			}
+			configFolder, err := guest.dockerConfig()
 			if err != nil {
 				return err
 			}
 			line := []string{
-				"env", "DOCKER_HOST=unix://" + config.GuestDockerProxy, "RD_CREDENTIALS=" + logins,
+				"env", "DOCKER_HOST=unix://" + config.GuestDockerProxy, "RD_CREDENTIALS=" + helper,
 				// In a compose file, ~ is the user's own home.
-				"HOME=" + in.paths.Expand("~"), "DOCKER_CONFIG=" + config.GuestHome + "/.docker",
+				"HOME=" + in.paths.Expand("~"), "DOCKER_CONFIG=" + configFolder,
 				// Only the engine knows the proxy, so it must fetch a registry's tokens itself.
 				"BUILDKIT_NO_CLIENT_TOKEN=1",
 			}
@@ -52,6 +59,22 @@ func newDocker() *cobra.Command {
 			return guest.run(shell.Command{Args: slices.Concat(line, []string{"docker"}, args), NoInput: ignoresInput(args)})
 		}),
 	}
+}
+
+// dockerConfig returns the folder of the guest's client. With proxies that is one in memory, as they may hold a password.
+func (g *guest) dockerConfig() (string, error) {
+	const (
+		onDisk, inMemory = config.GuestHome + "/.docker", config.GuestHostSockets + "/docker-config"
+		script           = `mkdir -p "$0" "$1/buildx" "$1/contexts" && ln -sf -t "$0" "$1/buildx" "$1/contexts" "$1/cli-plugins" && cat >"$0/$$" && mv "$0/$$" "$0/config.json"`
+	)
+	text := logins.GuestConfig(g.paths.DockerConfig, "unix://"+g.paths.DockerSocket())
+	if text == "" {
+		return onDisk, nil
+	}
+	if ok, err := g.Succeeds(strings.NewReader(text), "sh", "-c", script, inMemory, onDisk); !ok {
+		return "", cmp.Or(err, errors.New("cannot give your proxies to the guest's client"))
+	}
+	return inMemory, nil
 }
 
 func mayBuild(arg string) bool { return slices.Contains([]string{"build", "buildx", "compose"}, arg) }

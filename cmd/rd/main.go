@@ -50,7 +50,7 @@ func newRoot() *cobra.Command {
 		newStart(), newStop(), newRestart(), newDelete(), newStatus(), newTree(), newEvents(), newKill(),
 		newSet(), newGet(), newConfig(), newShell(), newDocker(), newNerdctl(), newKubectl(), newKubernetes(),
 		newRun(), newEnv(), newTestcontainers(),
-		newList(), newLogs(), newPaths(), newDoctor(), newDaemon(), newImage(), newAutostart(), newVersion(), newHostagent(),
+		newList(), newLogs(), newPaths(), newDoctor(), newDaemon(), newImage(), newImageStore(), newAutostart(), newVersion(), newHostagent(),
 	)
 	root.SilenceErrors, root.SilenceUsage = true, true
 	addVersionFlag(root)

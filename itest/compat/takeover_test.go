@@ -93,12 +93,38 @@ func takeOverOff(t *testing.T, in *usedInstance) {
 	in.RD("start")
 	in.expectEverythingKept()
 	assert.Assert(t, in.BootID() != in.bootID, "the guest was not off")
+	in.switchImageStore()
 
 	// Today's rd must also recognise the release's disks and Docker context as its own.
 	in.RD("delete", "--yes")
 	_, err := os.Stat(in.Path("dataDisk"))
 	assert.ErrorIs(t, err, os.ErrNotExist)
 	assert.Equal(t, in.Docker("context", "ls", "--quiet"), "default")
+}
+
+// switchImageStore expects the release's store to stay until the command, which must keep every image and volume.
+func (in *usedInstance) switchImageStore() {
+	t := in.T
+	driver := func() string { return in.Docker("info", "--format", "{{.Driver}}") }
+	in.RD("set", `containerEngine.daemonJSON={"features": {"containerd-snapshotter": true}}`)
+	assert.Equal(t, driver(), "overlay2")
+	in.Docker("tag", harness.Image, "registry.example/second:name")
+	in.Docker("commit", "web")
+	in.Must(harness.Run(in.Command("sh", "-c", `tar -cC "$HOME" share | docker import --platform linux/s390x - foreign`)))
+	in.Docker("create", "--volume", "/anonymous", harness.Image, "sh")
+	kept := func() []string {
+		return slices.Sorted(strings.FieldsSeq(in.Docker("images", "--all", "--format", "{{.Repository}}:{{.Tag}}") + " " + in.Docker("volume", "ls", "--quiet")))
+	}
+	before := kept()
+
+	in.ExpectExit(2, []string{"image-store", "switch"}, "every container", "--yes", ":/anonymous")
+	assert.Equal(t, driver(), "overlay2")
+	in.RD("image-store", "switch", "--yes")
+	assert.Equal(t, driver(), "overlayfs")
+	assert.DeepEqual(t, kept(), before)
+	assert.Equal(t, in.Guest("ls /var/lib/docker | grep overlay2; true"), "")
+	assert.Equal(t, in.Docker("run", "--rm", "--volume", "data:/data", harness.Image, "cat", "/data/page"), "from the volume")
+	in.Must(harness.Run(in.Command("sh", "-c", `printf 'FROM registry.example/second:name\nRUN ls\n' | "$0" docker build -`, in.Binary)))
 }
 
 // usedInstance is an instance that a release has made and filled, with what must outlast an upgrade.

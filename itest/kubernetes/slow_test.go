@@ -38,7 +38,9 @@ current-context: production
 // Each step leaves what the next one needs.
 func TestClusterLifecycle(t *testing.T) {
 	c := withBundle(t, earlierVersion, kubernetesVersion)
-	c.RD("start")
+	// The quick test has the other image store.
+	c.RD("set", `containerEngine.daemonJSON={"features": {"containerd-snapshotter": false}}`, "running=true")
+	assert.Equal(t, c.Docker("info", "--format", "{{.Driver}}"), "overlay2")
 	c.ImportBusybox()
 	// Only now, as the daemon must take it from the command that enables.
 	assert.NilError(t, os.WriteFile(c.usersFile(), []byte(usersKubeconfig), 0o600))

@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -62,6 +63,9 @@ path = %q
 	}
 	quick("published ports", fixture.publishedPorts)
 	slow("refused ports", fixture.refusedPorts)
+	slow("random ports that are taken", fixture.takenRandomPorts)
+	slow("200 ports", fixture.manyPorts)
+	slow("the ports of SSH and DNS", fixture.usualPorts)
 	slow("many at once", fixture.manyAtOnce)
 	slow("the host's network", fixture.hostsNetwork)
 	quick("DNS", fixture.dns)
@@ -72,6 +76,8 @@ path = %q
 	quick("an upgrade that the engine declines", fixture.declinedUpgrade)
 	quick("hot reload", fixture.hotReload)
 	quick("compose", fixture.compose)
+	quick("containerd's image store", fixture.imageStore)
+	slow("the client's proxies", fixture.clientsProxies)
 	slow("the other architecture", fixture.otherArchitecture)
 	slow("testcontainers", fixture.testcontainers)
 	slow("the clients for Node and Python", fixture.nodeAndPython)
@@ -87,6 +93,8 @@ path = %q
 	for _, event := range f.Events(began) {
 		assert.Check(t, event.Type != "crashed" || event.IsEmulatorBug() || event.Actor == harness.DNS && event.Message == harness.Crash(harness.DNS).Cause, "%v", event)
 	}
+	assert.Check(t, !regexp.MustCompile(`sshd|dnsmasq|\x1b`).MatchString(f.RD("logs", "serial")), "rd's own chatter is on the console:\n%s", f.RD("logs", "serial"))
+	slow("a swarm", fixture.swarm)
 	slow("two instances", fixture.twoInstances)
 }
 
@@ -153,7 +161,7 @@ func (f fixture) fullDisk() {
 	before := f.allocatedMiB()
 	f.fails(f.runIn("/", "docker", "run", "--name", "filler", harness.Image, "dd", "if=/dev/zero", "of=/all", "bs=4M"), "No space left")
 	// As the engine's own writes would, this takes the blocks that containers cannot, and then the reserve that rd gives up.
-	f.Guest(`cd "$(docker inspect --format '{{.GraphDriver.Data.UpperDir}}' filler)" || exit
+	f.Guest(`cd "$(dirname /var/lib/containerd/*.overlayfs/snapshots/*/fs/all)" || exit
 		for size in 1M 1M 4k; do dd if=/dev/zero bs=$size 2>/dev/null >>rest; sync; /usr/libexec/rd/make-room; done`)
 	assert.Assert(f.t, f.allocatedMiB() > before+300)
 	f.Await("it warns", func() bool { return f.warns("nearly full") })

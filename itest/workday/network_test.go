@@ -151,11 +151,18 @@ func (f fixture) proxyAndRegistries() {
 	}
 	assert.Assert(t, tunnels.Load() > 0)
 
+	// Nothing trusts this mirror's certificate.
+	untrusted, _ := harness.NewCertificate(f.t, "host.docker.internal")
+	mirror := "host.docker.internal:" + harness.Serve(f.t, images, untrusted)
+	f.RD("set", "containerEngine.registryMirrors=https://"+mirror, "containerEngine.insecureRegistries="+mirror)
+	f.RD("nerdctl", "pull", "--quiet", "small")
+
 	f.RD("nerdctl", "create", "--name", "made", "small", "true")
 	secrets := "-e " + password + " -e " + strings.TrimPrefix(login, "Basic ")
 	assert.Equal(t, f.Guest("grep -rls "+secrets+" /home/rd /root /etc /var/log /var/lib/rd/nerdctl /var/lib/docker/containers /var/lib/containerd/*.bolt; journalctl | grep "+secrets+"; true"), "")
 	assert.Equal(t, f.runIn("/", "sh", "-c", `grep -r `+secrets+` "$0"`, f.Path("logs")).Code, 1)
-	f.RD("set", "network=", "vm.sysctls=", "containerEngine.registryMirrors=", "containerEngine.daemonJSON=", "containerEngine.name=")
+	f.RD("set", "network=", "vm.sysctls=", "containerEngine.daemonJSON=", "containerEngine.name=")
+	f.Docker("pull", "small")
 	assert.Equal(t, f.Guest("cat /proc/sys/vm/swappiness"), "60")
 	f.runShell("later")
 	assert.Assert(t, cmp.Regexp(`^10\.77\.0\.`, f.Docker("inspect", "--format", "{{.NetworkSettings.IPAddress}}", "later")))

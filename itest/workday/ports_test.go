@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"os"
 	"strings"
 	"sync"
 	"syscall"
@@ -92,6 +93,8 @@ func (f fixture) publishedPorts() {
 			f.echoes("tcp", strings.NewReplacer("0.0.0.0", "127.0.0.1", "[::]", "[::1]").Replace(listed))
 		}
 	}
+	// The guest's docker-proxy carries what a container sends to a published port.
+	assert.Equal(t, f.Docker("run", "--rm", harness.Image, "sh", "-c", "probe ask tcp 172.17.0.1:7001; probe ask udp 172.17.0.1:7001"), "true\ntrue")
 	f.expectClosed("[::1]:7004")
 	f.expectClosed("127.0.0.2:7001")
 	f.expectClosed("127.0.0.1:7004")
@@ -130,6 +133,55 @@ func (f fixture) refusedPorts() {
 		f.fails(f.runIn("/", "docker", "run", "--rm", "-p", tc[0], harness.Image, "sleep", "1000"), tc[1])
 	}
 	assert.Equal(f.t, f.Docker("ps", "-aq"), "")
+}
+
+// dockerd counts upwards, so the ports after its last choice are the next.
+func (f fixture) takenRandomPorts() {
+	chosen := func(name string) int {
+		f.run(name, "-p", "7", harness.Image, "probe", "echo", "7")
+		_, port, _ := strings.Cut(strings.Fields(f.Docker("port", name, "7"))[0], ":")
+		f.echoes("tcp", "127.0.0.1:"+port)
+		return harness.Decode[int](f.t, port)
+	}
+	first := chosen("first")
+	for port := first + 1; port <= first+3; port++ {
+		taken, err := net.Listen("tcp", fmt.Sprint("127.0.0.1:", port))
+		assert.NilError(f.t, err)
+		defer taken.Close()
+	}
+	assert.Equal(f.t, chosen("second"), first+4)
+	f.Await("the guest has freed the ports", func() bool { return f.Guest("pgrep -f '^perl -e'; true") == "" })
+}
+
+func (f fixture) manyPorts() {
+	started := make(chan harness.Result, 1)
+	defer f.runIn("/", "docker", "rm", "--force", "many")
+	go func() {
+		started <- f.runIn("/", "docker", "run", "-d", "--name", "many", "-p", "23000-23199:23000-23199", harness.Image, "probe", "echo", "23000", "23199")
+	}()
+	f.Await("the container has started", func() bool {
+		f.Docker("images")
+		return len(started) > 0
+	})
+	f.Must(<-started)
+	assert.Assert(f.t, cmp.Len(f.Status().Forwards, 200))
+	f.echoes("tcp", "127.0.0.1:23000")
+	f.echoes("tcp", "127.0.0.1:23199")
+}
+
+func (f fixture) usualPorts() {
+	// This setting is that of the tests' own network namespace.
+	const firstUnprivileged = "/proc/sys/net/ipv4/ip_unprivileged_port_start"
+	assert.NilError(f.t, os.WriteFile(firstUnprivileged, []byte("0"), 0o644))
+	defer func() { assert.Check(f.t, os.WriteFile(firstUnprivileged, []byte("1024"), 0o644)) }()
+	f.run("usual", "-p", "22:22", "-p", "53:53", "-p", "53:53/udp", harness.Image, "sh", "-c", `probe echo 22 53 & exec "$@"`, "sh", "sh", "-c", harness.Shell[2])
+	f.echoes("tcp", "127.0.0.1:22")
+	f.echoes("tcp", "127.0.0.1:53")
+	f.echoes("udp", "127.0.0.1:53")
+
+	f.RD("restart", harness.Forwarder)
+	assert.Equal(f.t, f.RunInContainer("usual", "probe lookup host.docker.internal"), "192.168.5.2")
+	assert.Assert(f.t, cmp.Contains(f.Guest("getent hosts host.docker.internal"), "192.168.5.2"))
 }
 
 func (f fixture) manyAtOnce() {

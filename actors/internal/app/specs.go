@@ -49,6 +49,9 @@ func (o *observed) proxySpec() messages.ProxySpec {
 	if onlySettings || o.parked(messages.Engine) {
 		spec.Refusal = failure
 	}
+	if o.engine != nil {
+		spec.Swarm = o.engine.Swarm
+	}
 	if o.ports != nil {
 		spec.Publisher = o.ports.Publisher
 	}

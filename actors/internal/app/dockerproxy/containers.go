@@ -50,6 +50,9 @@ func (h *handler) prepare(r *http.Request) (successHook, error) {
 	if found := startPath.FindStringSubmatch(r.URL.Path); found != nil {
 		return h.checkStart(r.Context(), found[1])
 	}
+	if swarmPath.MatchString(r.URL.Path) {
+		return nil, h.allowSwarm(r.Context())
+	}
 	return nil, h.mapBinds(r)
 }
 
@@ -78,8 +81,14 @@ func (h *handler) checkStart(ctx context.Context, name string) (successHook, err
 	c := container.HostConfig
 	publishes := c.NetworkMode != network.NetworkHost && (c.PublishAllPorts || len(c.PortBindings) > 0)
 	err = h.checkBinds(ctx, container)
-	if err == nil && publishes && !container.State.Running {
-		err = h.withPublisher(ctx, func(p messages.Publisher) error { return p.CheckAvailable(fixedPorts(container)) })
+	if err == nil && publishes {
+		fixed, random := hostPorts(container)
+		err = h.withPublisher(ctx, func(p messages.Publisher) error {
+			if p.AvoidTaken(ctx, random); container.State.Running {
+				return nil // A restart keeps its fixed ports.
+			}
+			return p.CheckAvailable(fixed)
+		})
 	}
 	if err != nil {
 		// After a start that fails, a client with --rm waits for the removal.
@@ -124,16 +133,23 @@ func (h *handler) withPublisher(ctx context.Context, use func(messages.Publisher
 	}
 }
 
-// fixedPorts returns the host's ports that a container names, without those that the engine is to choose.
-func fixedPorts(container dockerapi.Container) (ports []messages.HostPort) {
+// hostPorts returns the host's ports that a container names, and with the number 0 those that the engine is to choose.
+func hostPorts(container dockerapi.Container) (fixed, random []messages.HostPort) {
+	if container.HostConfig.PublishAllPorts {
+		random = []messages.HostPort{{Protocol: control.TCP}, {Protocol: control.UDP}}
+	}
 	for inside, bindings := range container.HostConfig.PortBindings {
-		protocol := control.Protocol(inside.Proto())
 		for _, binding := range bindings {
 			address, _ := netip.ParseAddr(binding.HostIP) // It is not valid if there is none.
-			if port, _ := strconv.ParseUint(binding.HostPort, 10, 16); port != 0 && (protocol == control.TCP || protocol == control.UDP) {
-				ports = append(ports, messages.HostPort{Protocol: protocol, Address: address, Port: uint16(port)})
+			number, err := strconv.ParseUint(cmp.Or(binding.HostPort, "0"), 10, 16)
+			switch port := (messages.HostPort{Protocol: control.Protocol(inside.Proto()), Address: address, Port: uint16(number)}); {
+			case err != nil, port.Protocol != control.TCP && port.Protocol != control.UDP: // Publish checks the port that is taken from a range.
+			case number == 0:
+				random = append(random, port)
+			default:
+				fixed = append(fixed, port)
 			}
 		}
 	}
-	return ports
+	return fixed, random
 }

@@ -7,12 +7,13 @@ package engine
 
 import (
 	"context"
-	"errors"
-	"os"
 	"slices"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"example.com/rd/actors/internal/lib/actor"
+	"example.com/rd/config"
 	"example.com/rd/config/paths"
 	"example.com/rd/messages"
 	"example.com/rd/messages/control"
@@ -27,6 +28,9 @@ func Spec(paths paths.Paths) supervisor.Spec {
 type worker struct {
 	paths paths.Paths
 
+	life          context.Context
+	swarmRequests chan swarmRequest
+
 	self      *supervisor.Self
 	spec      messages.EngineSpec
 	stopProbe context.CancelFunc
@@ -34,14 +38,16 @@ type worker struct {
 	ready     control.Condition
 	// appliedHash is that of the setup which this guest is known to have, or empty.
 	appliedHash     string
+	setupWarnings   []string
 	lastContext     contextUpdated
 	updatingContext bool
 }
 
 // applied reports that the guest has accepted the setup for a spec.
 type applied struct {
-	spec messages.EngineSpec
-	hash string
+	spec     messages.EngineSpec
+	hash     string
+	warnings []string
 }
 
 // probed is a probe's finding, with the spec that the probe was started for.
@@ -50,7 +56,8 @@ type probed struct {
 	finding messages.Finding
 }
 
-func (w *worker) Start(_ context.Context, self *supervisor.Self) error {
+func (w *worker) Start(ctx context.Context, self *supervisor.Self) error {
+	w.life, w.swarmRequests = ctx, make(chan swarmRequest)
 	w.self, w.stopProbe = self, func() {}
 	w.spec.Generation, w.ready.Type = messages.NoGeneration, control.ContainerEngineReady
 	return nil
@@ -64,7 +71,10 @@ func (w *worker) Receive(msg supervisor.Message) error {
 		}
 	case applied:
 		if msg.spec.Same(w.spec) {
-			w.appliedHash = msg.hash
+			changed := !slices.Equal(w.setupWarnings, msg.warnings)
+			if w.appliedHash, w.setupWarnings = msg.hash, msg.warnings; changed {
+				w.sendStatus()
+			}
 		}
 	case probed:
 		if msg.spec.Same(w.spec) && (msg.finding != w.finding || w.ready.ObservedGeneration != w.spec.Generation) {
@@ -87,6 +97,7 @@ func (w *worker) setSpec(spec messages.EngineSpec) {
 	p := &prober{daemon: daemons[spec.Settings.Engine.Name], guest: spec.Guest, report: func(f messages.Finding) { w.self.Send(probed{spec, f}) }}
 	switch {
 	case !spec.Running:
+		w.setupWarnings = nil
 		w.report(messages.No(messages.ReasonStopped, ""))
 		return
 	case spec.Guest == nil:
@@ -97,45 +108,21 @@ func (w *worker) setSpec(spec messages.EngineSpec) {
 	}
 
 	p.answered = w.ready.Status == control.True
+	c := &configurer{paths: w.paths, guest: spec.Guest, settings: spec.Settings, applied: func(s setup) { w.self.Send(applied{spec, s.fullHash(), s.warnings}) }}
+	if sameGuest {
+		c.knownHash = &appliedHash
+	}
 	w.stopProbe = actor.Go(w.self, func(ctx context.Context) error {
-		if !sameGuest {
-			appliedHash = readAppliedHash(ctx, spec.Guest)
-		}
-		if !w.setUp(ctx, spec, appliedHash, p) {
+		if !c.configure(ctx, p) {
 			return nil
 		}
-		return p.run(ctx)
+		group, ctx := errgroup.WithContext(ctx)
+		group.Go(func() error { return p.run(ctx) })
+		if spec.Settings.Engine.Name == config.Moby {
+			group.Go(func() error { return c.followSwarm(ctx, w.swarmRequests) })
+		}
+		return group.Wait()
 	})
-}
-
-// setUp gives the guest the settings, and reports whether it has them.
-func (w *worker) setUp(ctx context.Context, spec messages.EngineSpec, appliedHash string, p *prober) bool {
-	s, err := setupFor(spec.Settings, w.paths, os.Getenv)
-	if err != nil {
-		p.report(messages.No(messages.ReasonInvalidSettings, err.Error()))
-		return false
-	}
-	for failures := 0; s.fullHash() != appliedHash; failures++ {
-		if p.answered = false; failures == 0 {
-			p.report(p.notAnswering(false))
-		}
-		err := s.apply(ctx, spec.Guest)
-		if err == nil {
-			break
-		}
-		if _, invalid := errors.AsType[invalidSettings](err); invalid {
-			p.report(messages.No(messages.ReasonInvalidSettings, err.Error()))
-			return false
-		}
-		if _, ran := errors.AsType[*messages.ExitError](err); ran && failures >= maxFailedStarts {
-			p.report(messages.No(control.ReasonFailed, "the guest cannot set the engine up: "+err.Error()+". `rd restart` now replaces the system disk, and keeps your data."))
-		}
-		if !actor.Sleep(ctx, pingInterval) {
-			return false
-		}
-	}
-	w.self.Send(applied{spec, s.fullHash()})
-	return true
 }
 
 func (w *worker) report(finding messages.Finding) {
@@ -149,9 +136,9 @@ func (w *worker) sendStatus() {
 		w.updateContext(update)
 		return
 	}
-	status := messages.Status{Generation: w.ready.ObservedGeneration, Guest: w.spec.Guest, Warnings: w.lastContext.warnings}
+	status := messages.Status{Generation: w.ready.ObservedGeneration, Guest: w.spec.Guest, Warnings: slices.Concat(w.setupWarnings, w.lastContext.warnings)}
 	if slices.Contains([]control.Reason{messages.ReasonDataDiskDamaged, messages.ReasonInvalidSettings, control.ReasonFailed}, w.finding.Reason) {
 		status.Failure = w.finding.Message
 	}
-	actor.Report(w.self, messages.EngineStatus{Status: status, Ready: w.ready})
+	actor.Report(w.self, messages.EngineStatus{Status: status, Ready: w.ready, Swarm: w})
 }

@@ -6,8 +6,12 @@ import (
 	"fmt"
 	"maps"
 	"net/netip"
+	"net/url"
 	"slices"
 	"strings"
+
+	"github.com/tidwall/gjson"
+	"github.com/tidwall/sjson"
 
 	"example.com/rd/config"
 	"example.com/rd/config/paths"
@@ -16,8 +20,11 @@ import (
 // networkBits is the size of each of Docker's networks within containerEngine.subnets.
 const networkBits = 24
 
-// setupFor builds the setup from the settings, and the host's files and variables that they name. Its error says how to fix them.
-func setupFor(s config.Settings, paths paths.Paths, getenv func(string) string) (setup, error) {
+// storeFeature is the key in daemon.json's features that chooses the image store.
+const storeFeature = "containerd-snapshotter"
+
+// setupFor builds the setup from the settings, the data disk, and the host's files and variables. Its error says how to fix them.
+func setupFor(s config.Settings, disk diskState, paths paths.Paths, getenv func(string) string) (setup, error) {
 	caCertificates, err := s.Network.ReadCACertificates(paths)
 	if err != nil {
 		return setup{}, err
@@ -27,10 +34,50 @@ func setupFor(s config.Settings, paths paths.Paths, getenv func(string) string) 
 		return setup{}, err
 	}
 	options, err := daemonOptions(s.Engine, proxies)
-	files := registryFiles(s.Engine)
+	if err != nil {
+		return setup{}, err
+	}
+	result := setup{engine: s.Engine.Name, files: registryFiles(s.Engine), unchecked: s.Engine.DaemonJSON != config.Defaults().Engine.DaemonJSON}
+	if options, result.warnings, err = useStore(options, disk.store); err != nil {
+		return setup{}, err
+	}
+	files := result.files
 	files[daemonFile], files[caCertificatesFile], files["proxies"] = options, caCertificates, proxies.Environment()
 	files["sysctls"] = []byte(strings.Join(append(slices.Clip(s.VM.Sysctls), ""), "\n"))
-	return setup{engine: s.Engine.Name, files: files, unchecked: s.Engine.DaemonJSON != config.Defaults().Engine.DaemonJSON}, err
+	// dockerd reloads live-restore, so that is no part of this hash.
+	result.restartHash = result.hash(daemonFile, caCertificatesFile)
+	if disk.swarm && s.Engine.Name == config.Moby {
+		files[daemonFile], err = sjson.SetBytes(options, "live-restore", false)
+		result.warnings = append(result.warnings, swarmWarning)
+	}
+	return result, err
+}
+
+// useStore makes daemon.json choose the disk's image store, and warns of the user's options that it overrules.
+func useStore(options []byte, store config.ImageStore) (_ []byte, warnings []string, err error) {
+	const key = "features." + storeFeature
+	wanted, asked := store == config.ContainerdStore, gjson.GetBytes(options, key)
+	overruled := func(option string) {
+		warning := fmt.Sprintf("%s in containerEngine.daemonJSON is ignored, as it would hide the images in this instance's %s image store; remove it", option, store)
+		if !wanted {
+			warning += ", or run `rd image-store switch`"
+		}
+		warnings = append(warnings, warning)
+	}
+	if asked.Exists() && asked.Bool() != wanted {
+		overruled(storeFeature)
+	}
+	if asked.Bool() != wanted {
+		options, err = sjson.SetBytes(options, key, wanted)
+	}
+	if wanted && err == nil && gjson.GetBytes(options, "storage-driver").Str == "overlay2" {
+		overruled("storage-driver")
+		options, err = sjson.DeleteBytes(options, "storage-driver")
+	}
+	if err != nil {
+		err = fmt.Errorf("features in containerEngine.daemonJSON must be an object: %w", err)
+	}
+	return options, warnings, err
 }
 
 type addressPool struct {
@@ -87,6 +134,9 @@ func registryFiles(e config.Engine) map[string][]byte {
 	files := map[string][]byte{}
 	for _, mirror := range e.RegistryMirrors {
 		files["hosts/docker.io/hosts.toml"] = fmt.Appendf(files["hosts/docker.io/hosts.toml"], "[host.%q]\ncapabilities = [\"pull\", \"resolve\"]\n", mirror)
+		if address, err := url.Parse(mirror); err == nil && slices.Contains(e.InsecureRegistries, address.Host) {
+			files["hosts/docker.io/hosts.toml"] = append(files["hosts/docker.io/hosts.toml"], "skip_verify = true\n"...)
+		}
 	}
 	for _, host := range e.InsecureRegistries {
 		if !strings.Contains(host, "/") {

@@ -18,7 +18,7 @@ func setUpWith(t *testing.T, text, home string, env map[string]string) (setup, e
 	t.Helper()
 	file, err := config.Parse("", text)
 	assert.NilError(t, err)
-	return setupFor(file.Settings, paths.Paths{Home: home}, func(name string) string { return env[name] })
+	return setupFor(file.Settings, diskState{store: config.ClassicStore}, paths.Paths{Home: home}, func(name string) string { return env[name] })
 }
 
 func TestDaemonOptions(t *testing.T) {
@@ -50,4 +50,54 @@ func TestOnlyCertificatesReachTheGuest(t *testing.T) {
 		_, err = setUpWith(t, "network.caCertificates = '~/"+name+"'", home, nil)
 		assert.ErrorContains(t, err, name+", which is missing or holds no certificate")
 	}
+}
+
+func withOptions(options string) config.Settings {
+	s := config.Defaults()
+	s.Engine.DaemonJSON = options
+	return s
+}
+
+func TestNoSettingChangesTheDisksImageStore(t *testing.T) {
+	for _, tc := range []struct {
+		store                      config.ImageStore
+		options, features, warning string
+	}{
+		{config.ClassicStore, `{}`, ``, "^$"},
+		{config.ClassicStore, `{"features": {"containerd-snapshotter": true}}`, `{"containerd-snapshotter":false}`, "rd image-store switch"},
+		{config.ContainerdStore, `{}`, `{"containerd-snapshotter":true}`, "^$"},
+		{config.ContainerdStore, `{"features": {"cdi": true}}`, `{"cdi":true,"containerd-snapshotter":true}`, "^$"},
+		{config.ContainerdStore, `{"features": null}`, `{"containerd-snapshotter":true}`, "^$"},
+		{config.ContainerdStore, `{"features": {"containerd-snapshotter": false}}`, `{"containerd-snapshotter":true}`, "^containerd-snapshotter .* remove it$"},
+		{config.ContainerdStore, `{"storage-driver": "overlay2"}`, `{"containerd-snapshotter":true}`, "^storage-driver .* is ignored"},
+	} {
+		s, err := setupFor(withOptions(tc.options), diskState{store: tc.store}, paths.Paths{}, func(string) string { return "" })
+		assert.NilError(t, err)
+		assert.Check(t, cmp.Equal(gjson.GetBytes(s.files[daemonFile], "features").Raw, tc.features), tc)
+		assert.Check(t, !gjson.GetBytes(s.files[daemonFile], "storage-driver").Exists(), tc)
+		assert.Check(t, cmp.Regexp(tc.warning, strings.Join(s.warnings, "\n")), tc)
+	}
+}
+
+func TestADiskWithNoRecordKeepsTheStoreThatItsSettingsGaveIt(t *testing.T) {
+	for options, want := range map[string]string{
+		`{}`: "containerd classic", `{"features": {"containerd-snapshotter": true}}`: "containerd containerd",
+		`{"features": {"containerd-snapshotter": false}}`: "classic classic", `{"storage-driver": "vfs"}`: "classic classic",
+	} {
+		forNew, forUsed := firstStores(withOptions(options).Engine)
+		assert.Check(t, cmp.Equal(string(forNew+" "+forUsed), want), options)
+	}
+}
+
+func TestASwarmTurnsLiveRestoreOffWithNoRestart(t *testing.T) {
+	setUp := func(swarm bool) setup {
+		s, err := setupFor(config.Defaults(), diskState{config.ContainerdStore, swarm}, paths.Paths{}, func(string) string { return "" })
+		assert.NilError(t, err)
+		assert.Equal(t, gjson.GetBytes(s.files[daemonFile], "live-restore").Bool(), !swarm)
+		assert.Equal(t, len(s.warnings) > 0, swarm)
+		return s
+	}
+	with, without := setUp(true), setUp(false)
+	assert.Equal(t, with.restartHash, without.restartHash)
+	assert.Assert(t, with.fullHash() != without.fullHash())
 }

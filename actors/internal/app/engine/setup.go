@@ -8,7 +8,6 @@ import (
 	"io/fs"
 	"maps"
 	"slices"
-	"strings"
 
 	"example.com/rd/config"
 	"example.com/rd/lima/guest/archive"
@@ -33,6 +32,9 @@ type setup struct {
 	files  map[string][]byte
 	// unchecked says that the files include the user's own options, which only dockerd can validate.
 	unchecked bool
+	// restartHash differs whenever dockerd must restart.
+	restartHash string
+	warnings    []string
 }
 
 // invalidSettings is an error that another attempt will not fix.
@@ -49,13 +51,6 @@ func (s setup) hash(names ...string) string {
 // fullHash differs whenever the setups do.
 func (s setup) fullHash() string { return s.hash(slices.Sorted(maps.Keys(s.files))...) }
 
-// readAppliedHash returns the hash of the guest's setup. It saves a resumed guest the configure script, which takes
-// half a second to start under emulation. It takes no lock, so it must not be used while an earlier apply may still run.
-func readAppliedHash(ctx context.Context, guest messages.Guest) string {
-	hash, _ := guest.Run(ctx, "cat", hashFile) // A guest that has just booted has none.
-	return strings.TrimSpace(hash)
-}
-
 // apply returns once the engine has been asked to run with the setup. An engine that already does is not restarted.
 func (s setup) apply(ctx context.Context, guest messages.Guest) error {
 	var entries []archive.Entry
@@ -68,7 +63,7 @@ func (s setup) apply(ctx context.Context, guest messages.Guest) error {
 	}
 	files := archive.Stream(entries...)
 	defer files.Close()
-	args := []string{"sudo", config.GuestPrograms + "configure", string(s.engine), s.fullHash(), s.hash(daemonFile, caCertificatesFile)}
+	args := []string{"sudo", config.GuestPrograms + "configure", string(s.engine), s.fullHash(), s.restartHash}
 	if s.unchecked {
 		args = append(args, "check")
 	}

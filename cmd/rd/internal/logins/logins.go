@@ -1,15 +1,18 @@
 // Package logins answers the guest's credential helper from the host's own Docker configuration,
-// so that no login is kept in the guest.
+// so that no login is kept in the guest. It also passes on that configuration's proxies.
 package logins
 
 import (
 	"bufio"
+	"cmp"
+	"encoding/json"
 	"fmt"
 	"io"
 	"strings"
 
 	"github.com/docker/cli/cli/config"
 	"github.com/docker/cli/cli/config/configfile"
+	stores "github.com/docker/cli/cli/config/credentials"
 	"github.com/docker/cli/cli/config/types"
 	"github.com/docker/docker-credential-helpers/credentials"
 )
@@ -26,10 +29,7 @@ func Answer(folder string, helper io.ReadWriter) {
 	request := bufio.NewReader(io.LimitReader(helper, maxRequest))
 	action, _ := request.ReadString('\n') // a truncated line is an unknown action
 	var output strings.Builder
-	file, err := config.Load(folder)
-	if folder == "" {
-		file, err = configfile.New(""), nil
-	}
+	file, err := load(folder)
 	if err == nil {
 		err = credentials.HandleCommand(store{file}, strings.TrimSpace(action), request, &output)
 	}
@@ -38,6 +38,33 @@ func Answer(folder string, helper io.ReadWriter) {
 		return
 	}
 	fmt.Fprint(helper, 0, output.String())
+}
+
+// load reads the configuration as Docker's client does, which uses the desktop's keychain unless the file has logins or names a store.
+func load(folder string) (*configfile.ConfigFile, error) {
+	if folder == "" {
+		return configfile.New(""), nil
+	}
+	file, err := config.Load(folder)
+	if err == nil && !file.ContainsAuth() {
+		file.CredentialsStore = stores.DetectDefaultStore(file.CredentialsStore)
+	}
+	return file, err
+}
+
+// GuestConfig returns a config.json for the guest's client with the proxies that the host's gives to containers
+// of the engine at an address, or "" if there are none. A file that cannot be read is reported when a login is needed.
+func GuestConfig(folder, engine string) string {
+	file, err := load(folder)
+	if err != nil {
+		return ""
+	}
+	proxies := cmp.Or(file.Proxies[engine], file.Proxies["default"])
+	if proxies == (configfile.ProxyConfig{}) {
+		return ""
+	}
+	text, _ := json.Marshal(configfile.ConfigFile{CredentialsStore: "rd", Proxies: map[string]configfile.ProxyConfig{"default": proxies}}) // It holds only strings.
+	return string(text)
 }
 
 // store is a credential helper that behaves like the host's Docker client.
