@@ -52,7 +52,8 @@ func TestClusterLifecycle(t *testing.T) {
 	}{
 		{"an interrupted first set-up", cluster.interruptedSetUp}, {"a deployment", cluster.deploy}, {"a rebuilt image", cluster.rebuiltImage},
 		{"a volume", cluster.keepsAVolume}, {"faults", cluster.faults}, {"an upgrade", cluster.upgrade},
-		{"containerd's image", cluster.containerdsImage}, {"disabling", cluster.disable}, {"a broken cluster", cluster.brokenAndReset},
+		{"containerd's image", cluster.containerdsImage}, {"disabling", cluster.disable}, {"a lost record", cluster.lostRecord},
+		{"a broken cluster", cluster.brokenAndReset},
 	} {
 		t.Run(step.name, func(t *testing.T) { step.run(cluster{c.For(t), t, c.kubectl}) })
 	}
@@ -200,6 +201,19 @@ func (c cluster) disable() {
 	c.serves("fourth")
 	assert.Equal(c.t, c.BootID(), bootID)
 	assert.Equal(c.t, c.Container("idle"), idle)
+}
+
+func (c cluster) lostRecord() {
+	deployment := c.mustKubectl("get", "deployment", "web", "-o", "jsonpath={.metadata.uid}")
+	assert.NilError(c.t, os.Remove(c.Path("data")+"/disks/cluster.json"))
+	began := time.Now()
+	c.RD("daemon", "restart")
+	c.AwaitEvent(began, "app/kubernetes/setup", "warning")
+	assert.Assert(c.t, cmp.Contains(c.RD("events"), "cluster.json was missing"))
+	c.RD("start")
+	assert.Equal(c.t, c.mustKubectl("get", "deployment", "web", "-o", "jsonpath={.metadata.uid}"), deployment)
+	c.serves("fourth")
+	c.ExpectExit(3, words("set", "kubernetes.version=1.33"), "cannot go back")
 }
 
 func (c cluster) brokenAndReset() {
