@@ -27,9 +27,10 @@ const (
 	GuestNetwork = "192.168.5.0/24"
 	// GuestAddress is the guest's IP address.
 	GuestAddress = "192.168.5.15"
-	// GuestSSHPort and GuestDNSPort are rare ones, so that containers can publish the usual ports.
-	// The guest sends what reaches port 53 of GuestAddress to the second.
-	GuestSSHPort, GuestDNSPort = 16422, 16053
+	// GuestSSHPort is a rare one, so that containers can publish port 22.
+	GuestSSHPort = 16422
+	// GuestDNSPort is rare for the same reason. The guest sends it what reaches port 53 of GuestAddress.
+	GuestDNSPort = 16053
 	// HostAddress is the host's loopback, as the guest sees it.
 	HostAddress = "192.168.5.2"
 )
