@@ -92,6 +92,8 @@ bench:
 
 fuzz:
 	go test -run '^$$' -fuzz FuzzEdit -fuzztime $(FUZZTIME) ./config
+	go test -run '^$$' -fuzz FuzzFromGuest -fuzztime $(FUZZTIME) ./lima/guest/protocol
+	go test -run '^$$' -fuzz FuzzRequests -fuzztime $(FUZZTIME) ./lima/internal/fileserver
 
 docs:
 	go test -count=1 -run ReferencePage ./config ./cmd/rd -update

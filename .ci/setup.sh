@@ -46,6 +46,8 @@ if [[ $1 != run && $1 != lint && $1 != wine ]]; then
 	need gcc gcc
 	[[ -e /usr/include/stdlib.h ]] || missing+=(libc6-dev)
 	need docker docker.io
+	need git git
+	need sqlite3 sqlite3
 	need systemd-analyze systemd
 fi
 ((${#missing[@]} > 0)) || exit 0

@@ -11,6 +11,7 @@
 //	sshkeys    the keys of the guest and its user
 //	owned      which folders rd may use and delete
 //	resolver   the DNS relay
+//	fileserver the host's side of shares over FUSE, which no VM uses yet
 //	bootlog    why a boot ended, from the console and QEMU's log
 //	qemuhost   QEMU's program and machine type for this host
 //	hosttool   the other programs that the host must have

@@ -1,0 +1,211 @@
+//go:build linux
+
+package fileserver
+
+import (
+	"errors"
+	"path/filepath"
+	"strconv"
+
+	"golang.org/x/sys/unix"
+)
+
+// maxPath bounds the work for one request. It is above Linux's own limit, which holds only for each call.
+const maxPath = 4 * unix.PathMax
+
+// fileID identifies a file. The time of birth tells it from an earlier one with the same number.
+type fileID struct {
+	Device, Inode uint64
+	Born          int64
+}
+
+// version differs when a file has changed, unless that was within one tick of the kernel's clock.
+type version struct {
+	file               fileID
+	size, mtime, ctime int64
+}
+
+type fileInfo unix.Statx_t
+
+func nanos(t unix.StatxTimestamp) int64 { return t.Sec*1e9 + int64(t.Nsec) }
+
+func (f *fileInfo) kind() uint32 { return uint32(f.Mode) & unix.S_IFMT }
+
+func (f *fileInfo) id() fileID {
+	return fileID{unix.Mkdev(f.Dev_major, f.Dev_minor), f.Ino, nanos(f.Btime)}
+}
+
+func (f *fileInfo) version() version {
+	return version{f.id(), int64(f.Size), nanos(f.Mtime), nanos(f.Ctime)}
+}
+
+func statAt(folder int, name string) (info fileInfo, err error) {
+	err = unix.Statx(folder, name, unix.AT_EMPTY_PATH|unix.AT_SYMLINK_NOFOLLOW, unix.STATX_BASIC_STATS|unix.STATX_BTIME, (*unix.Statx_t)(&info))
+	return info, err
+}
+
+func lstat(path string) (fileInfo, error) { return statAt(unix.AT_FDCWD, path) }
+
+// place is a file that the guest may reach. It holds the file without opening it for input, so a pipe or a device is safe.
+type place struct {
+	fd int
+	fileInfo
+	// path is empty for a file that was reached through an open handle.
+	path     string
+	writable bool
+}
+
+func (p *place) close() { unix.Close(p.fd) }
+
+// self is a path that leads to this very file, for the calls that take no such descriptor.
+func (p *place) self() string { return pathOf(p.fd) }
+
+func pathOf(fd int) string { return "/proc/self/fd/" + strconv.Itoa(fd) }
+
+func (p *place) refresh() (err error) {
+	p.fileInfo, err = statAt(p.fd, "")
+	return err
+}
+
+func (p *place) linkTarget() (string, error) {
+	target := make([]byte, unix.PathMax)
+	n, err := unix.Readlinkat(p.fd, "", target)
+	return string(target[:max(n, 0)]), err
+}
+
+// asOwner repeats a call that the file's mode refused, with the mode widened for that moment.
+func (p *place) asOwner(call func() error) error {
+	err := call()
+	if !errors.Is(err, unix.EACCES) || !p.writable || unix.Chmod(p.self(), uint32(p.Mode)|0o600) != nil {
+		return err
+	}
+	return errors.Join(call(), unix.Chmod(p.self(), uint32(p.Mode)))
+}
+
+func hold(folder int, name string, flags int) (*place, error) {
+	fd, err := unix.Openat(folder, name, flags|unix.O_PATH|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return nil, err
+	}
+	p := &place{fd: fd}
+	if err := p.refresh(); err != nil {
+		p.close()
+		return nil, err
+	}
+	return p, nil
+}
+
+// step goes from a folder to one name in it.
+func (s *Server) step(folder *place, name string, flags int) (*place, error) {
+	path := filepath.Join(folder.path, name)
+	if len(path) > maxPath {
+		return nil, unix.ENAMETOOLONG
+	}
+	if s.rules.byPath[path].hidden {
+		return nil, unix.ENOENT
+	}
+	p, err := hold(folder.fd, name, flags|unix.O_NOFOLLOW)
+	if err != nil {
+		return nil, err
+	}
+	r := s.rules.of(path, p.id())
+	if r.hidden {
+		p.close()
+		return nil, unix.ENOENT
+	}
+	p.path, p.writable = path, r.writable || folder.writable && !r.share
+	return p, nil
+}
+
+// walk returns what has a node's name now, and has each folder on the way watched.
+func (s *Server) walk(n *node) (p *place, err error) {
+	flags := 0
+	if n.isFolder() {
+		flags = unix.O_DIRECTORY // This also sets off an automount.
+	}
+	switch root := s.rules.roots[n.name]; {
+	case n == s.root:
+		return nil, unix.EPERM
+	case n.parent != s.root:
+		var folder *place
+		if folder, err = s.walk(n.parent); err != nil {
+			return nil, err
+		}
+		p, err = s.step(folder, n.name, flags)
+		folder.close()
+	case root == "":
+		return nil, unix.ESTALE
+	default:
+		if p, err = hold(unix.AT_FDCWD, root, flags|unix.O_NOFOLLOW); err == nil {
+			p.path, p.writable = root, s.rules.byPath[root].writable
+		}
+	}
+	switch {
+	case errors.Is(err, unix.ENOTDIR):
+		return nil, unix.ESTALE
+	case err != nil:
+		return nil, err
+	case p.kind() != n.kind:
+		p.close()
+		return nil, unix.ESTALE
+	case n.isFolder():
+		s.observe(n, p)
+	}
+	return p, nil
+}
+
+// locate returns the file that a node stands for: the one that is open, or else the one that has its name.
+func (s *Server) locate(n *node) (*place, error) {
+	if h := n.liveHandle(); h != nil {
+		p, err := hold(unix.AT_FDCWD, pathOf(h.fd), 0)
+		if err == nil {
+			p.writable = h.shareWritable
+		}
+		return p, err
+	}
+	p, err := s.walk(n)
+	if err == nil && len(n.handles) > 0 && p.id() != n.version.file {
+		p.close()
+		return nil, unix.ESTALE
+	}
+	return p, err
+}
+
+// locateToChange also has the host's events for the node taken as the guest's own.
+func (s *Server) locateToChange(n *node) (*place, error) {
+	p, err := s.locate(n)
+	if err != nil {
+		return nil, err
+	}
+	if !p.writable {
+		p.close()
+		return nil, unix.EROFS
+	}
+	s.watcher.expect(n.parent, n.name, unix.IN_ATTRIB|unix.IN_MODIFY)
+	s.beginChange(n)
+	return p, nil
+}
+
+// walkToChange returns a folder in which the guest may add or remove a name. A pinned name may only become a folder.
+func (s *Server) walkToChange(n *node, name string, makesFolder bool) (*place, error) {
+	folder, err := s.walk(n)
+	if err != nil {
+		return nil, err
+	}
+	present, _ := statAt(folder.fd, name)
+	switch r := s.rules.of(filepath.Join(folder.path, name), present.id()); {
+	case !n.isFolder():
+		err = unix.ENOTDIR
+	case !folder.writable:
+		err = unix.EROFS
+	case r.hidden:
+		err = unix.EACCES
+	case r.pinned && !makesFolder:
+		err = unix.EBUSY
+	default:
+		s.watcher.expect(n, name, nameEvents)
+		return folder, nil
+	}
+	folder.close()
+	return nil, err
+}
