@@ -136,6 +136,10 @@ func (s *share) setFolders(folders fileserver.Folders) {
 }
 
 func (s *share) pid(role string) (pid int) {
+	// A notifier starts only when it is next needed.
+	if role == "notifier" {
+		s.send(command{&s.options.Folders})
+	}
 	s.eventually(func() error {
 		text, _ := os.ReadFile(filepath.Join(s.folder, role+".pid"))
 		var err error
@@ -175,10 +179,6 @@ func (s *share) kill(role string) {
 
 func (s *share) awaitSuccessor(role string, pid int) {
 	s.eventually(func() error {
-		// A notifier is replaced when it is next needed.
-		if role == "notifier" {
-			s.send(command{&s.options.Folders})
-		}
 		if s.pid(role) == pid {
 			return errors.New(role + " has no successor")
 		}
