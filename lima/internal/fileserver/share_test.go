@@ -39,7 +39,7 @@ type share struct {
 }
 
 func newShare(t testing.TB, configure ...func(*share)) *share {
-	folder, err := os.MkdirTemp("", "rdt-share")
+	folder, err := os.MkdirTemp("/tmp", "rdt-share") // Other users must be able to reach it.
 	assert.NilError(t, err)
 	t.Cleanup(func() { assert.Check(t, os.RemoveAll(folder)) })
 	assert.NilError(t, os.Chmod(folder, 0o755))
