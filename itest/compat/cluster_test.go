@@ -4,7 +4,9 @@ package compat
 
 import (
 	"fmt"
+	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"testing"
 
@@ -88,28 +90,41 @@ func (c cluster) deploy() {
 	c.serves("/", "first")
 }
 
-// usersOwn has what an Ingress controller and a metrics server register, and a policy that the release ignores.
-const usersOwn = `
-apiVersion: networking.k8s.io/v1
-kind: IngressClass
-metadata: {name: mine, annotations: {ingressclass.kubernetes.io/is-default-class: "true"}}
-spec: {controller: example.test/mine}
----
-apiVersion: apiregistration.k8s.io/v1
-kind: APIService
-metadata: {name: v1beta1.metrics.k8s.io}
-spec: {group: metrics.k8s.io, version: v1beta1, service: {namespace: default, name: mine}, insecureSkipTLSVerify: true, groupPriorityMinimum: 100, versionPriority: 100}
----
-apiVersion: networking.k8s.io/v1
-kind: NetworkPolicy
-metadata: {name: closed}
-spec: {podSelector: {matchLabels: {app: web}}, policyTypes: [Ingress]}
----
-apiVersion: v1
-kind: Pod
-metadata: {name: client}
-spec: {containers: [{name: client, image: "busybox:local", command: [sh, -c, "trap exit TERM; sleep 100000 & wait"]}]}
-`
+// installUsersOwn returns a check that the user's Ingress controller and metrics server work.
+func (c cluster) installUsersOwn() func() {
+	programs, port := filepath.Join(c.bundle, "addons/linux", runtime.GOARCH), harness.FreePort(c.T)
+	c.ImportBusybox(programs+"/traefik", programs+"/metrics-server")
+	manifest, err := os.ReadFile("testdata/users-own.yaml")
+	assert.NilError(c.T, err)
+	c.Must(c.try(string(manifest), "apply", "-f", "-"))
+	c.kubectl(fmt.Sprint("expose pod traefik --type=LoadBalancer --target-port=80 --port=", port))
+	return func() {
+		c.Await("the user's Ingress answers", func() bool { return c.askIngress("mine.localhost", port) == "open" })
+		c.Await("the user's Ingress has its controller's address", func() bool {
+			return c.kubectl("get ingress mine -o jsonpath={.status..hostname}") == "mine.example.test"
+		})
+		c.Await("there are metrics", func() bool { return c.try("", "top", "nodes").Code == 0 })
+	}
+}
+
+func (c cluster) askIngress(host string, port int) string {
+	return strings.TrimSpace(harness.Run(c.Command("curl", "--silent", "--max-time", "20", fmt.Sprintf("http://%s:%d", host, port))).Stdout)
+}
+
+// expectRdServesOnlyItsClass makes an Ingress, whose answer shows that rd's controller has read those before it.
+func (c cluster) expectRdServesOnlyItsClass(name string) {
+	c.kubectl(fmt.Sprintf("create ingress %[1]s --class=rd --rule=%[1]s.localhost/=open:80", name))
+	var port int
+	c.Await("rd's Ingress answers", func() bool {
+		for _, forward := range c.Status().Forwards {
+			if forward.Service == "kube-system/rd-ingress" && forward.TargetPort == 80 {
+				port = forward.Port
+			}
+		}
+		return port != 0 && c.askIngress(name+".localhost", port) == "open"
+	})
+	assert.Equal(c.T, c.askIngress("mine.localhost", port), "404 page not found")
+}
 
 func TestAReleasesClusterOpensAndOptsIn(t *testing.T) {
 	forEachRelease(t, func(t *testing.T, release version) {
@@ -117,7 +132,8 @@ func TestAReleasesClusterOpensAndOptsIn(t *testing.T) {
 		c.RD("set", "kubernetes.enabled=true")
 		c.deploy()
 		c.kubectl("exec deployment/web -- busybox cp /site/index.html /site/claim/kept")
-		c.Must(c.try(usersOwn, "apply", "-f", "-"))
+		usersOwnWork := c.installUsersOwn()
+		usersOwnWork()
 		const own = "get ingressclass/mine apiservice/v1beta1.metrics.k8s.io -o jsonpath={..annotations}{..spec}"
 		before := c.kubectl(own)
 		c.RD("daemon", "stop")
@@ -134,12 +150,31 @@ func TestAReleasesClusterOpensAndOptsIn(t *testing.T) {
 			return c.kubectl("get deployments -n kube-system -o jsonpath={.items[?(@.status.readyReplicas)].metadata.name}")
 		}
 		assert.Equal(t, deployments(), "coredns")
+		usersOwnWork()
+		const containers = "get pods traefik metrics -o jsonpath={..containerID}"
+		running := c.kubectl(containers)
 
 		c.RD("set", "kubernetes.addons=on")
 		c.Await("the add-ons run", func() bool { return deployments() == "coredns rd-ingress rd-network-policy rd-registry" })
 		c.Await("the policy blocks", func() bool { return ask() == "blocked" })
 		assert.Equal(t, c.kubectl(own), before)
-		assert.Equal(t, c.kubectl("create ingress new --rule=/=web:80 -o jsonpath={.spec.ingressClassName}"), "mine")
+		assert.Equal(t, c.kubectl("create ingress new --rule=new.localhost/=open:80 -o jsonpath={.spec.ingressClassName}"), "mine")
 		c.serves("/claim/kept", "first")
+		usersOwnWork()
+		c.expectRdServesOnlyItsClass("older")
+
+		// A class that is newer than rd's, and not the default, does not come first.
+		c.kubectl("delete ingressclass mine")
+		const isDefault = `get ingressclass rd -o jsonpath={.metadata.annotations.ingressclass\.kubernetes\.io/is-default-class}`
+		c.Await("rd's class is the default", func() bool { return c.kubectl(isDefault) == "true" })
+		c.Must(c.try(`{"apiVersion": "networking.k8s.io/v1", "kind": "IngressClass", "metadata": {"name": "mine"}, "spec": {"controller": "traefik.io/ingress-controller"}}`, "create", "-f", "-"))
+		c.Await("rd's controller is given its class", func() bool {
+			return strings.Contains(c.kubectl("get deployment rd-ingress -n kube-system -o jsonpath={..args}"), "ingressclass=rd")
+		})
+		c.kubectl("rollout status deployment/rd-ingress -n kube-system")
+		c.expectRdServesOnlyItsClass("newer")
+		assert.Equal(t, c.kubectl(isDefault), "true")
+		usersOwnWork()
+		assert.Equal(t, c.kubectl(containers), running)
 	})
 }

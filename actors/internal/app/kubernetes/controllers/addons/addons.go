@@ -111,13 +111,13 @@ func (j *job) installProgram(ctx context.Context) error {
 // reconcile polls while the pod starts, as no event would tell that this takes too long.
 func (j *job) reconcile(ctx context.Context) error {
 	for {
-		rival, err := j.findRival(ctx, j.api)
+		found, err := j.findRivals(ctx, j.api)
 		if err != nil {
 			return err
-		} else if rival && j.name != config.IngressAddon {
+		} else if found.First && j.name != config.IngressAddon {
 			return j.remove(ctx)
 		}
-		if err := j.apply(ctx, rival); err != nil {
+		if err := j.apply(ctx, found); err != nil {
 			return kubeapi.ObjectFailure(err)
 		}
 		if starting, err := j.check(ctx); !starting || err != nil {
@@ -131,8 +131,8 @@ func (j *job) reconcile(ctx context.Context) error {
 }
 
 // apply leaves the user's own edits alone, until rd has another manifest.
-func (j *job) apply(ctx context.Context, rival bool) error {
-	objects, hash := j.manifest(rival)
+func (j *job) apply(ctx context.Context, found rivals) error {
+	objects, hash := j.manifest(found)
 	deployment, err := kubeapi.Get[struct{ Metadata kubeapi.Metadata }](ctx, j.api, objects[len(objects)-1].Path)
 	if kubeapi.IgnoreNotFound(err) != nil || deployment.Metadata.Annotations[hashAnnotation] == hash {
 		return err
@@ -188,7 +188,7 @@ func (j *job) noteIgnoredPolicies(ctx context.Context) error {
 // remove deletes the objects from the last to the first, so the first shows whether any is left.
 func (j *job) remove(ctx context.Context) error {
 	j.problems = nil
-	objects, _ := j.manifest(false)
+	objects, _ := j.manifest(rivals{})
 	if _, err := kubeapi.Get[struct{}](ctx, j.api, objects[0].Path); err == nil {
 		for i := len(objects) - 1; i >= 0; i-- {
 			if err := j.deleteOwn(ctx, objects[i].Path); err != nil {
@@ -213,7 +213,7 @@ func (j *job) remove(ctx context.Context) error {
 // deleteOwn spares an object whose name is fixed by its readers, if the user's own counterpart has taken it over.
 func (j *job) deleteOwn(ctx context.Context, path string) error {
 	if _, name, fixed := strings.Cut(j.rivalsPath, "metadata.name="); fixed && strings.HasSuffix(path, "/"+name) {
-		if rival, err := j.findRival(ctx, j.api); rival || err != nil {
+		if found, err := j.findRivals(ctx, j.api); found.First || err != nil {
 			return err
 		}
 	}

@@ -52,14 +52,14 @@ func (a addon) watched() []string {
 }
 
 // manifest returns the objects in the order of their creation, with the Deployment last, and the hash that this carries.
-func (a addon) manifest(rival bool) (objects []kubeapi.Object, hash string) {
+func (a addon) manifest(found rivals) (objects []kubeapi.Object, hash string) {
 	values := struct {
 		Name, Program, Path, Hash string
-		Rival                     bool
+		Rivals                    rivals
 		PolicyPort, RegistryPort  int
 	}{
 		Name: a.objectName(), Program: a.program.Name, Path: protocol.AddonProgram{Name: a.program.Name, Version: a.program.Version}.Path(),
-		Rival: rival, PolicyPort: config.GuestPolicyPort, RegistryPort: config.GuestRegistryPort,
+		Rivals: found, PolicyPort: config.GuestPolicyPort, RegistryPort: config.GuestRegistryPort,
 	}
 	if a.name == config.RegistryAddon {
 		values.Program, values.Path = "docker-registry", "/usr/bin/docker-registry"
@@ -76,25 +76,37 @@ func (a addon) manifest(rival bool) (objects []kubeapi.Object, hash string) {
 // rival is an IngressClass, an APIService or a ConfigMap.
 type rival struct {
 	Metadata kubeapi.Metadata
-	Spec     struct{ Service struct{ Name string } }
-	Data     map[string]string
+	Spec     struct {
+		Controller string
+		Service    struct{ Name string }
+	}
+	Data map[string]string
 }
 
-// findRival reports whether the user has a counterpart that comes first.
-func (a addon) findRival(ctx context.Context, api kubeapi.Client) (bool, error) {
+// rivals sums up the user's own counterparts of an add-on.
+type rivals struct {
+	// First is set if one comes before rd's.
+	First bool
+	// Traefik is set if an Ingress class of the user's names Traefik, which serves all such classes unless it is given one.
+	Traefik bool
+}
+
+func (a addon) findRivals(ctx context.Context, api kubeapi.Client) (rivals, error) {
 	if a.rivalsPath == "" {
-		return false, nil
+		return rivals{}, nil
 	}
 	found, err := kubeapi.List[rival](ctx, api, a.rivalsPath)
 	switch {
 	case len(found) == 0:
-		return false, err
+		return rivals{}, err
 	case a.name == config.MetricsAddon:
-		return found[0].Spec.Service.Name != a.objectName(), nil
+		return rivals{First: found[0].Spec.Service.Name != a.objectName()}, nil
 	case a.name == config.RegistryAddon:
-		return !strings.Contains(found[0].Data["localRegistryHosting.v1"], fmt.Sprint("localhost:", config.GuestRegistryPort)), nil
+		return rivals{First: !strings.Contains(found[0].Data["localRegistryHosting.v1"], fmt.Sprint("localhost:", config.GuestRegistryPort))}, nil
 	}
-	return hasOtherDefault(found), nil
+	return rivals{First: hasOtherDefault(found), Traefik: slices.ContainsFunc(found, func(c rival) bool {
+		return c.Metadata.Name != "rd" && c.Spec.Controller == "traefik.io/ingress-controller"
+	})}, nil
 }
 
 // hasOtherDefault also counts a class that was there before rd's, as its controller may serve the Ingresses that name none.

@@ -13,7 +13,7 @@ import (
 
 func TestEachManifestIsWhole(t *testing.T) {
 	for _, a := range all {
-		objects, hash := a.manifest(false)
+		objects, hash := a.manifest(rivals{})
 		var kinds []string
 		for _, object := range objects {
 			var parsed struct {

@@ -90,7 +90,7 @@ apiVersion: networking.k8s.io/v1
 kind: IngressClass
 metadata:
   name: rd
-  annotations: {ingressclass.kubernetes.io/is-default-class: "{{not .Rival}}"}
+  annotations: {ingressclass.kubernetes.io/is-default-class: "{{not .Rivals.First}}"}
 spec: {controller: traefik.io/ingress-controller}
 ---
 # /api/v1/namespaces/kube-system/services/{{.Name}}
@@ -108,7 +108,7 @@ spec:
         - --entrypoints.websecure.http.tls=true
         - --providers.kubernetesingress.ingressendpoint.hostname=localhost
         - --providers.kubernetesingress.allowexternalnameservices=true
-        {{- if .Rival}}
+        {{- if or .Rivals.First .Rivals.Traefik}}
         - --providers.kubernetesingress.ingressclass=rd
         {{- end}}
         - --ping=true
