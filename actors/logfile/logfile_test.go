@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 	"testing"
 
 	"gotest.tools/v3/assert"
@@ -35,6 +36,26 @@ func TestASlowFollowerMissesNoLineAcrossRotations(t *testing.T) {
 	}
 	stop()
 	assert.Assert(t, !followed.Scan(), "one too many: %s", followed.Text())
+}
+
+func TestAReaderHasEveryLineInOrderWhileTheLogRotates(t *testing.T) {
+	for range 20 {
+		path := filepath.Join(t.TempDir(), "a.log")
+		var rotating sync.WaitGroup
+		rotating.Go(func() {
+			for i := range 15 {
+				fmt.Fprintf(logfile.NewWriter(path), "%c", 'a'+i)
+				assert.Check(t, logfile.Rotate(path, 1))
+			}
+		})
+		for read := ""; len(read) < 15 && !t.Failed(); {
+			var text strings.Builder
+			assert.Check(t, logfile.Copy(t.Context(), &text, path, false))
+			assert.Check(t, strings.HasPrefix("abcdefghijklmno", text.String()) && text.Len() >= len(read), "%q after %q", &text, read)
+			read = text.String()
+		}
+		rotating.Wait()
+	}
 }
 
 func TestPruneKeepsTheNewest(t *testing.T) {

@@ -45,7 +45,13 @@ func (c *cursor) openNewer() (newer []*segment) {
 	if len(c.segments) > 0 && c.segments[0].isAt(c.path) || !exists(c.path) && !exists(numbered(c.path, 1)) && !exists(numbered(c.path, 2)) {
 		return nil
 	}
-	for age, oldest := 0, 1+slices.Max(append(rotations(c.path), 0)); age <= oldest; age++ {
+	for age, end := 0, 0; ; age++ {
+		// The end is looked up again once it is reached, as rotations move it.
+		if age > end {
+			if end = slices.Max(append(rotations(c.path), 0)); age > end {
+				break
+			}
+		}
 		s := openSegment(c.path, age)
 		if s == nil {
 			continue
@@ -54,8 +60,12 @@ func (c *cursor) openNewer() (newer []*segment) {
 			s.close()
 			break
 		}
-		if slices.ContainsFunc(newer, s.is) {
-			s.close()
+		if seen := slices.IndexFunc(newer, s.is); seen >= 0 {
+			// Those that were found since may be newer than it. The older ones come again.
+			for _, extra := range append(newer[seen+1:], s) {
+				extra.close()
+			}
+			newer = newer[:seen+1]
 			continue
 		}
 		newer = append(newer, s)
