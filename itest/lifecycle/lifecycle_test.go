@@ -82,7 +82,7 @@ func (f fixture) interruptedAndConcurrentBuilds() {
 		f.Await("the build has ended", func() bool { return len(f.Processes()) == 0 })
 		images, err := os.ReadDir(filepath.Join(f.Path("cache"), "images"))
 		assert.NilError(f.t, err)
-		assert.Assert(f.t, cmp.Len(images, 0))
+		assert.Assert(f.t, len(images) == 1 && images[0].Name() == "CACHEDIR.TAG", "more than the tag for backup programs is left: %v", images)
 	}
 
 	f.RD("start", "--wait=false")
