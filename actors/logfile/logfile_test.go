@@ -39,19 +39,20 @@ func TestASlowFollowerMissesNoLineAcrossRotations(t *testing.T) {
 }
 
 func TestAReaderHasEveryLineInOrderWhileTheLogRotates(t *testing.T) {
+	whole := "abcdefghijklmno"
 	for range 20 {
 		path := filepath.Join(t.TempDir(), "a.log")
 		var rotating sync.WaitGroup
 		rotating.Go(func() {
-			for i := range 15 {
-				fmt.Fprintf(logfile.NewWriter(path), "%c", 'a'+i)
+			for _, letter := range whole {
+				fmt.Fprintf(logfile.NewWriter(path), "%c", letter)
 				assert.Check(t, logfile.Rotate(path, 1))
 			}
 		})
-		for read := ""; len(read) < 15 && !t.Failed(); {
+		for read := ""; read != whole && !t.Failed(); {
 			var text strings.Builder
 			assert.Check(t, logfile.Copy(t.Context(), &text, path, false))
-			assert.Check(t, strings.HasPrefix("abcdefghijklmno", text.String()) && text.Len() >= len(read), "%q after %q", &text, read)
+			assert.Check(t, strings.HasPrefix(whole, text.String()) && text.Len() >= len(read), "%q after %q", &text, read)
 			read = text.String()
 		}
 		rotating.Wait()
