@@ -34,10 +34,11 @@ func TestAReleasesHostPathMovesToTheDataDisk(t *testing.T) {
 		c.Guest("touch /etc/of-the-old-system-disk")
 
 		c.install(today(t))
-		c.RD("daemon", "restart")
+		c.restartDaemon()
 		c.RD("start")
 		c.kubectl("delete pod store")
 		startPod()
+		assert.Equal(t, c.RD("shell", "--", "sudo", "ls", "/var/lib/rd/kubernetes/hostpaths/data/pg"), "kept")
 
 		c.RD("restart")
 		assert.Equal(t, c.Guest("test ! -e /etc/of-the-old-system-disk && cat /data/pg/kept"), "first")
